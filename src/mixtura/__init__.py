@@ -1,0 +1,26 @@
+"""Fit mixtures without losing the small clusters."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mixtura.estimators.gaussian import GaussianMixture
+    from mixtura.estimators.nonparametric import NonparametricMixture
+
+__all__ = ["GaussianMixture", "NonparametricMixture"]
+
+# Loaded on first use, so that importing the package costs nothing.
+_HOMES = {
+    "GaussianMixture": "mixtura.estimators.gaussian",
+    "NonparametricMixture": "mixtura.estimators.nonparametric",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mixtura' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Sources of row blocks, and the threads that work through them."""

@@ -1,0 +1,1 @@
+"""The scikit-learn faces: check input, turn options into objects, call down."""

@@ -1,0 +1,1 @@
+"""Maximum likelihood for normal mixtures (Peters and Walker, 1975)."""

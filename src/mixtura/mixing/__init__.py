@@ -1,0 +1,1 @@
+"""Estimation of a mixing distribution (Wang and Witten, 1999)."""

@@ -1,0 +1,1 @@
+"""Least squares and linear programmes. They know no statistics."""
