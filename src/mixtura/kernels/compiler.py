@@ -14,6 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Not "nnan" or "ninf": kernels test for both.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_HELPER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 # Numba watches only a kernel's own file, so the files that all kernels share go into its name.
 _SHARED = [Path(__file__), Path(__file__).with_name("lanes.py")]
@@ -31,7 +32,12 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels of the same file call; no Python wrapper is built."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    return cast(Function, numba.njit(**_HELPER_OPTIONS)(function))
+
+
+def exact_helper(function: Function) -> Function:
+    """A helper that is always inlined, and whose arithmetic is never reordered."""
+    options = {**_HELPER_OPTIONS, "fastmath": {"contract"}, "forceinline": True}
     return cast(Function, numba.njit(**options)(function))
 
 

@@ -1,0 +1,340 @@
+"""The Gaussian pass as one fused loop: densities, responsibilities and moments, tile by tile.
+
+A tile is up to `TILE` rows, transposed so that lanes run over rows. Nothing larger than a tile is
+kept. Models and moments are tables with one row a component:
+
+    factors  [ log(weight / √det 2πΣ) | mean μ   | L⁻¹ (d²), where Σ = LLᵀ, or 1/σ (d) ]
+    moments  [ Σ r                    | Σ r z    | Σ r zzᵀ (d², lower half) or Σ r z² (d) ]
+
+with r a row's weighted responsibility and z = x − μ, so no digits are lost far from the origin.
+"""
+
+import numpy as np
+
+from mixtura.arrays import Floats, Ints
+from mixtura.kernels.compiler import exact_helper, helper, kernel
+from mixtura.kernels.lanes import NARROW, WIDE, exp, if_above, load, log, repeat, sqrt, store, total
+
+TILE = 256
+_STRIDE = TILE + 16  # not a power of two, so that a tile's columns use different cache sets
+_FARTHEST = 1e300  # keeps an overflowing distance from becoming ∞ − ∞
+_NEGLIGIBLE_ROOT = 1e-10  # a responsibility below its square changes no moment
+
+# The rows of the per-tile scratch table.
+_WEIGHT, _TOP, _LABEL, _NEAREST, _LOG_DENSITY, _SHARE, _DISTANCE = range(7)
+
+
+@kernel
+def sweep(
+    rows: Floats,
+    weights: Floats,
+    factors: Floats,
+    fills: Floats,
+    moments: Floats,
+    scores: Floats,
+    probabilities: Floats,
+) -> float:
+    """Return the log-likelihood of `rows` (n, d). An empty array switches its part off.
+
+    In: `weights` (n,); `fills` (k, n + cells), for each component what to add to each row's
+    log-density, then a value for each NaN cell in row order.
+    Out: `moments` (k, ·), added to; `scores` (3, n), each row's log-density, likeliest component
+    and squared Mahalanobis distance to the nearest; `probabilities` (n, k).
+    """
+    n, d = rows.shape
+    k = len(factors)
+    diagonal = factors.shape[1] == 1 + 2 * d
+    tile = np.empty((d, _STRIDE))
+    centred = np.empty((d + 1, _STRIDE))
+    roots = np.empty((k, _STRIDE))
+    scratch = np.empty((7, _STRIDE))
+    live = np.empty(_STRIDE, np.intp)
+    holes = np.empty((TILE * d if fills.size else 0, 2), np.intp)
+
+    log_likelihood = 0.0
+    first_fill = n
+    for start in range(0, n, TILE):
+        size = min(TILE, n - start)
+        padded = -(-size // WIDE) * WIDE
+        n_holes = _read_tile(rows, weights, start, size, padded, tile, scratch, holes)
+        for c in range(k):
+            _fill(tile, holes, n_holes, fills, c, first_fill)
+            if diagonal:
+                _diagonal_distances(tile, padded, factors, c, scratch)
+            else:
+                _full_distances(tile, padded, factors, c, scratch)
+            _log_joint(scratch, padded, factors[c, 0], c, roots)
+            if n_holes:
+                for i in range(size):
+                    roots[c, i] += fills[c, start + i]
+        log_likelihood += _normalise(roots, padded, scratch)
+
+        if scores.size or probabilities.size:
+            _write_rows(roots, scratch, start, size, scores, probabilities)
+        for c in range(len(moments)):
+            n_live = _weigh(roots, c, padded, scratch)
+            if n_live:
+                _fill(tile, holes, n_holes, fills, c, first_fill)
+                if diagonal:
+                    _add_diagonal_moments(tile, padded, factors, roots, c, moments)
+                else:
+                    length = _centre(tile, padded, factors, roots, c, n_live, live, centred)
+                    _add_products(centred, d, length, c, moments)
+        first_fill += n_holes
+    return log_likelihood
+
+
+@helper
+def _read_tile(
+    rows: Floats,
+    weights: Floats,
+    start: int,
+    size: int,
+    padded: int,
+    tile: Floats,
+    scratch: Floats,
+    holes: Ints,
+) -> int:
+    """Transpose rows into `tile`, pad it with weightless rows, and list its NaN cells."""
+    d = rows.shape[1]
+    first = np.uintp(start)  # unsigned indices spare Numba the test for negative ones
+    for j in range(d):
+        for i in range(np.uintp(size)):
+            tile[j, i] = rows[first + i, j]
+        for i in range(size, padded):
+            tile[j, i] = 0.0
+    for i in range(0, padded, WIDE):
+        store(scratch, _WEIGHT, i, repeat(1.0, WIDE))
+        store(scratch, _NEAREST, i, repeat(_FARTHEST, WIDE))
+    if weights.size:
+        for i in range(np.uintp(size)):
+            scratch[_WEIGHT, i] = weights[first + i]
+    for i in range(size, padded):
+        scratch[_WEIGHT, i] = 0.0
+
+    n_holes = 0
+    if holes.size:
+        for i in range(size):
+            for j in range(d):
+                holes[n_holes, 0] = j
+                holes[n_holes, 1] = i
+                n_holes += tile[j, i] != tile[j, i]
+    return n_holes
+
+
+@helper
+def _fill(tile: Floats, holes: Ints, n_holes: int, fills: Floats, c: int, first: int) -> None:
+    for hole in range(n_holes):
+        tile[np.uintp(holes[hole, 0]), np.uintp(holes[hole, 1])] = fills[c, np.uintp(first + hole)]
+
+
+@helper
+def _diagonal_distances(
+    tile: Floats, padded: int, factors: Floats, c: int, scratch: Floats
+) -> None:
+    d = len(tile)
+    for i in range(0, padded, WIDE):
+        distance = repeat(0.0, WIDE)
+        for j in range(d):
+            y = (load(tile, j, i, WIDE) - factors[c, np.uintp(1 + j)]) * factors[c, np.uintp(1 + d + j)]
+            distance += y * y
+        store(scratch, _DISTANCE, i, distance)
+
+
+@helper
+def _full_distances(
+    tile: Floats, padded: int, factors: Floats, c: int, scratch: Floats
+) -> None:
+    """‖L⁻¹(x − μ)‖², four rows of the triangle at a time after its first d mod 4."""
+    d = len(tile)
+    corner = d % 4
+    for i in range(0, padded, WIDE):
+        distance = repeat(0.0, WIDE)
+        for a in range(corner):
+            y0 = repeat(0.0, WIDE)
+            for j in range(a + 1):
+                z = load(tile, j, i, WIDE) - factors[c, np.uintp(1 + j)]
+                y0 += z * factors[c, np.uintp(1 + d + a * d + j)]
+            distance += y0 * y0
+        for a in range(corner, d, 4):
+            first = 1 + d + a * d
+            y0 = y1 = y2 = y3 = repeat(0.0, WIDE)
+            for j in range(a + 4):
+                z = load(tile, j, i, WIDE) - factors[c, np.uintp(1 + j)]
+                y0 += z * factors[c, np.uintp(first + j)]
+                y1 += z * factors[c, np.uintp(first + d + j)]
+                y2 += z * factors[c, np.uintp(first + 2 * d + j)]
+                y3 += z * factors[c, np.uintp(first + 3 * d + j)]
+            distance += (y0 * y0 + y1 * y1) + (y2 * y2 + y3 * y3)
+        store(scratch, _DISTANCE, i, distance)
+
+
+@helper
+def _log_joint(scratch: Floats, padded: int, constant: float, c: int, roots: Floats) -> None:
+    for i in range(0, padded, WIDE):
+        distance = load(scratch, _DISTANCE, i, WIDE)
+        distance = if_above(_FARTHEST, distance, distance, _FARTHEST)
+        nearest = load(scratch, _NEAREST, i, WIDE)
+        store(scratch, _NEAREST, i, if_above(nearest, distance, distance, nearest))
+        store(roots, c, i, constant - 0.5 * distance)
+
+
+@helper
+def _normalise(roots: Floats, padded: int, scratch: Floats) -> float:
+    """Turn log joint densities into square roots of unnormalised responsibilities.
+
+    With roots, the moments are the symmetric product of one matrix with itself.
+    """
+    k = len(roots)
+    for i in range(0, padded, WIDE):
+        top = load(roots, 0, i, WIDE)
+        label = repeat(0.0, WIDE)
+        for c in range(1, k):
+            joint = load(roots, c, i, WIDE)
+            label = if_above(joint, top, float(c), label)
+            top = if_above(joint, top, joint, top)
+        store(scratch, _TOP, i, top)
+        store(scratch, _LABEL, i, label)
+        store(scratch, _SHARE, i, repeat(0.0, WIDE))
+    for c in range(k):
+        for i in range(0, padded, WIDE):
+            half = 0.5 * (load(roots, c, i, WIDE) - load(scratch, _TOP, i, WIDE))
+            root = if_above(half, -354.0, exp(if_above(-354.0, half, -354.0, half)), 0.0)
+            store(roots, c, i, root)
+            store(scratch, _SHARE, i, load(scratch, _SHARE, i, WIDE) + root * root)
+    log_likelihood = repeat(0.0, WIDE)
+    for i in range(0, padded, WIDE):
+        density = load(scratch, _SHARE, i, WIDE)
+        weight = load(scratch, _WEIGHT, i, WIDE)
+        log_density = load(scratch, _TOP, i, WIDE) + log(density)
+        log_likelihood += weight * log_density
+        store(scratch, _LOG_DENSITY, i, log_density)
+        store(scratch, _SHARE, i, sqrt(weight / density))
+    return float(total(log_likelihood))
+
+
+@helper
+def _write_rows(
+    roots: Floats, scratch: Floats, start: int, size: int, scores: Floats, probabilities: Floats
+) -> None:
+    first = np.uintp(start)
+    if scores.size:
+        for i in range(np.uintp(size)):
+            scores[0, first + i] = scratch[_LOG_DENSITY, i]
+            scores[1, first + i] = scratch[_LABEL, i]
+            scores[2, first + i] = scratch[_NEAREST, i]
+    if probabilities.size:
+        for c in range(len(roots)):
+            for i in range(np.uintp(size)):
+                root = roots[c, i] * scratch[_SHARE, i]
+                probabilities[first + i, c] = root * root
+
+
+@helper
+def _weigh(roots: Floats, c: int, padded: int, scratch: Floats) -> int:
+    """Scale component c's roots to √(weight × responsibility); count those that matter."""
+    n_live = repeat(0.0, WIDE)
+    for i in range(0, padded, WIDE):
+        root = load(roots, c, i, WIDE)
+        matters = if_above(root, _NEGLIGIBLE_ROOT, 1.0, 0.0)
+        store(roots, c, i, root * matters * load(scratch, _SHARE, i, WIDE))
+        n_live += matters
+    return int(total(n_live))
+
+
+@helper
+def _add_diagonal_moments(
+    tile: Floats, padded: int, factors: Floats, roots: Floats, c: int, moments: Floats
+) -> None:
+    d = len(tile)
+    count = repeat(0.0, WIDE)
+    for i in range(0, padded, WIDE):
+        root = load(roots, c, i, WIDE)
+        store(roots, c, i, root * root)
+        count += root * root
+    moments[c, 0] += total(count)
+    for j in range(d):
+        mean = factors[c, 1 + j]
+        first = second = repeat(0.0, WIDE)
+        for i in range(0, padded, WIDE):
+            z = load(tile, j, i, WIDE) - mean
+            weighted = z * load(roots, c, i, WIDE)
+            first += weighted
+            second += weighted * z
+        moments[c, 1 + j] += total(first)
+        moments[c, 1 + d + j] += total(second)
+
+
+@helper
+def _centre(
+    tile: Floats,
+    padded: int,
+    factors: Floats,
+    roots: Floats,
+    c: int,
+    n_live: int,
+    live: Ints,
+    centred: Floats,
+) -> int:
+    """Write √r (1, x − μ) for each row, or only for the live ones where they are few."""
+    d = len(tile)
+    if 16 * n_live > padded * min(d - 3, 12):
+        for i in range(0, padded, WIDE):
+            store(centred, 0, i, load(roots, c, i, WIDE))
+        for j in range(d):
+            mean = factors[c, 1 + j]
+            for i in range(0, padded, WIDE):
+                z = load(tile, j, i, WIDE) - mean
+                store(centred, 1 + j, i, z * load(roots, c, i, WIDE))
+        return padded
+
+    length = np.uintp(0)
+    for i in range(padded):
+        live[length] = i
+        centred[0, length] = roots[c, i]
+        length += np.uintp(roots[c, i] > 0.0)
+    store(centred, 0, length, repeat(0.0, NARROW))
+    for j in range(d):
+        mean = factors[c, 1 + j]
+        for position in range(length):
+            z = tile[j, np.uintp(live[position])] - mean
+            centred[1 + j, position] = z * centred[0, position]
+        store(centred, 1 + j, length, repeat(0.0, NARROW))
+    return int(length)
+
+
+@helper
+def _add_products(centred: Floats, d: int, length: int, c: int, moments: Floats) -> None:
+    """Add the lower half of `centred @ centred.T`, in 3 × 3 blocks that stay in registers."""
+    for a in range(0, d + 1, 3):
+        a1, a2 = min(a + 1, d), min(a + 2, d)
+        for b in range(0, a + 1, 3):
+            b1, b2 = min(b + 1, d), min(b + 2, d)
+            s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = repeat(0.0, NARROW)
+            for i in range(0, length, NARROW):
+                v0 = load(centred, b, i, NARROW)
+                v1 = load(centred, b1, i, NARROW)
+                v2 = load(centred, b2, i, NARROW)
+                u = load(centred, a, i, NARROW)
+                s00, s01, s02 = s00 + u * v0, s01 + u * v1, s02 + u * v2
+                u = load(centred, a1, i, NARROW)
+                s10, s11, s12 = s10 + u * v0, s11 + u * v1, s12 + u * v2
+                u = load(centred, a2, i, NARROW)
+                s20, s21, s22 = s20 + u * v0, s21 + u * v1, s22 + u * v2
+            _add_three(moments, c, d, a, b, total(s00), total(s01), total(s02))
+            _add_three(moments, c, d, a + 1, b, total(s10), total(s11), total(s12))
+            _add_three(moments, c, d, a + 2, b, total(s20), total(s21), total(s22))
+
+
+@exact_helper
+def _add_three(
+    moments: Floats, c: int, d: int, a: int, b: int, s0: float, s1: float, s2: float
+) -> None:
+    """Add entries b to b + 2 of row a of the product; its column 0 is the count and Σ r z."""
+    if a <= d:
+        start = a * d + b
+        moments[c, np.uintp(start if b else a)] += s0
+        if b + 1 <= a:
+            moments[c, np.uintp(start + 1)] += s1
+        if b + 2 <= a:
+            moments[c, np.uintp(start + 2)] += s2
