@@ -1,0 +1,87 @@
+"""Lawson and Hanson's active-set method, on a banded quadratic, one window at a time."""
+
+import math
+
+import numpy as np
+
+from mixtura.arrays import Floats, Ints
+from mixtura.kernels.compiler import helper, kernel
+
+_RIDGE = 1e-13  # relative to the diagonal: neighbouring columns may agree to rounding
+
+
+@helper
+def _newton_step(
+    matrix: Floats, band: int, descent: Floats, free: Ints, size: int, factor: Floats, step: Floats
+) -> None:
+    """Solve matrix[free, free] · step = descent[free] by Cholesky's method."""
+    for a in range(size):
+        i = free[a]
+        for b in range(a + 1):
+            value = matrix[i, free[b]] if abs(i - free[b]) < band else 0.0
+            for c in range(b):
+                value -= factor[a, c] * factor[b, c]
+            if b < a:
+                factor[a, b] = value / factor[b, b]
+            else:
+                factor[a, a] = math.sqrt(abs(value) + _RIDGE * abs(matrix[i, i]))
+        value = descent[i]
+        for c in range(a):
+            value -= factor[a, c] * step[c]
+        step[a] = value / factor[a, a]
+    for a in range(size - 1, -1, -1):
+        step[a] /= factor[a, a]
+        for c in range(a):
+            step[c] -= factor[a, c] * step[a]
+
+
+@kernel
+def improve_window(
+    matrix: Floats, band: int, descent: Floats, x: Floats, start: int, stop: int, slack: float
+) -> float:
+    """Minimise a quadratic over x[start:stop] ≥ 0 in place, and return how much it fell.
+
+    `matrix` is its Hessian, read only where |i − j| < band; `descent` is minus its gradient at x
+    and is kept up to date. A variable leaves zero if it alone would gain more than `slack`.
+    """
+    width = stop - start
+    free = np.empty(width, np.intp)
+    step = np.empty(width)
+    factor = np.empty((width, width))
+    size, fall, newest, refused = 0, 0.0, -1, -1
+    for i in range(start, stop):
+        if x[i] > 0 and matrix[i, i] != 0:
+            free[size] = i
+            size += 1
+
+    for _ in range(6 * width):
+        _newton_step(matrix, band, descent, free, size, factor, step)
+        length, blocking = 1.0, -1
+        for a in range(size):
+            if x[free[a]] + length * step[a] < 0:
+                length, blocking = -x[free[a]] / step[a], a
+        for a in range(size):
+            i = free[a]
+            change = -x[i] if a == blocking else max(length * step[a], -x[i])
+            fall += change * (descent[i] - change * matrix[i, i] / 2)
+            x[i] += change
+            for j in range(max(i - band + 1, 0), min(i + band, len(x))):
+                descent[j] -= change * matrix[i, j]
+        if blocking >= 0:
+            if free[blocking] == newest and length == 0:  # only rounding made it look useful
+                refused = newest
+            size -= 1
+            free[blocking] = free[size]
+            continue
+
+        newest, best = -1, slack
+        for i in range(start, stop):
+            if x[i] == 0 and i != refused and descent[i] > 0 and matrix[i, i] > 0:
+                gain = descent[i] * descent[i] / (2 * matrix[i, i])
+                if gain > best:
+                    newest, best = i, gain
+        if newest < 0 or size == width:
+            break
+        free[size] = newest
+        size += 1
+    return fall

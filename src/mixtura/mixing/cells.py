@@ -1,0 +1,152 @@
+"""Replace the rows of each occupied cell by a few weighted nodes.
+
+Everything a fit needs is a sum Σ wᵢ g(rowᵢ) of some smooth g. Within a small cell g is almost a
+polynomial, so Chebyshev nodes whose weights reproduce the rows' moments give the same sum to
+about twelve digits. A cell with few distinct rows keeps them, so an isolated row stays itself and
+an empty stretch costs nothing. Some weights may be negative.
+
+Cells lie on a lattice that does not depend on the data, and nodes are rows. Hence two summaries
+merge by being summarised together, which is how blocks of rows are combined.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura.arrays import Floats, Ints
+from mixtura.data.threads import map_in_order
+from mixtura.families import Family
+from mixtura.kernels.chebyshev import add_moments
+from mixtura.kernels.compiler import frozen
+from mixtura.mixing.rows import Rows, is_constant, run_starts
+
+_BLOCK = 1 << 17
+_PHASE = 0.381966  # keeps round numbers off the borders of cells
+
+
+class Mesh(NamedTuple):
+    """The size of a cell, and its number of nodes along the estimate and along `known`."""
+
+    width: float
+    """In spreads along the estimate, and in doublings along `known`."""
+    along: int
+    across: int
+
+
+FINE = Mesh(0.5, 14, 11)
+COARSE = Mesh(0.5, 6, 4)
+
+
+@dataclass(frozen=True)
+class Cells:
+    rows: Rows
+    """The kept rows and the nodes, which together stand for the data."""
+    patches: Rows
+    """The nodes again, cell after cell, each with its cell's whole weight."""
+    shape: tuple[int, int]
+    """The nodes in one patch."""
+
+    def error(self, values: Floats, first: int = 0) -> Floats:
+        """Bound the error of Σ wᵢ g(rowᵢ), from g (..., nodes) on whole patches from `first` on.
+
+        The error at any row of a cell is that of interpolating g there. The two highest
+        Chebyshev coefficients along each side exceed it, as the series falls geometrically.
+        """
+        along, across = self.shape
+        weight = np.abs(self.patches.weight[first : first + values.shape[-1] : along * across])
+        values = values.reshape(*values.shape[:-1], -1, along, across)
+        tail = np.abs(_coefficients(along)[-2:] @ values).sum(axis=-2).max(axis=-1)
+        if across > 1:
+            tail += np.abs(values @ _coefficients(across)[-2:].T).sum(axis=-1).max(axis=-1)
+        return np.asarray(tail @ weight)
+
+
+def summarize(family: Family, rows: Rows, mesh: Mesh = FINE) -> Cells:
+    """Reduce blocks of rows on all threads, then merge the blocks."""
+    if len(rows) > _BLOCK:
+        parts = map_in_order(lambda block: _reduce(family, block, mesh).rows, rows.blocks(_BLOCK))
+        rows = Rows.join(parts)
+    return _reduce(family, rows, mesh)
+
+
+def _reduce(family: Family, rows: Rows, mesh: Mesh) -> Cells:
+    common = is_constant(rows.known)
+    rows = _merge_ties(_sort(family, rows, mesh, common))
+    estimate = family.estimate(rows.x, rows.known)
+    position = family.stabilize(estimate)
+    if common:
+        starts = run_starts(np.floor(position / (mesh.width * family.spread(rows.known[:1]))))
+    else:
+        level = _level(rows.known, mesh)
+        width = mesh.width * family.spread(np.exp2((level + 0.5 - _PHASE) * mesh.width))
+        starts = run_starts(level, np.floor(position / width + _PHASE))
+
+    shape = (mesh.along, 1 if common else mesh.across)
+    sizes = np.diff(starts, append=len(rows))
+    crowded = sizes > 1.5 * shape[0] * shape[1]
+    if not crowded.any():
+        return Cells(rows, rows[:0], shape)
+    ranges = np.column_stack([starts, starts + sizes])[crowded]
+    boxes = np.column_stack([*_box(estimate, starts), *_box(rows.known, starts)])[crowded]
+    moments = np.zeros((len(ranges), *shape))
+    across = estimate if common else rows.known  # never read if common
+    add_moments(frozen(estimate), frozen(across), frozen(rows.weight), ranges, boxes, moments)
+
+    centre, radius, known_centre, known_radius = boxes.T[:, :, None, None]
+    estimates, known = np.broadcast_arrays(
+        centre + radius * _nodes(shape[0])[:, None], known_centre + known_radius * _nodes(shape[1])
+    )
+    x, known = family.observation(estimates, known).ravel(), known.ravel()
+    nodes = Rows(x, known, (_coefficients(shape[0]).T @ moments @ _coefficients(shape[1])).ravel())
+    patches = Rows(x, known, np.repeat(moments[:, 0, 0], shape[0] * shape[1]))
+    return Cells(Rows.join([rows[np.repeat(~crowded, sizes)], nodes]), patches, shape)
+
+
+def _level(known: Floats, mesh: Mesh) -> Floats:
+    return np.floor(np.log2(known) / mesh.width + _PHASE)
+
+
+def _sort(family: Family, rows: Rows, mesh: Mesh, common: bool) -> Rows:
+    """Order the rows by their level of `known`, then by their estimate."""
+    x = family.fold(rows.x)
+    if common and is_constant(rows.weight):
+        return Rows.of(np.sort(x), rows.known[0], rows.weight[0])
+    estimate = family.estimate(x, rows.known)
+    order = np.lexsort((rows.known, estimate)) if family.discrete else np.argsort(estimate)
+    if not common:
+        order = order[np.argsort(_level(rows.known, mesh).astype(np.int32)[order], kind="stable")]
+    return Rows(x, rows.known, rows.weight)[order]
+
+
+def _merge_ties(rows: Rows) -> Rows:
+    starts = run_starts(rows.x) if is_constant(rows.known) else run_starts(rows.x, rows.known)
+    if len(starts) == len(rows):
+        return rows
+    first = rows[starts]
+    return Rows(first.x, first.known, np.add.reduceat(rows.weight, starts))
+
+
+def _box(values: Floats, starts: Ints) -> tuple[Floats, Floats]:
+    """The centre and radius of the values in each cell."""
+    if values.strides == (0,):
+        return values[starts], np.zeros(len(starts))
+    low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+    return low + (high - low) / 2, (high - low) / 2
+
+
+def _angles(count: int) -> Floats:
+    return np.pi * (np.arange(count, 0, -1) - 0.5) / count
+
+
+def _nodes(count: int) -> Floats:
+    return np.cos(_angles(count))
+
+
+@cache
+def _coefficients(count: int) -> Floats:
+    """The matrix from values at the nodes to the Chebyshev coefficients of their interpolant."""
+    matrix = 2 / count * np.cos(np.outer(np.arange(count), _angles(count)))
+    matrix[0] /= 2
+    return matrix

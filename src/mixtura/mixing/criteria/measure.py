@@ -1,0 +1,30 @@
+"""Match the mixture's probabilities of short intervals to the sample's (Wang and Witten, 1999)."""
+
+import numpy as np
+
+from mixtura.arrays import Floats
+from mixtura.mixing.blocks import Block
+from mixtura.mixing.candidates import Points
+from mixtura.mixing.criteria.base import System
+from mixtura.mixing.settings import Settings
+
+INTERVAL = 3.0  # spreads
+
+
+def intervals(block: Block, points: Points, theta: Floats, settings: Settings) -> System:
+    """‖Aw − p‖ over the intervals [x − 3, x] and [x, x + 3] of each point, on the stabilised scale.
+
+    As published, every row has its own two intervals and all count alike, so the noise of a large
+    cluster drowns a small one nearby. Weighting divides each by its noise, √(count + ½).
+    """
+    family, centre = block.family, points.estimate
+    position, length = family.stabilize(centre), INTERVAL * points.spread
+    low, high = family.unstabilize(position - length), family.unstabilize(position + length)
+    starts, stops = block.below(np.r_[low, centre]), block.above(np.r_[centre, high])
+    ends, which = np.unique(np.r_[starts, stops], return_inverse=True)
+    start, stop = np.split(which, 2)
+    probability, share = block.probability(ends, theta), block.share(ends)
+    system = System(probability[stop] - probability[start], share[stop] - share[start])
+    if settings.weighted:
+        return system.scaled(1 / np.sqrt(system.target * block.total + 0.5))
+    return system.scaled(np.sqrt(np.tile(points.count, 2)))

@@ -1,0 +1,59 @@
+"""Points that cover the neighbourhood of every row, and nothing else."""
+
+import math
+
+import numpy as np
+
+from mixtura.arrays import Floats
+from mixtura.families import Family
+from mixtura.mixing.rows import Atoms, Rows
+
+_STEPS_PER_SPREAD = 6  # at least; steps are powers of two, so that the lattices of all rows nest
+_REACH = 1.5  # spreads: farther out a likelihood is convex, and a sum of convex terms has no peak
+
+
+def cover(centres: Floats, radius: float, step: float) -> Floats:
+    """The sorted integers k for which k · step lies within about `radius` of some centre."""
+    count = math.ceil(radius / step)
+    nearest = np.unique(np.round(centres / step))
+    fresh = np.minimum(np.diff(nearest, prepend=-np.inf), 2 * count + 1).astype(np.intp)
+    back = np.repeat(np.cumsum(fresh), fresh) - np.arange(1, fresh.sum() + 1)
+    return np.repeat(nearest + count, fresh) - back
+
+
+class SearchGrid:
+    """Where the gradient function may peak: near rows, and as finely as those rows are precise."""
+
+    def __init__(self, family: Family, rows: Rows) -> None:
+        self._family = family
+        self._position = np.clip(family.position(rows.x, rows.known), *family.span)
+        self._weight = rows.weight
+        self._spread = family.spread(rows.known)
+        self._step = np.exp2(np.floor(np.log2(self._spread / _STEPS_PER_SPREAD)))
+
+        points, spreads = [], []
+        for step in np.unique(self._step):
+            level = self._step == step
+            spread = self._spread[level].max()
+            points.append(step * cover(self._position[level], _REACH * spread, step))
+            spreads.append(np.full(len(points[-1]), spread))
+        ends = [end for end in family.span if math.isfinite(end)]
+        position = np.clip(np.concatenate([*points, ends]), *family.span)
+        spread = np.concatenate([*spreads, np.full(len(ends), self._spread.max())])
+        self.theta, finest = np.unique(family.theta_at(position), return_index=True)
+        position, half = position[finest], spread[finest] / 2
+        self._resolution = family.theta_at(position + half) - family.theta_at(position - half)
+
+    def resolution(self, theta: Floats) -> Floats:
+        """About one standard deviation, in units of θ, of the most precise rows near each θ."""
+        floor = 4096 * np.spacing(np.abs(theta))
+        return np.maximum(np.interp(theta, self.theta, self._resolution), floor)
+
+    def histogram(self) -> Atoms:
+        """A start that explains every row: an atom at the mean of each bin of about two spreads."""
+        width = 16 * self._step
+        _, bins = np.unique((np.floor(self._position / width) + 0.5) * width, return_inverse=True)
+        size = np.abs(self._weight) + 1e-300
+        totals = np.bincount(bins, size)
+        centres = self._family.theta_at(np.bincount(bins, size * self._position) / totals)
+        return Atoms.pooled(centres, totals)

@@ -1,0 +1,104 @@
+"""The likelihood of fixed rows, as a matrix with one column for each value of θ."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixtura.arrays import Floats, Ints
+from mixtura.data.threads import map_in_order
+from mixtura.families import Family
+from mixtura.mixing.rows import Atoms, Rows
+from mixtura.mixing.tiling import Tiling, for_each_tile, log_table, scaled_exp
+from mixtura.solvers.banded import Banded, Tile
+
+NULL_PSEUDO_COUNT = 9.0
+"""Imaginary rows known to be null. They settle in the null's favour what the data cannot."""
+
+_THREADED_ENTRIES = 1 << 18
+_KEPT_ENTRIES = 1 << 23
+_TINY = 1e-140  # its inverse square is still finite
+
+
+class Likelihood:
+    """Lᵢ(θ) = f(xᵢ; θ) over about its largest value, so that what matters never underflows.
+
+    With a null, one more row stands for the pseudo-counts: only the null can have produced it.
+    """
+
+    def __init__(
+        self, family: Family, rows: Rows, null: float | None = None, support: Floats | None = None
+    ) -> None:
+        self.family, self.null = family, null
+        self._tiling = Tiling.of(family, rows)
+        self.rows = rows = rows[self._tiling.order]
+        self._parts = [rows[run] for run in self._tiling.runs]
+        self._peak = _peak(family, rows, support)
+        self.weight = np.append(rows.weight, [] if null is None else NULL_PSEUDO_COUNT)
+        self.total = float(self.weight.sum())
+        self.offset = float(rows.weight @ self._peak)
+        """What the scaling takes from the log-likelihood."""
+
+    def at(self, theta: Floats) -> Banded:
+        """The columns for sorted θ (m,), or for groups (m, k) whose first members are sorted."""
+        groups = theta.reshape(len(theta), -1)
+        k, runs, theta = groups.shape[1], self._tiling.runs, theta.ravel()
+        windows = self._tiling.windows(self.family, groups[:, 0])
+
+        def tile(index: int) -> Tile:
+            if index == len(runs):
+                first = min(int(groups[:, 0].searchsorted(self.null or 0.0)), len(groups) - 1) * k
+                columns, n = slice(first, first + k), len(self.rows)
+                return Tile(slice(n, n + 1), columns, 1.0 * (theta[columns, None] == self.null))
+            columns = slice(windows[index].start * k, windows[index].stop * k)
+            table = log_table(self.family, self._parts[index], theta[columns, None])
+            return Tile(runs[index], columns, scaled_exp(table, self._peak[runs[index]]))
+
+        indices = range(len(runs) + (self.null is not None))
+        entries = k * sum(
+            len(p) * (w.stop - w.start) for p, w in zip(self._parts, windows, strict=True)
+        )
+        shape = (len(self.weight), len(theta))
+        if entries > _KEPT_ENTRIES:
+            return Banded(shape, _Recomputed(tile, indices))
+        if entries > _THREADED_ENTRIES:
+            return Banded(shape, map_in_order(tile, indices))
+        return Banded(shape, [tile(index) for index in indices])
+
+    def density(self, atoms: Atoms) -> Floats:
+        """Σⱼ wⱼ Lᵢ(θⱼ) for each row."""
+        return floored(self.at(atoms.support).times(atoms.weights))
+
+    def gradient(self, columns: Banded, density: Floats) -> Floats:
+        """D(θ) = Σᵢ f(xᵢ; θ) / f_G(xᵢ) − n for each column."""
+        return columns.transpose_times(self.weight / density) - self.total
+
+
+def floored(density: Floats) -> Floats:
+    return np.maximum(density, _TINY)
+
+
+@dataclass(frozen=True)
+class _Recomputed:
+    """Tiles too many to keep, made anew each time they are read."""
+
+    tile: Callable[[int], Tile]
+    indices: range
+
+    def __iter__(self) -> Iterator[Tile]:
+        for start in range(0, len(self.indices), 8):
+            yield from map_in_order(self.tile, self.indices[start : start + 8])
+
+
+def _peak(family: Family, rows: Rows, support: Floats | None) -> Floats:
+    """About the largest log-density that each row can reach."""
+    if support is None:
+        own = family.theta_at(family.position(rows.x, rows.known))
+        return np.asarray(log_table(family, rows, own[None])[0])
+    peak = np.empty(len(rows))
+
+    def work(index: Ints | slice, window: slice) -> None:
+        peak[index] = log_table(family, rows[index], support[window, None]).max(axis=0)
+
+    for_each_tile(family, rows, support, work)
+    return peak

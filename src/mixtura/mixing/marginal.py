@@ -1,0 +1,83 @@
+"""The distribution of x itself under a fitted mixing distribution."""
+
+import numpy as np
+
+from mixtura.arrays import Floats, Ints
+from mixtura.data.threads import map_in_order
+from mixtura.families import Family
+from mixtura.mixing.rows import Atoms, Rows
+from mixtura.mixing.tiling import for_each_tile, log_mixture, log_table, memberships, scaled_exp
+
+_TYPICAL_VALUES = 64
+
+
+def mixture_pdf(family: Family, rows: Rows, atoms: Atoms) -> Floats:
+    """f_G(xᵢ), which is zero where the family cannot reach."""
+    inside = np.isfinite(rows.x) & family.contains(rows.x, rows.known)
+    result = np.zeros(len(rows))
+    result[inside] = np.exp(log_mixture(family, rows[inside], atoms))
+    return result
+
+
+def mixture_cdf(family: Family, rows: Rows, atoms: Atoms) -> Floats:
+    """F_G(xᵢ)."""
+    result = 1.0 * (rows.x > 0)
+    finite = np.flatnonzero(np.isfinite(rows.x))
+    rows = rows[finite]
+    if family.discrete:
+        rows = Rows(np.floor(np.maximum(rows.x, -1.0)), rows.known, rows.weight)
+    before = np.append(0.0, np.cumsum(atoms.weights))
+
+    def work(index: Ints | slice, window: slice) -> None:
+        part = rows[index]
+        inside = atoms.weights[window] @ family.cdf(part.x, atoms.support[window, None], part.known)
+        result[finite[index]] = np.minimum(before[window.start] + inside, 1.0)
+
+    for_each_tile(family, rows, atoms.support, work)
+    return result
+
+
+def responsibilities(family: Family, rows: Rows, atoms: Atoms) -> Floats:
+    """P(atom j | row i), shape (n, m)."""
+    result = np.zeros((len(rows), len(atoms.support)))
+
+    def work(index: Ints | slice, window: slice) -> None:
+        result[index, window] = memberships(family, rows[index], atoms, window)[0].T
+
+    for_each_tile(family, rows, atoms.support, work)
+    return result
+
+
+def likeliest_atoms(family: Family, rows: Rows, atoms: Atoms) -> Ints:
+    """The index of each row's most probable atom."""
+    result = np.empty(len(rows), np.intp)
+
+    def work(index: Ints | slice, window: slice) -> None:
+        result[index] = window.start + memberships(family, rows[index], atoms, window)[0].argmax(0)
+
+    for_each_tile(family, rows, atoms.support, work)
+    return result
+
+
+def gradient_function(family: Family, rows: Rows, atoms: Atoms, theta: Floats) -> Floats:
+    """D(θ) = Σᵢ f(xᵢ; θ) / f_G(xᵢ) − n, straight from its definition."""
+
+    def part(block: Rows) -> Floats:
+        table = log_table(family, block, theta[:, None])
+        return (scaled_exp(table, log_mixture(family, block, atoms)) - 1) @ block.weight
+
+    return np.asarray(
+        np.sum(map_in_order(part, rows.blocks(32 + (1 << 18) // (len(theta) + 1))), 0)
+    )
+
+
+def typical_known(rows: Rows) -> Atoms:
+    """The distribution of `known` on at most 64 of its own values."""
+    if rows.known.strides == (0,):
+        return Atoms(rows.known[:1].copy(), np.ones(1))
+    rows = rows[:: 1 + len(rows) // 50_000]
+    values, weights = Atoms.pooled(rows.known, rows.weight)
+    if len(values) <= _TYPICAL_VALUES:
+        return Atoms(values, weights)
+    levels = (np.arange(_TYPICAL_VALUES) + 0.5) / _TYPICAL_VALUES
+    return Atoms.pooled(values[np.cumsum(weights).searchsorted(levels)], np.ones(_TYPICAL_VALUES))

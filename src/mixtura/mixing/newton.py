@@ -1,0 +1,188 @@
+"""Climb to the maximum of the likelihood over all mixing distributions.
+
+Each round takes two Newton steps. The first is Wang's (2007): add the peaks of the gradient
+function as atoms, and solve for all weights. That alone reaches the maximum, but creeps up on each
+atom with a pair of near twins. So the second merges twins and moves atoms and weights together,
+which converges quadratically and is kept if it does no harm.
+
+Both maximise Σᵢ log f_G(xᵢ) − n Σⱼ wⱼ over w ≥ 0. Its maximum has Σw = 1 by itself, and without
+that constraint the Hessian is banded: atoms far apart never meet.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixtura.arrays import Floats
+from mixtura.data import progress
+from mixtura.mixing.gradient import Curve, Search
+from mixtura.mixing.likelihood import Likelihood, floored
+from mixtura.mixing.rows import Atoms
+from mixtura.solvers.banded import Banded, Tile, minimize_nonnegative
+
+# Distances are in standard deviations of the rows nearby.
+_WIDEST_MERGE, _NARROWEST_MERGE = 0.3, 0.01
+_LONGEST_MOVE = 0.3
+_STENCIL = 0.004
+_PATIENCE = 12
+TRACE = False
+
+
+@dataclass(frozen=True)
+class Point:
+    """A mixing distribution, with each row's scaled density and the log-likelihood they give."""
+
+    atoms: Atoms
+    density: Floats
+    value: float
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, atoms: Atoms, density: Floats | None = None) -> "Point":
+        """Drop empty atoms, and scale the weights to sum to one, which always gains."""
+        density = likelihood.density(atoms) if density is None else density
+        kept, total = atoms.weights > 0, atoms.weights.sum()
+        density = floored(density / total)
+        value = float(likelihood.weight @ np.log(density))
+        return cls(Atoms(atoms.support[kept], atoms.weights[kept] / total), density, value)
+
+
+@dataclass(frozen=True)
+class Summit:
+    point: Point
+    peaks: Curve
+    n_iter: int
+
+    @property
+    def gap(self) -> float:
+        return max(float(self.peaks.height.max()), 0.0)
+
+
+def climb(search: Search, start: Atoms, tol: float, max_iter: int) -> Summit:
+    """Iterate until max D ≤ tol with no twins left, or until nothing more is gained."""
+    likelihood = search.likelihood
+    point = Point.of(likelihood, start)
+    noise = 1e-13 * likelihood.total
+    radius, tidy, idle, n_iter = _WIDEST_MERGE, not search.free, 0, 0
+    while True:
+        peaks = search.rough_peaks(point.density)
+        last = n_iter == max_iter or idle >= _PATIENCE
+        if TRACE:
+            print(n_iter, len(point.atoms.support), point.value, peaks.height.max(), radius, tidy)
+        if last or (tidy and _nearly_level(search, point, peaks, tol)):
+            peaks = search.exact_peaks(point.density, point.atoms.support)
+            if last or peaks.height.max() <= tol:
+                return Summit(point, peaks, n_iter)
+
+        n_iter += 1
+        progress.advance("Fitting")
+        before = point.value
+        point = _reweigh(likelihood, point, peaks.theta[peaks.height > 0], noise)
+        if search.free:
+            moved = _slide(search, _merge(search, point, radius), noise)
+            if moved.value < point.value - noise:
+                moved = _slide(search, moved, noise)
+            tidy = moved.value >= point.value - 1e-3 * tol
+            if tidy:
+                point = moved
+            else:
+                radius = max(radius / 2, _NARROWEST_MERGE)
+        idle = idle + 1 if point.value < before + 1e-4 * tol else 0
+
+
+def _nearly_level(search: Search, point: Point, peaks: Curve, tol: float) -> bool:
+    """Whether the exact search is worth its cost. Interpolation errs most on top of an atom."""
+    return bool(peaks.height.max() <= tol + 1e-4 * search.likelihood.total)
+
+
+def _reweigh(likelihood: Likelihood, point: Point, extra: Floats, noise: float) -> Point:
+    """A Newton step in the weights of the atoms and of the `extra` points, with backtracking."""
+    support = np.union1d(point.atoms.support, extra)
+    weights = np.zeros(len(support))
+    weights[support.searchsorted(point.atoms.support)] = point.atoms.weights
+    columns = likelihood.at(support)
+    slopes = likelihood.gradient(columns, point.density)
+    hessian = columns.gram(likelihood.weight / point.density**2)
+    target = minimize_nonnegative(hessian, slopes, weights, 1e-6 * noise)
+    change = columns.times(target) - point.density
+    # The quadratic model charges little for abandoning a row, and Newton's method would then
+    # need one step for each doubling of that row's density.
+    length = 1.0 if (change / point.density).min() > -0.95 else 0.9
+    for _ in range(30):
+        atoms = Atoms(support, target if length == 1 else weights + length * (target - weights))
+        trial = Point.of(likelihood, atoms, point.density + length * change)
+        if trial.value >= point.value - noise:
+            return trial
+        length /= 2
+    return point
+
+
+def _merge(search: Search, point: Point, radius: float) -> Point:
+    """Replace each chain of atoms less than `radius` apart by one at their centre of mass."""
+    support, weights = point.atoms
+    resolution = search.grid.resolution(support)
+    apart = np.diff(support) > radius * np.minimum(resolution[1:], resolution[:-1])
+    if search.likelihood.null is not None:
+        is_null = support == search.likelihood.null
+        apart |= is_null[1:] | is_null[:-1]
+    if apart.all():
+        return point
+    group = np.append(0, np.cumsum(apart))
+    first, total = support[np.append(True, apart)], np.bincount(group, weights)
+    centre = first + np.bincount(group, weights * (support - first[group])) / total
+    return Point.of(search.likelihood, Atoms(centre, total))
+
+
+def _slide(search: Search, point: Point, noise: float) -> Point:
+    """A Newton step in the atoms' places and weights together.
+
+    To first order, an atom that moves by at most r is a non-negative mixture of the two columns
+    f − r f′ and f + r f′. So bounds on both moves and weights become plain non-negativity.
+    """
+    likelihood, (support, weights) = search.likelihood, point.atoms
+    low, high = likelihood.family.bounds
+    resolution = search.grid.resolution(support)
+    longest = np.where(support == likelihood.null, 0.0, _LONGEST_MOVE * resolution)
+    back, forth = np.minimum(longest, support - low), np.minimum(longest, high - support)
+    stencil, slope, bend = _differences(support, _STENCIL * resolution, low, high)
+    nearby = likelihood.at(stencil)
+    mix = np.array([1.0, 0, 0]) + np.stack([-back, forth], axis=1)[:, :, None] * slope[:, None]
+    columns = Banded((nearby.shape[0], 2 * len(support)), [_mix(t, mix) for t in nearby.tiles])
+
+    hessian = columns.gram(likelihood.weight / point.density**2)
+    heights = likelihood.gradient(nearby, point.density).reshape(-1, 3)
+    stiffness = np.abs((heights * bend).sum(axis=1)) / weights
+    pairs = np.arange(2 * len(support)).reshape(-1, 2)
+    arms = np.stack([-back, forth], axis=1)
+    hessian.matrix[pairs[:, :, None], pairs[:, None]] += (
+        stiffness[:, None, None] * arms[:, :, None] * arms[:, None]
+    )
+    share = np.divide(forth, back + forth, out=np.ones(len(support)), where=longest > 0)
+    start = (weights[:, None] * np.stack([share, 1 - share], axis=1)).ravel()
+    slopes = (mix @ heights[:, :, None]).ravel()
+    halves = minimize_nonnegative(hessian, slopes, start, 1e-6 * noise).reshape(-1, 2)
+
+    weights = halves.sum(axis=1)
+    kept = weights > 0
+    if not kept.any():
+        return point
+    moved = np.clip(support[kept] + (halves * arms).sum(axis=1)[kept] / weights[kept], low, high)
+    return Point.of(likelihood, Atoms.pooled(moved, weights[kept]))
+
+
+def _differences(
+    theta: Floats, step: Floats, low: float, high: float
+) -> tuple[Floats, Floats, Floats]:
+    """Three points (m, 3) about each θ, and the factors that give f′(θ) and f″(θ) from them."""
+    first = np.where(theta - step < low, theta + 2 * step, theta - step)
+    second = np.where(theta + step > high, theta - 2 * step, theta + step)
+    a, b = first - theta, second - theta
+    bend = np.stack([2 / (a * b), 2 / (a * (a - b)), 2 / (b * (b - a))], axis=1)
+    slope = -bend * np.stack([a + b, b, a], axis=1) / 2
+    return np.stack([theta, first, second], axis=1), slope, bend
+
+
+def _mix(tile: Tile, mix: Floats) -> Tile:
+    """Combine each atom's three columns into two, by `mix` (m, 2, 3)."""
+    first, last = tile.columns.start // 3, tile.columns.stop // 3
+    values = mix[first:last] @ tile.values.reshape(last - first, 3, -1)
+    return Tile(tile.rows, slice(2 * first, 2 * last), values.reshape(2 * (last - first), -1))

@@ -1,0 +1,185 @@
+"""What each row says about its own θ, given the distribution of all of them."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mixtura.arrays import Floats, Ints
+from mixtura.data.threads import serial_blas
+from mixtura.families import Family
+from mixtura.mixing.quadrature import Masses, for_each_posterior
+from mixtura.mixing.rows import Rows
+from mixtura.mixing.smoothing import Prior
+
+
+class NoNullError(ValueError, AttributeError):
+    """Also an AttributeError, so that `hasattr` and notebooks can look at a posterior."""
+
+
+class Posterior:
+    """The posterior of θ for each of n rows. Every answer has shape (n,) and is worked out on
+    request, in tiles, so memory stays a few numbers a row."""
+
+    def __init__(self, family: Family, prior: Prior, rows: Rows) -> None:
+        self._family, self._prior, self._rows = family, prior, rows
+        self._null = 0.0 if prior.null is None else prior.null
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        kind = "smoothed" if self._prior.bandwidth else "discrete"
+        return f"<Posterior of the {self._family.parameter} of {len(self)} rows, {kind} prior>"
+
+    @property
+    def mean(self) -> Floats:
+        return self._moments[0]
+
+    @property
+    def sd(self) -> Floats:
+        return self._moments[1]
+
+    def quantile(self, q: ArrayLike) -> Floats:
+        """The smallest t with P(θ ≤ t) ≥ q. Several q give shape (len(q), n)."""
+        levels = np.asarray(q, dtype=np.float64)
+        if levels.ndim > 1 or not ((levels >= 0) & (levels <= 1)).all():
+            raise ValueError(f"A quantile is a probability, not {q}; give numbers from 0 to 1.")
+        found = self._compute(
+            lambda masses, _: self._quantiles(masses, levels.ravel()), levels.size
+        )
+        return found.reshape(*levels.shape, len(self))
+
+    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """The central interval (low, high) that holds θ with probability `level`."""
+        if not 0 < level < 1:
+            raise ValueError(f"An interval's level lies between 0 and 1, not {level}; try 0.95.")
+        tails = np.array([1 - level, 1 + level]) / 2
+        low, high = self._compute(lambda masses, _: self._quantiles(masses, tails, widen=True), 2)
+        return low, high
+
+    def prob_above(self, threshold: ArrayLike) -> Floats:
+        """P(θ > threshold), for one threshold or one for each row."""
+        return self._tail(threshold, 1.0)
+
+    def prob_below(self, threshold: ArrayLike) -> Floats:
+        """P(θ < threshold), for one threshold or one for each row."""
+        return self._tail(threshold, -1.0)
+
+    @property
+    def lfdr(self) -> Floats:
+        """The local false discovery rate, P(θ = null)."""
+        return self._error_rates[0]
+
+    @property
+    def lfsr(self) -> Floats:
+        """The local false sign rate, min(P(θ ≤ null), P(θ ≥ null))."""
+        return self._error_rates[1]
+
+    @cached_property
+    def svalue(self) -> Floats:
+        """The expected share of wrong signs among the rows whose lfsr is no larger."""
+        ranked = np.sort(self.lfsr)
+        means = np.cumsum(ranked) / np.arange(1, len(ranked) + 1)
+        return means[ranked.searchsorted(self.lfsr, "right") - 1]
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
+        def moments(masses: Masses, index: Ints | slice) -> list[Floats]:
+            theta = np.broadcast_to(masses.theta, masses.mass.shape)
+            mean = np.einsum("jn,jn->n", theta, masses.mass) + masses.at_null * self._null
+            offset = theta - mean
+            variance = np.einsum("jn,jn,jn->n", offset, masses.mass, offset)
+            return [
+                mean,
+                np.sqrt(variance + masses.at_null * (self._null - mean) * (self._null - mean)),
+            ]
+
+        mean, sd = self._compute(moments, 2)
+        return mean, sd
+
+    @cached_property
+    def _error_rates(self) -> tuple[Floats, Floats]:
+        if self._prior.null is None:
+            raise NoNullError(
+                "lfdr, lfsr and s-values need a null value, without which they overstate "
+                "discoveries; fit again with null=0.0, or whichever value means no effect."
+            )
+
+        def rates(masses: Masses, index: Ints | slice) -> list[Floats]:
+            above, below = (self._beyond(masses, np.array(self._null), side) for side in (1, -1))
+            return [masses.at_null, np.minimum(masses.at_null + np.minimum(above, below), 1.0)]
+
+        lfdr, lfsr = self._compute(rates, 2)
+        return lfdr, lfsr
+
+    def _tail(self, threshold: ArrayLike, side: float) -> Floats:
+        limits = np.asarray(threshold, dtype=np.float64)
+        if limits.shape not in ((), (len(self),)) or np.isnan(limits).any():
+            raise ValueError("The threshold is not usable; give one number, or one for each row.")
+
+        def tail(masses: Masses, index: Ints | slice) -> list[Floats]:
+            limit = limits[index] if limits.ndim else limits
+            null_counts = side * self._null > side * limit
+            return [np.minimum(self._beyond(masses, limit, side) + masses.at_null * null_counts, 1)]
+
+        return np.asarray(self._compute(tail, 1)[0])
+
+    def _beyond(self, masses: Masses, limit: Floats, side: float) -> Floats:
+        """The mass above (side 1) or below (side −1) a limit, the null's left out."""
+        if masses.position is None:
+            part = 1.0 * (side * masses.theta > side * limit)
+        else:
+            with np.errstate(divide="ignore", over="ignore"):
+                border = self._family.stabilize(np.clip(limit, *self._family.bounds))
+                part = _share_beyond(side * (masses.position - border) / masses.step)
+        total = np.einsum("jn,jn->n", np.broadcast_to(part, masses.mass.shape), masses.mass)
+        return np.maximum(total, 0.0)
+
+    def _quantiles(self, masses: Masses, levels: Floats, widen: bool = False) -> list[Floats]:
+        cumulative = np.cumsum(masses.mass, axis=0)
+        if not masses.at_null.any():
+            return [self._invert(masses, cumulative, level, widen) for level in levels]
+        before = self._beyond(masses, np.array(self._null), -1)
+        found = []
+        for level in levels:
+            lower, upper = level < before, level > before + masses.at_null
+            value = self._invert(masses, cumulative, level - upper * masses.at_null, widen)
+            beside = np.where(lower, np.minimum(value, self._null), np.maximum(value, self._null))
+            found.append(np.where(lower | upper, beside, self._null))
+        return found
+
+    def _invert(self, masses: Masses, cumulative: Floats, level: Floats, widen: bool) -> Floats:
+        level = np.clip(level, 1e-300, cumulative[-1])
+        n = cumulative.shape[1]
+        cell = (cumulative < level).sum(axis=0), np.arange(n)
+        if masses.position is None:
+            return np.asarray(masses.theta[cell[0], 0])
+        mass = masses.mass[cell]
+        excess = (cumulative[cell] - level) / np.maximum(mass, 1e-300)
+        middle = np.broadcast_to(masses.position, cumulative.shape)[cell]
+        position = middle + (0.5 - np.minimum(excess, 1.0)) * masses.step
+        if widen:  # θ may sit exactly on a bound, where a smooth prior has no mass
+            low, high = self._family.span
+            lower = level < 0.5
+            position = np.where(lower & (middle - low < masses.step), low, position)
+            position = np.where(~lower & (high - middle < masses.step), high, position)
+        return self._family.theta_at(position)
+
+    def _compute(
+        self, answer: Callable[[Masses, Ints | slice], Sequence[Floats]], count: int
+    ) -> Floats:
+        result = np.empty((count, len(self)))
+
+        def visit(index: Ints | slice, masses: Masses) -> None:
+            result[:, index] = answer(masses, index)
+
+        with serial_blas():
+            for_each_posterior(self._family, self._prior, self._rows, visit)
+        return result
+
+
+def _share_beyond(distance: Floats) -> Floats:
+    """How much of a cell lies past a border, given its middle's distance from it in steps."""
+    return np.clip(distance + 0.5, 0.0, 1.0)

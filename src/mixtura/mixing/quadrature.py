@@ -1,0 +1,162 @@
+"""Each row's posterior as masses on a few dozen values of θ.
+
+A discrete prior supplies the values itself. A smooth one is laid on a lattice finer than both its
+kernel and the row's likelihood. Rows that share a lattice are much the cheaper; a row gets its own
+only if it is far more precise than the kernel, or lies beyond the shared lattice's ends.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.threads import map_in_order
+from mixtura.families import Family, Normal
+from mixtura.mixing.lattice import cover
+from mixtura.mixing.rows import Atoms, Rows, is_constant
+from mixtura.mixing.smoothing import Prior, midpoints, normal_product
+from mixtura.mixing.tiling import even_runs, for_each_tile, log_mixture, log_table, normalize
+
+_STEPS_PER_SD = 2.0
+_KERNEL_TAILS = 7.5
+_FAR = 4.5  # from the nearest kernel, in standard deviations of a row drawn from it
+_OWN_POINTS, _OWN_RADIUS = 36, 7.5
+_SHARPEST_SHARED, _SHARPEST_HEAVY = 8.0, 256.0  # bandwidth over spread
+
+
+@dataclass(frozen=True)
+class Masses:
+    """The posteriors of n rows. Arrays of points have shape (m, 1) if shared, else (m, n)."""
+
+    theta: Floats
+    mass: Floats
+    """Shape (m, n). With `at_null`, each row's sums to one."""
+    at_null: Floats
+    """Shape (n,)."""
+    position: Floats | None = None
+    """The middle of the cell over which each mass is spread; None for atoms."""
+    step: Floats | float = 0.0
+
+
+Visit = Callable[[Ints | slice, Masses], None]
+
+
+def for_each_posterior(family: Family, prior: Prior, rows: Rows, visit: Visit) -> None:
+    """Call `visit(index of rows, their masses)` until all rows are done, on all threads."""
+    support, weights = prior.atoms
+    others = support != prior.null
+    if prior.bandwidth == 0 or not others.any():
+        # Where all is null, the table keeps one empty line.
+        theta = support[others] if others.any() else support
+        log_weights = np.log(weights[others]) if others.any() else np.full(1, -np.inf)
+        _visit_shared(family, prior, rows, None, theta, log_weights, None, 0.0, visit)
+        return
+
+    kernels = Atoms(family.stabilize(support[others]), weights[others])
+    steps, own = _plan(family, prior.bandwidth, kernels.support, rows)
+    for step in np.unique(steps[~own]):
+        chosen = (steps == step) & ~own
+        position, step = _lattice(family, kernels.support, prior.bandwidth, float(step))
+        log_weights = _log_prior(family, kernels, prior.bandwidth, position) + math.log(step)
+        index = None if chosen.all() else np.flatnonzero(chosen)
+        theta = family.theta_at(position)
+        _visit_shared(family, prior, rows, index, theta, log_weights, position, step, visit)
+
+    def visit_own(index: Ints) -> None:
+        visit(index, _own_masses(family, prior, kernels, rows[index]))
+
+    index = np.flatnonzero(own)
+    map_in_order(visit_own, [index[run] for run in even_runs(len(index), 512)])
+
+
+def _plan(family: Family, bandwidth: float, centres: Floats, rows: Rows) -> tuple[Floats, Bools]:
+    """The step of each row's shared lattice, and which rows need their own."""
+    spread = family.spread(rows.known[:1] if is_constant(rows.known) else rows.known)
+    sharpness = np.hypot(1.0, bandwidth / spread)
+    halvings = np.ceil(2 * np.log2(sharpness) - 0.3) / 2
+    steps = np.broadcast_to(bandwidth / _STEPS_PER_SD / np.exp2(halvings), len(rows))
+    if family.horizon == math.inf:
+        return steps, np.broadcast_to(sharpness > _SHARPEST_HEAVY, len(rows))
+    position = family.position(rows.x, rows.known)
+    distance = np.abs(position - _nearest(centres, position))
+    return steps, (sharpness > _SHARPEST_SHARED) | (distance > _FAR * sharpness * spread)
+
+
+def _nearest(centres: Floats, position: Floats) -> Floats:
+    return centres[((centres[1:] + centres[:-1]) / 2).searchsorted(position)]
+
+
+def _lattice(
+    family: Family, centres: Floats, bandwidth: float, step: float
+) -> tuple[Floats, float]:
+    """Cells around the kernels, whose borders include the bounds."""
+    low, high = family.span
+    if math.isfinite(high - low):
+        step = (high - low) / max(math.ceil((high - low) / step), 16)
+    origin = next(filter(math.isfinite, family.span), 0.0) + step / 2
+    position = origin + step * cover(centres - origin, _KERNEL_TAILS * bandwidth, step)
+    return position[(low <= position) & (position <= high)], step
+
+
+def _log_prior(family: Family, kernels: Atoms, bandwidth: float, position: Floats) -> Floats:
+    centres, weights = [kernels.support], [kernels.weights]
+    for end in filter(math.isfinite, family.span):
+        near = np.abs(kernels.support - end) < _KERNEL_TAILS * bandwidth
+        centres.append(2 * end - kernels.support[near])
+        weights.append(kernels.weights[near])
+    support, weight = np.concatenate(centres), np.concatenate(weights)
+    order = np.argsort(support, kind="stable")
+    points = Rows.of(position.ravel(), bandwidth)
+    return log_mixture(Normal(), points, Atoms(support[order], weight[order])).reshape(
+        position.shape
+    )
+
+
+def _visit_shared(
+    family: Family,
+    prior: Prior,
+    rows: Rows,
+    index: Ints | None,
+    theta: Floats,
+    log_weights: Floats,
+    position: Floats | None,
+    step: float,
+    visit: Visit,
+) -> None:
+    chosen = rows if index is None else rows[index]
+
+    def work(part: Ints | slice, window: slice) -> None:
+        points = theta[window, None]
+        mass, at_null = _weigh(family, prior, chosen[part], points, log_weights[window, None])
+        cells = None if position is None else position[window, None]
+        visit(part if index is None else index[part], Masses(points, mass, at_null, cells, step))
+
+    for_each_tile(family, chosen, theta, work)
+
+
+def _own_masses(family: Family, prior: Prior, kernels: Atoms, rows: Rows) -> Masses:
+    position = np.clip(family.position(rows.x, rows.known), -1e150, 1e150)
+    nearest = _nearest(kernels.support, position)
+    middle, sd = normal_product(nearest, prior.bandwidth, position, family.spread(rows.known))
+    position, step = midpoints(family, middle, _OWN_RADIUS * sd, _OWN_POINTS)
+    log_weights = _log_prior(family, kernels, prior.bandwidth, position) + np.log(step)
+    theta = family.theta_at(position)
+    return Masses(theta, *_weigh(family, prior, rows, theta, log_weights), position, step)
+
+
+def _weigh(
+    family: Family, prior: Prior, rows: Rows, theta: Floats, log_weights: Floats
+) -> tuple[Floats, Floats]:
+    """Bayes' rule: the masses on θ, and on the null."""
+    table = log_table(family, rows, theta)
+    table += log_weights
+    null_weight = prior.atoms.weights[prior.atoms.support == prior.null].sum()
+    if null_weight == 0:
+        normalize(table)
+        return table, np.zeros(len(rows))
+    sharp = log_table(family, rows, np.array([[prior.null]])) + math.log(null_weight)
+    table = np.vstack([table, np.maximum(sharp, -1e299)])
+    normalize(table)
+    return table[:-1], table[-1]

@@ -1,0 +1,77 @@
+"""The two values that everything here passes around: weighted rows and weighted atoms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Three arrays of shape (n,). One number for all rows is held as a broadcast view."""
+
+    x: Floats
+    known: Floats
+    weight: Floats
+
+    @classmethod
+    def of(cls, x: Floats, known: Floats | float = 1.0, weight: Floats | float = 1.0) -> "Rows":
+        return cls(x, np.broadcast_to(known, x.shape), np.broadcast_to(weight, x.shape))
+
+    @classmethod
+    def join(cls, parts: Sequence["Rows"]) -> "Rows":
+        return cls(
+            np.concatenate([part.x for part in parts]),
+            np.concatenate([part.known for part in parts]),
+            np.concatenate([part.weight for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, index: slice | Ints | Bools) -> "Rows":
+        if isinstance(index, slice):
+            return Rows(self.x[index], self.known[index], self.weight[index])
+        known, weight = (
+            a[:1] if a.strides == (0,) else a[index] for a in (self.known, self.weight)
+        )
+        return Rows.of(self.x[index], known, weight)
+
+    def copy(self) -> "Rows":
+        """The same rows, safe from whatever the caller does to the arrays."""
+        known, weight = (a[:1] if a.strides == (0,) else a for a in (self.known, self.weight))
+        return Rows.of(self.x.copy(), known.copy(), weight.copy())
+
+    def blocks(self, size: int) -> list["Rows"]:
+        return [self[start : start + size] for start in range(0, len(self), size)]
+
+
+class Atoms(NamedTuple):
+    """A discrete distribution: sorted support points and their weights, both of shape (m,)."""
+
+    support: Floats
+    weights: Floats
+
+    @classmethod
+    def pooled(cls, theta: Floats, weights: Floats) -> "Atoms":
+        """Sort, add up the weights of equal points, drop empty ones and normalise."""
+        kept = weights > 0
+        support, which = np.unique(theta[kept], return_inverse=True)
+        totals = np.bincount(which, weights[kept])
+        return cls(support, totals / totals.sum())
+
+
+def is_constant(values: Floats) -> bool:
+    return values.strides == (0,) or bool(values.min() == values.max())
+
+
+def run_starts(*keys: Floats) -> Ints:
+    """The index of the first of each run of rows on which all keys stay the same."""
+    changes = np.ones(len(keys[0]), dtype=bool)
+    changes[1:] = keys[0][1:] != keys[0][:-1]
+    for key in keys[1:]:
+        changes[1:] |= key[1:] != key[:-1]
+    return np.flatnonzero(changes)

@@ -1,0 +1,38 @@
+"""What a fit is asked to do, and what it gives back."""
+
+from dataclasses import dataclass
+
+from mixtura.arrays import Floats
+from mixtura.mixing.gradient import Curve
+from mixtura.mixing.rows import Atoms, Rows
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: str = "npmle"
+    support: Floats | None = None
+    """Sorted, distinct candidates for θ; None lets the method choose."""
+    null: float | None = None
+    split: bool = True
+    weighted: bool = True
+    sup_norm: bool = False
+    tol: float | None = None
+    max_iter: int = 500
+
+    def tolerance(self, n: float) -> float:
+        """The optimality gap at which a fit to n rows has converged."""
+        return max(1e-3, 1e-8 * n) if self.tol is None else self.tol
+
+
+@dataclass(frozen=True)
+class Fit:
+    atoms: Atoms
+    log_likelihood: float
+    gap: float
+    """No mixing distribution has a log-likelihood higher by more than this."""
+    converged: bool
+    n_iter: int
+    curve: Curve
+    """The gradient function, for display."""
+    cells: Rows
+    """Nodes that stand for the data in later refits."""

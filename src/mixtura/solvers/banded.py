@@ -1,0 +1,105 @@
+"""Matrices that are zero away from a band, and non-negative quadratic programmes on them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from mixtura.arrays import Floats
+from mixtura.kernels.active_set import improve_window
+from mixtura.solvers.dense import Solution, is_optimal
+
+_MAX_SWEEPS = 30
+
+
+class Tile(NamedTuple):
+    """The part `A[rows, columns]` of a matrix, transposed: `values` has one line a column."""
+
+    rows: slice
+    columns: slice
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Banded:
+    """A matrix A whose tiles cover each row once; what lies outside them is zero."""
+
+    shape: tuple[int, int]
+    tiles: Iterable[Tile]
+
+    def times(self, vector: Floats) -> Floats:
+        """A · vector."""
+        result = np.zeros(self.shape[0])
+        for rows, columns, values in self.tiles:
+            result[rows] = vector[columns] @ values
+        return result
+
+    def transpose_times(self, vector: Floats) -> Floats:
+        """Aᵀ · vector."""
+        result = np.zeros(self.shape[1])
+        for rows, columns, values in self.tiles:
+            result[columns] += values @ vector[rows]
+        return result
+
+    def gram(self, weights: Floats) -> "Hessian":
+        """Aᵀ · diag(weights) · A."""
+        hessian = Hessian.zeros(self.shape[1], max(len(tile.values) for tile in self.tiles))
+        for rows, columns, values in self.tiles:
+            hessian.matrix[columns, columns] += (values * weights[rows]) @ values.T
+        return hessian
+
+
+@dataclass(frozen=True)
+class Hessian:
+    """A symmetric matrix. Only entries with |i − j| < band exist: the rest alias them."""
+
+    matrix: Floats
+    band: int
+
+    @classmethod
+    def zeros(cls, size: int, band: int) -> "Hessian":
+        # At least 2 × 2 and never contiguous, so that the kernel is compiled for one layout only.
+        size = max(size, 2)
+        stride = min(size, 2 * band + 1) + 1
+        stride += stride == size
+        return cls(as_strided(np.zeros(size * (stride + 1)), (size, size), (8 * stride, 8)), band)
+
+
+def minimize_nonnegative(
+    hessian: Hessian, descent: Floats, start: Floats, slack: float, window: int = 96
+) -> Floats:
+    """The x ≥ 0 that minimises ½ dᵀHd − descentᵀd, where d = x − start, to about `slack`.
+
+    Up to `window` variables are solved exactly. More are swept in overlapping windows, which
+    converges quickly because distant variables hardly interact, and costs in proportion to them.
+    """
+    x, descent = start.copy(), descent.copy()
+    size = len(x)
+    if size <= 2 * window:
+        improve_window(hessian.matrix, hessian.band, descent, x, 0, size, slack)
+        return x
+
+    firsts = range(0, size - window // 2, window // 2)
+    unsettled = np.ones(len(firsts), dtype=bool)
+    neighbours = 1 + 2 * hessian.band // window
+    total = 0.0
+    for _ in range(_MAX_SWEEPS):
+        for index in np.flatnonzero(unsettled):
+            first, last = firsts[index], min(firsts[index] + window, size)
+            fall = improve_window(hessian.matrix, hessian.band, descent, x, first, last, slack)
+            total += fall
+            if fall > slack + 1e-10 * total:
+                unsettled[max(index - neighbours, 0) : index + neighbours + 1] = True
+            unsettled[index] = False
+    return x
+
+
+def banded_least_squares(design: Banded, target: Floats) -> Solution:
+    """Minimise ‖Aw − p‖² over w ≥ 0."""
+    hessian, descent = design.gram(np.ones(len(target))), design.transpose_times(target)
+    slack = 1e-20 * float(target @ target)
+    weights = minimize_nonnegative(hessian, descent, np.zeros(len(descent)), slack, window=256)
+    remaining = design.transpose_times(target - design.times(weights))
+    return Solution(weights, is_optimal(weights, remaining, float(np.abs(descent).max())))
