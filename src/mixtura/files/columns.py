@@ -1,0 +1,172 @@
+"""Which columns of a table to use, and their values."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+import numpy as np
+
+from mixtura.arrays import Floats
+from mixtura.files import limits
+from mixtura.files.notation import is_missing, is_number
+from mixtura.files.table import Column, Table, name_key
+
+_INDEX = re.compile(r"unnamed: [0-9]+|__index_level_[0-9]+__|index|idx|row ?(names?|number)?")
+_IDENTIFIER_WORDS = {"id", "uid", "uuid", "key", "code", "zip", "zipcode", "postcode", "barcode"}
+_SERIAL_WORDS = {"no", "nr", "#"}  # identifiers only where no value repeats
+_LABEL_WORDS = {"label", "class", "cluster", "component"}
+_REMARK_WORDS = {"note", "notes", "comment", "comments", "remark", "remarks"}
+_OWN_OUTPUT = {"component", "cluster", "probability", "log_density"}
+_CHANCE_SUM_ROWS = 8  # fewer values than this can add up to the next one by chance
+
+
+@dataclass(frozen=True)
+class Selection:
+    names: list[str]
+    values: Floats  # (n_rows, len(names)), NaN where a cell is empty
+    extras: dict[str, Floats]  # by role, such as "weight"
+    left_out: dict[str, str] = field(default_factory=dict)  # name: reason
+
+
+def find_column(table: Table, name: str) -> int:
+    """A column's position. Letter case and spacing matter only where they tell two apart."""
+    alike = [j for j, other in enumerate(table.header) if name_key(other) == name_key(name)]
+    if len(alike) > 1:
+        alike = [j for j in alike if table.header[j].strip() == name.strip()] or alike
+    if len(alike) > 1:
+        raise ValueError(
+            f"{table.name} has {len(alike)} columns called {name!r}; rename all but one."
+        )
+    if alike:
+        return alike[0]
+    if name in table.names:
+        return table.names.index(name)
+    close = get_close_matches(name, table.names, n=1)
+    choices = ", ".join(map(repr, table.names[:12])) + ", ..." * (len(table.names) > 12)
+    advice = f"did you mean {close[0]!r}? It has {choices}" if close else f"choose from {choices}"
+    raise ValueError(f"{table.name} has no column {name!r}; {advice}.")
+
+
+def select(
+    table: Table, names: Sequence[str] | None = None, extras: dict[str, str] | None = None
+) -> Selection:
+    """The named columns, or all that hold measurements, and the `extras` named for other roles."""
+    roles = {role: find_column(table, name) for role, name in (extras or {}).items()}
+    left_out: dict[int, str] = {}
+    if names is None:
+        wanted = [j for j in range(len(table.names)) if j not in roles.values()]
+        left_out = {j: "not numbers" for j in wanted if not table.may_hold_numbers(j)}
+        wanted = [j for j in wanted if j not in left_out]
+    else:
+        wanted = [find_column(table, name) for name in names]
+        if len(set(wanted)) < len(wanted):
+            raise ValueError("A column is named twice; name each column once.")
+    _check_count(table, wanted, are_certain=names is not None)
+
+    columns = table.read([*wanted, *roles.values()]) if wanted else []
+    used, others = columns[: len(wanted)], columns[len(wanted) :]
+    if names is None:
+        reasons = {column.index: _reason_to_leave_out(table, column) for column in used}
+        counters = [j for j in reasons if reasons[j] == "a row counter"]
+        if roles and len(counters) == 1 and all(reasons.values()):
+            reasons[counters[0]] = None  # the values 0, 1, 2, ... of a frequency table
+        left_out |= {j: reason for j, reason in reasons.items() if reason}
+        used = [column for column in used if column.index not in left_out]
+    reported = {table.names[j]: left_out[j] for j in sorted(left_out)}
+    if not used:
+        found = ", ".join(f"{name!r} is {reason}" for name, reason in list(reported.items())[:8])
+        raise ValueError(
+            f"{table.name} has no numeric column to fit ({found}); name the columns to use, "
+            "or pass --delimiter if the file is split wrongly."
+        )
+
+    for column in used + others:
+        if column.unreadable.size:
+            raise table.bad_cell(int(column.unreadable[0]), column.index)
+    table.measurements = {column.index for column in used + others}
+    return Selection(
+        [table.names[column.index] for column in used],
+        np.stack([column.values for column in used], axis=1),
+        {role: column.values for role, column in zip(roles, others, strict=True)},
+        reported,
+    )
+
+
+def _check_count(table: Table, wanted: list[int], are_certain: bool) -> None:
+    if len(wanted) > limits.FITTED_COLUMNS and not are_certain:
+        wanted = [j for j in wanted if not table.is_text(j) or _starts_with_numbers(table, j)]
+    if len(wanted) > limits.FITTED_COLUMNS:
+        raise ValueError(
+            f"{table.name} has {len(wanted):,} columns to fit and the limit is "
+            f"{limits.FITTED_COLUMNS:,}; choose fewer with --columns, or reduce them first."
+        )
+
+
+def _starts_with_numbers(table: Table, column: int) -> bool:
+    cells = [cell for cell in table.first_cells(column)[:20] if not is_missing(cell)]
+    return bool(cells) and 2 * sum(map(is_number, cells)) >= len(cells)
+
+
+def _reason_to_leave_out(table: Table, column: Column) -> str | None:
+    written = table.header[column.index]
+    name = name_key(written)
+    words = re.findall(r"[^\W_]+|#", name_key(re.sub("(?<=[a-z])(?=[A-Z])", " ", written))) or [""]
+    numbers = column.values[~np.isnan(column.values)]
+    is_whole = bool((numbers[:100] == np.rint(numbers[:100])).all())
+    is_whole = is_whole and bool((numbers == np.rint(numbers)).all())
+
+    if not numbers.size and not column.unreadable.size:
+        is_spare = not name or words[-1] in _REMARK_WORDS or _INDEX.fullmatch(name)
+        return "empty" if is_spare else None
+    if is_whole and (words[-1] in _IDENTIFIER_WORDS or words[0] == "id"):
+        return "an identifier"
+    if numbers.size < column.unreadable.size:
+        return None if _starts_with_numbers(table, column.index) else "text"
+    if name in _OWN_OUTPUT and _OWN_OUTPUT.issubset(table.names):
+        return "the result of an earlier run"
+    if not is_whole:
+        return None
+    if words[-1] in _LABEL_WORDS:
+        return "a group identifier"
+    if _counts_rows(numbers) and not column.unreadable.size:
+        return "a row counter"
+    if _INDEX.fullmatch(name) or (not name and table.has_header and column.index == 0):
+        return "a row index"
+    if words[-1] in _SERIAL_WORDS and np.unique(numbers).size == numbers.size:
+        return "an identifier"
+    return None
+
+
+def _counts_rows(numbers: Floats) -> bool:
+    """Whether whole numbers count up in order or, in a longer table, are such a count re-sorted."""
+    if numbers.size < 3 or not np.isfinite(numbers).all() or np.ptp(numbers) != numbers.size - 1:
+        return False
+    if numbers.size < 10:
+        return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+    return np.unique(numbers).size == numbers.size
+
+
+def refuse_empty_columns(table: Table, selection: Selection) -> None:
+    for name, values in zip(selection.names, selection.values.T, strict=True):
+        if np.isnan(values[0]) and np.isnan(values).all():
+            raise ValueError(
+                f"Column {name!r} of {table.name} is empty in every row; "
+                "fill or remove it, or name the columns to use."
+            )
+
+
+def refuse_totals(table: Table, selection: Selection) -> None:
+    """A spreadsheet's last row is often its totals, which would pass for a cluster of one."""
+    n_summed = 0
+    for values in [*selection.values.T, *selection.extras.values()]:
+        last, above = values[-1], values[:-1]
+        if np.isfinite(last) and not (np.abs(above[:100]) >= abs(last)).any():
+            above = above[np.isfinite(above)]
+            if np.isclose(above.sum(), last, rtol=1e-6, atol=0):
+                n_summed += int(np.count_nonzero(above))
+    if n_summed >= _CHANCE_SUM_ROWS:
+        raise ValueError(
+            f"The last row of {table.name} ({table.place(len(selection.values) - 1)}) is the total "
+            "of the rows above; pass --footer-rows 1 to skip it, or --footer-rows 0 to keep it."
+        )

@@ -1,0 +1,219 @@
+"""Where the table is in a text file or a sheet: its delimiter, its header and its first row.
+
+A line above the header may be skipped as a title, and is then reported. A line below it is data,
+whatever it holds, so a wrong guess ends in an error that names the line and never in a lost row.
+"""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
+
+from mixtura.files.notation import Mark, is_missing, is_number
+from mixtura.files.records import Record
+
+Row = TypeVar("Row")
+ONE_COLUMN = "\x1f"  # a delimiter that text does not contain
+_DELIMITERS = ("\t", ";", "|", ",", " ")
+_LINES_TO_JUDGE = 30
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: list[str]  # as written, one for each column; all empty where there is no header
+    has_header: bool
+    first_line: int  # where the data starts
+    titles: list[Record]  # what was skipped above the header
+    numeric: list[int]  # the columns that hold mostly numbers in the first rows
+
+
+def find_delimiter(lines: list[str], mark: Mark | None) -> str:
+    """The delimiter that turns the most text into numbers."""
+    filled = [line.strip("\r\n") for line in lines if line.strip()]
+    body = _body(filled)
+    scores: dict[str, int] = {}
+    for delimiter in _DELIMITERS:
+        rows = _body(_split(filled, delimiter))
+        width = _usual_width(rows)
+        if width > 1 and not (delimiter == " " and scores):
+            score = sum(len(cell.strip()) for row in rows for cell in row if is_number(cell))
+            if score or delimiter != " ":
+                scores[delimiter] = score
+    if not scores:
+        return ONE_COLUMN
+    best = max(scores, key=lambda delimiter: scores[delimiter])
+
+    # Under a single name, 1,5 and 9 172 are one number each and not two.
+    if best in ", " and all(is_number(line) or is_missing(line) for line in body):
+        words = [line for line in filled if not is_number(line) and not is_missing(line)]
+        if mark == "," or (words and all(len(row) == 1 for row in _split(words, best))):
+            return ONE_COLUMN
+    return best
+
+
+def _body(rows: list[Row]) -> list[Row]:
+    """Rows far enough down to be data."""
+    return rows[len(rows) // 2 :][-_LINES_TO_JUDGE:]
+
+
+def _split(lines: list[str], delimiter: str) -> list[list[str]]:
+    if delimiter == " ":
+        return [line.split() for line in lines]
+    try:
+        return list(csv.reader(lines, delimiter=delimiter))
+    except csv.Error:  # a quotation mark swallowed more than a cell can hold
+        return [line.split(delimiter) for line in lines]
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def find_layout(head: list[Record], header_row: int | None, name: str) -> Layout:
+    """The layout shown by a file's first records. `header_row` is a line, or 0 for no header."""
+    filled = [record for record in head if not record.is_empty]
+    below = [record for record in filled if record.line > (header_row or 0)]
+    if not below:
+        raise no_rows(name)
+    body = [record.cells for record in _body(below)]
+    width = _usual_width(body)
+    numeric = [column for column in range(width) if _mostly_numbers(body, column)]
+
+    filled_width = max(len(row) - _count_blank_at_end(row) for row in body)
+    row_names = filled_width == width and _has_row_names(body)
+
+    if header_row is None:
+        header = _find_header(filled, filled_width - row_names, numeric, name)
+    else:
+        header = next((record for record in filled if record.line == header_row), None)
+        if header_row and header is None:
+            raise ValueError(
+                f"No row starts on line {header_row} of {name}; give --header-row the line that "
+                "holds the column names, or 0 if there is none."
+            )
+
+    if header is None:
+        rows = (record for record in filled if _count_numbers(record, numeric))
+        start = (filled[0] if header_row == 0 else next(rows)).line
+        return Layout([""] * width, False, start, _above(filled, start), numeric)
+
+    names = header.cells
+    if row_names and len(names) == width - 1:
+        names = ["", *names]
+    later = [record.line for record in head if record.line > header.line]
+    if not later:
+        raise no_rows(name)
+    numeric = [column for column in numeric if column < len(names)]
+    return Layout(names, True, later[0], _above(head, header.line), numeric)
+
+
+def no_rows(name: str) -> ValueError:
+    return ValueError(f"{name} has no rows of data; give a table with at least one row.")
+
+
+def _above(records: list[Record], line: int) -> list[Record]:
+    return [record for record in records if record.line < line and not record.is_empty]
+
+
+def _count_blank_at_end(cells: list[str]) -> int:
+    return next((n for n, cell in enumerate(reversed(cells)) if cell.strip()), len(cells))
+
+
+def _has_row_names(body: list[list[str]]) -> bool:
+    """Whether the first column is what R's write.table leaves without a name."""
+    firsts = [row[0] for row in body]
+    if all(cell.isdecimal() for cell in firsts):
+        return all(int(a) < int(b) for a, b in pairwise(firsts))
+    return not any(map(is_number, firsts))
+
+
+def _mostly_numbers(body: list[list[str]], column: int) -> bool:
+    cells = [row[column] for row in body if column < len(row) and not is_missing(row[column])]
+    return bool(cells) and 2 * sum(map(is_number, cells)) >= len(cells)
+
+
+def _cells_in(record: Record, columns: list[int]) -> list[str]:
+    return [record.cells[column] for column in columns if column < len(record.cells)]
+
+
+def _count_numbers(record: Record, numeric: list[int]) -> int:
+    return sum(map(is_number, _cells_in(record, numeric)))
+
+
+def _find_header(filled: list[Record], width: int, numeric: list[int], name: str) -> Record | None:
+    """The line of names, which has at least `width` cells, above the first row of numbers."""
+    if not numeric:
+        return filled[0]
+
+    def is_data(record: Record) -> bool:
+        cells = _cells_in(record, numeric)
+        is_clean = all(is_number(cell) or is_missing(cell) for cell in cells)
+        return len(cells) == len(numeric) and is_clean and any(map(is_number, cells))
+
+    with_numbers = [record for record in filled if _count_numbers(record, numeric)]
+    first = next(filter(is_data, with_numbers), with_numbers[0])
+    candidates: list[Record] = []
+    for record in _above(filled, first.line):
+        words = [cell for cell in _cells_in(record, numeric) if cell.strip()]
+        words = [cell for cell in words if not is_number(cell)]
+        if 2 * len(words) >= len(numeric) and len(record.cells) >= width:
+            candidates.append(record)
+    if not candidates:
+        return first if _numbers_are_names(first, filled, numeric, name) else None
+
+    def merit(record: Record) -> tuple[int, bool, int]:
+        following = next(other for other in filled if other.line > record.line)
+        set_apart = following.line > record.line + 1 and following in candidates
+        is_title = set_apart or _reads_as_title(record, candidates[-1])
+        named = len({cell for cell in record.cells[: width + 1] if cell.strip()})
+        return named, not is_title, record.line if is_title else 0
+
+    header = max(candidates, key=merit)
+    # Half names and half numbers may be a damaged first row, which must not vanish as a header.
+    if 2 * _count_numbers(header, numeric) >= len(numeric) and header is with_numbers[0]:
+        raise _unclear_header(header, name)
+    return header
+
+
+def _reads_as_title(record: Record, last: Record) -> bool:
+    first, *others = record.cells
+    if re.match("#|sep=|```", first) or first.rstrip().endswith(":"):
+        return True
+    if record is last:
+        return False
+    if not others:
+        return " " in first.strip() and not re.search(r"(^|\s)[0-9]", last.cells[0])
+    return others[0].startswith(" ") and not last.cells[-1].startswith(" ")  # a comma in prose
+
+
+def _numbers_are_names(first: Record, filled: list[Record], numeric: list[int], name: str) -> bool:
+    """Whether the first row is a header such as 0,1,2 (from pandas) or 2020,2021."""
+    columns = [column for column in numeric if first.cells[column : column + 1] != [""]]
+    cells = [cell.strip() for cell in _cells_in(first, columns)]
+    if not all(cell.isdecimal() for cell in cells):
+        return False
+    values = [int(cell) for cell in cells]
+    counts_columns = values == list(range(len(values)))
+    if counts_columns and len(values) < len(first.cells) and first.cells[0] == "":
+        return True
+
+    later = [record for record in filled if record.line > first.line][:_LINES_TO_JUDGE]
+    below = [cell.strip(" -") for record in later for cell in _cells_in(record, columns)]
+    if not below or sum(cell.isdecimal() for cell in below) > len(below) / 10:
+        return False
+    if counts_columns and len(values) > 1:
+        return True
+    if counts_columns or (len(values) > 1 and all(a < b for a, b in pairwise(values))):
+        raise _unclear_header(first, name)
+    return False
+
+
+def _unclear_header(record: Record, name: str) -> ValueError:
+    shown = ", ".join(record.cells[:5])[:60]
+    return ValueError(
+        f"Line {record.line} of {name} ({shown!r}) could be column names or data; "
+        f"pass --header-row {record.line} for names, or --header-row 0 for data."
+    )

@@ -1,0 +1,36 @@
+"""DuckDB, offline, and the quoting that keeps users' text from becoming SQL."""
+
+import glob
+from pathlib import Path
+
+import duckdb
+
+from mixtura.data.threads import thread_count
+
+
+def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
+    """A private database that downloads nothing, prints nothing and spills only to `scratch`."""
+    database = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": str(scratch / "spill"),
+            "threads": thread_count(),
+        }
+    )
+    database.execute("SET enable_progress_bar = false")
+    return database
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def exact_file(path: Path) -> str:
+    """A literal for this one file: DuckDB would take `[`, `*` and `?` as a pattern."""
+    return literal(glob.escape(str(path.absolute())))

@@ -1,0 +1,159 @@
+"""A table of any format as one SQL query, and the reading of its columns as numbers."""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from mixtura.arrays import Floats, Ints
+from mixtura.files import limits
+from mixtura.files.layout import no_rows
+from mixtura.files.notation import Notation, is_number
+from mixtura.files.wording import count
+
+
+@dataclass(frozen=True)
+class Column:
+    index: int
+    values: Floats  # NaN where a cell is missing or unreadable
+    unreadable: Ints  # the rows that hold something other than a number
+
+
+class Table(ABC):
+    """Rows whose columns are c0, c1, ... in SQL, so that users' names never reach a query."""
+
+    has_types = True  # false where every cell is text, numbers included
+
+    def __init__(
+        self, database: duckdb.DuckDBPyConnection, name: str, header: list[str], types: list[str]
+    ) -> None:
+        check_width(len(header), name)
+        self.database = database
+        self.name = name
+        self.header = header  # as written
+        self.names = unique_names([" ".join(cell.split()) for cell in header])
+        self.types = types  # DuckDB's
+        self.notation = Notation()
+        self.delimiter = ","
+        self.has_header = any(header)
+        self.notes: list[str] = []  # what was skipped or assumed
+        self.measurements: set[int] = set()  # the columns selected for use, all numbers
+
+    @property
+    @abstractmethod
+    def source(self) -> str:
+        """SQL for every row, in order, as it stands in the file."""
+
+    @property
+    def is_empty_row(self) -> str:
+        """SQL for whether a row of `source` is mere spacing."""
+        return "false"
+
+    def fetch(self, query: str) -> dict[str, Any]:
+        """The arrays that a query gives, with "{source}" standing for the rows."""
+        return self.database.execute(query.replace("{source}", self.source)).fetchnumpy()
+
+    def place(self, row: int) -> str:
+        """Where the user finds a row."""
+        return f"row {row + 1}"
+
+    def cell(self, row: int, column: int) -> str:
+        query = f"SELECT c{column}::VARCHAR FROM {self.source} LIMIT 1 OFFSET {row}"
+        return str(self.database.execute(query).fetchall()[0][0])
+
+    def first_cells(self, column: int) -> list[str]:
+        """The first cells of a text column, as written."""
+        query = f"SELECT c{column} FROM {self.source} WHERE c{column} IS NOT NULL LIMIT 100"
+        return [cell for (cell,) in self.database.execute(query).fetchall()]
+
+    def is_text(self, column: int) -> bool:
+        return self.types[column] == "VARCHAR"
+
+    def may_hold_numbers(self, column: int) -> bool:
+        kind = self.types[column].partition("(")[0]
+        is_whole = kind.endswith(("INT", "INTEGER"))
+        return is_whole or kind in ("VARCHAR", "FLOAT", "DOUBLE", "DECIMAL")
+
+    def numbers_sql(self, columns: Sequence[int]) -> str:
+        """SQL for the list of a row's values: NaN where missing, NULL where unreadable."""
+        if all(map(self.is_text, columns)):  # one expression, as thousands take minutes to plan
+            return f"list_transform({cells_sql(columns)}, lambda cell: as_number(cell))"
+        return f"[{', '.join(map(self._number_sql, columns))}]"
+
+    def _number_sql(self, column: int) -> str:
+        if self.is_text(column):
+            return f"as_number(c{column})"
+        if self.may_hold_numbers(column):
+            return f"coalesce(c{column}::DOUBLE, 'NaN')"
+        return f"CASE WHEN c{column} IS NULL THEN 'NaN'::DOUBLE END"
+
+    def use_notation(self, notation: Notation) -> None:
+        self.notation = notation
+        self.database.execute(f"CREATE MACRO as_number(cell) AS {notation.sql('cell')}")
+
+    def read(self, columns: Sequence[int]) -> list[Column]:
+        """The given columns as numbers, in one pass over the file."""
+        arrays = self.fetch(
+            f"SELECT spacing, unnest(numbers) AS numbers FROM (SELECT {self.is_empty_row} "
+            "AS spacing, "
+            f"{self.numbers_sql(columns)} AS numbers FROM {{source}})"
+        )
+        spacing = arrays["spacing"][:: len(columns)]
+        if spacing.all():
+            raise no_rows(self.name)
+        cells = arrays["numbers"].reshape(-1, len(columns))
+        if n_empty := int(spacing.sum()):
+            self.notes.append(f"Skipped {count(n_empty, 'empty row')}.")
+            cells = cells[~spacing]
+        values, unreadable = np.ma.filled(cells, np.nan).T.copy(), np.ma.getmaskarray(cells).T
+        return [Column(j, values[k], np.flatnonzero(unreadable[k])) for k, j in enumerate(columns)]
+
+    def bad_cell(self, row: int, column: int) -> ValueError:
+        cell = self.cell(row, column)
+        where = f"Column {self.names[column]!r}, {self.place(row)} of {self.name}: {cell[:60]!r}"
+        if is_number(cell) and self.is_text(column):
+            return ValueError(
+                f"{where} leaves it unclear which sign is the decimal mark; pass --decimal comma "
+                "or --decimal point, and use that one throughout the file."
+            )
+        return ValueError(f"{where} is not a number; {self.remedy(row)}.")
+
+    def remedy(self, row: int) -> str:
+        return "correct or empty the cell, or use other columns"
+
+
+def cells_sql(columns: Sequence[int]) -> str:
+    return f"[{', '.join(f'c{column}' for column in columns)}]"
+
+
+def check_width(n_columns: int, name: str) -> None:
+    if n_columns > limits.FILE_COLUMNS:
+        raise ValueError(
+            f"{name} has {n_columns:,} columns and the limit is {limits.FILE_COLUMNS:,}; "
+            "put observations in rows, or remove the columns you do not need."
+        )
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name have in common."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def unique_names(names: list[str]) -> list[str]:
+    """Names for unnamed columns, and a number after each repeat."""
+    taken, repeats, unique = set(names), Counter[str](), []
+    for position, name in enumerate(names, 1):
+        base = new = name or f"column{position}"
+        repeats[base] += 1
+        number = repeats[base]
+        if number > 1 or (not name and base in taken):
+            while (new := f"{base}_{number}") in taken:
+                number += 1
+        taken.add(new)
+        unique.append(new)
+    return unique

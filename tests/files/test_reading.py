@@ -1,0 +1,217 @@
+import gzip
+import io
+import time
+
+import numpy as np
+import openpyxl
+import polars
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from mixtura.files import limits
+
+CLEAN = "name,length,width\nab,1.5,1234.25\ncd,-2.5,2000.5\nef,3.125,17\ngh,4.5,1.5\n"
+VALUES = [[1.5, 1234.25], [-2.5, 2000.5], [3.125, 17], [4.5, 1.5]]
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+SAVED_DIFFERENTLY = {
+    "byte-order mark": "\ufeff" + CLEAN,
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "no last line end": CLEAN.strip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned with spaces": CLEAN.replace(",", "   "),
+    "decimal commas": EUROPEAN,
+    "thousands points": EUROPEAN.replace("1234", "1.234"),
+    "thousands spaces": EUROPEAN.replace("1234", "1\u00a0234"),
+    "thousands commas": CLEAN.replace("1234.25", '"1,234.25"'),
+    "typographic minus": CLEAN.replace("-", "\u2212"),
+    "exponent": CLEAN.replace("1234.25", "1.23425E+3"),
+    "spaces": CLEAN.replace(",", " , "),
+    "title": "Sizes, June 2024\n\n" + CLEAN,
+    "padded title": "Sizes,,\n,,\n" + CLEAN,
+    "quoted title": '"The ""big""\nones"\n' + CLEAN,
+    "export details": "# Exported: 2024-01-02\nRows,4\n" + CLEAN,
+    "excel's hint": "sep=;\n" + EUROPEAN,
+    "group names": "Details,Values,\n" + CLEAN,
+    "empty rows": CLEAN.replace("cd", "\n,,\n  \ncd") + ",,\n\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "line break in a cell": CLEAN.replace("cd", '"c\nd"'),
+    "row names from R": CLEAN.replace("name,", ""),
+}
+
+
+@pytest.mark.parametrize("text", SAVED_DIFFERENTLY.values(), ids=SAVED_DIFFERENTLY)
+def test_files_as_people_save_them_read_like_a_clean_one(read, text):
+    found = read(text)
+    assert found.names == ["length", "width"]
+    assert_array_equal(found.values, VALUES)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x\n1,5\n2\n-3,25\n",
+        "Flow rates\nx\n1.5\n2\n-3.25\n",
+        "Report\n\nx\n1.5\n\n2\n-3.25\n\n",
+        "\n\nx\r\n1.5\n2\r\n-3.25",
+        "1.5\n2\n-3.25\n",
+    ],
+)
+def test_a_single_column(read, text):
+    assert_array_equal(read(text).values, [[1.5], [2], [-3.25]])
+
+
+@pytest.mark.parametrize("header", ["", "Sizes,,\n", ",0,1\n", "0,1,2\n"])
+def test_no_row_is_mistaken_for_a_header_nor_a_header_for_a_row(read, header):
+    rows = "0,1.5,2.5\n1,3.5,4.5\n2,5.5,7.5\n"
+    if header == "0,1,2\n":
+        rows = rows.replace(",", ".5,", 1).replace("\n1,", "\n1.5,").replace("\n2,", "\n2.5,")
+    assert_array_equal(read(header + rows).values[:, -2:], [[1.5, 2.5], [3.5, 4.5], [5.5, 7.5]])
+
+
+@given(
+    st.lists(st.tuples(*[st.floats(-1e9, 1e9)] * 2), min_size=3, max_size=20),
+    st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", ","), ("\t", ".")]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([[], ["A title"], ["A title", ""]]),
+    st.booleans(),
+)
+def test_every_digit_survives_any_dialect(read, rows, marks, line_end, titles, has_header):
+    rows = [*rows, (0.5, 0.25)]
+    delimiter, decimal = marks
+    lines = [delimiter.join(map(repr, row)).replace(".", decimal) for row in rows]
+    lines = titles + [f"a{delimiter}b"] * has_header + lines
+    assert_array_equal(read(line_end.join(lines)).values, rows)
+
+
+@given(
+    st.lists(st.sampled_from(["\n", "\r\n", "\r"]), min_size=4, max_size=4),
+    st.sampled_from(["", "\ufeff"]),
+    st.sampled_from([[], ["x"], ["", "A title", "", "x"]]),
+    st.sampled_from(["", ",name", ',"a\nb"', ',"a\r\nb"']),
+    st.sampled_from([1, 5, 1200]),
+)
+def test_no_mixture_of_line_ends_loses_a_row(read, ends, start, above, text, run):
+    values = np.arange(3 * run) + 0.5
+    lines = [line + ",name" * bool(text and line == "x") + ends[3] for line in above]
+    lines += [f"{value}{text}{ends[row // run]}" for row, value in enumerate(values)]
+    assert_array_equal(read(start + "".join(lines)).values[:, 0], values)
+
+
+@pytest.mark.parametrize("spelling", ["", " ", "NA", "n/a", "#N/A", "NaN", "null", "-", "?", "."])
+def test_missing_values(read, spelling):
+    assert_array_equal(read(CLEAN.replace("1.5,", spelling + ",")).values[0], [np.nan, 1234.25])
+
+
+@pytest.mark.parametrize("cell", ["oops", "#DIV/0!", "1_2", "(2.5)", "<0.1", "1.2.3"])
+@pytest.mark.parametrize("row", [0, 1, 2999])
+def test_a_bad_cell_is_named_with_its_column_and_line(read, cell, row):
+    lines = [f"{index / 4},{index / 8}" for index in range(3000)]
+    lines[row] = f"0.5,{cell}"
+    with pytest.raises(ValueError, match=f"Column 'b', line {row + 4} ") as error:
+        read("Title\n\na,b\n" + "\n".join(lines))
+    assert repr(cell) in str(error.value)
+
+
+def test_lines_are_counted_as_an_editor_counts_them(read):
+    with pytest.raises(ValueError, match=r"line 7 .*'x'"):
+        read('n,a\n"b\nc",1.5\n\n,\nd,2.5\ne,x\nf,3.5\n')
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no rows"),
+        ("a,b\n", "no rows"),
+        ("a,b\n,\n\n", "no rows"),
+        ("a,b\nx,y\nz,w\n", "no numeric column"),
+        ("a;b\n1,234;5\n2,345;7\n", "--decimal"),
+        ("a;b\n1.234;5\n2.345;7\n", "--decimal"),
+        ("a;b\n1,5;2.5\n2,5;3.5\n3,5;4\n", "--decimal"),
+        ("2020,2021\n1.5,2.5\n3.5,4.5\n", "--header-row"),
+        ("oops,2.5\n1.5,2.5\n3.5,4.5\n", "Line 1 .*--header-row"),
+        ("x\noops\n1.5\n2.5\n", "line 2 .*'oops'"),
+        (CLEAN + "ij,1.5,2.5,3.5\n", "Line 6 .* 4 cells"),
+        (CLEAN + "ij,1.\n", "Line 6 .* 2 cells"),
+        (CLEAN + "Source: a survey\n", "--footer-rows"),
+        (CLEAN.replace("cd", '"cd'), "Line 3 .* quotation mark"),
+        (CLEAN.replace("ab", "é").encode("cp1252"), "--encoding"),
+        ((CLEAN + "ab,1,2\n" * 5000 + "é,1,2").encode("cp1252"), "--encoding"),
+        (CLEAN.encode("utf-16"), "--encoding"),
+        (CLEAN.encode("utf-16-le"), "--encoding"),
+        (gzip.compress(CLEAN.encode())[:-9], "truncated"),
+        (b"PAR1\x15" + bytes(100), "cannot be read"),
+        (b"PK\x03\x04" + bytes(100), "cannot be read"),
+        (b"\x93NUMPY\x01", "cannot be read"),
+        ("1" * (limits.LINE_LENGTH + 1), "longer than the limit"),
+        ("1.5," * limits.FILE_COLUMNS + "1\n", "limit is 20,000"),
+        (("1.5," * limits.FITTED_COLUMNS + "1.5\n") * 3, "limit is 2,000"),
+    ],
+    ids=lambda value: ascii(value[:24]),
+)
+def test_what_is_unclear_or_broken_is_refused_with_its_cause(read, content, message):
+    with pytest.raises(ValueError, match=message) as error:
+        read(content)
+    assert "\n" not in str(error.value)
+
+
+def test_options_settle_what_is_unclear(read):
+    assert read("a;b\n1,234;5\n2,345;7\n", decimal=",").values[0, 0] == 1.234
+    assert read("a;b\n1,234;5\n2,345;7\n", decimal=".").values[0, 0] == 1234
+    assert read("2020,2021\n1.5,2.5\n", header_row=1).names == ["2020", "2021"]
+    assert read("2020,2021\n1.5,2.5\n", header_row=0).values[0, 0] == 2020
+    assert_array_equal(read(CLEAN + "Source: a survey\n\n", footer_rows=1).values, VALUES)
+    assert_array_equal(read(CLEAN.replace(",", ":"), delimiter=":").values, VALUES)
+    assert_array_equal(read(CLEAN.encode("utf-16"), encoding="utf-16").values, VALUES)
+    assert read("é\n1.5\n".encode("cp1252"), encoding="cp1252").names == ["é"]
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def saved_array(array):
+    np.save(saved := io.BytesIO(), array)
+    return saved.getvalue()
+
+
+def test_other_formats(read):
+    polars.read_csv(CLEAN.encode()).write_parquet(parquet := io.BytesIO())
+    sheet = workbook(notes=[["Read me"]], sizes=[["Sizes"], [], ["length", "width"], *VALUES])
+    fields = np.array([tuple(row) for row in VALUES], dtype=[("length", ">f4"), ("width", "f8")])
+    arrays = [saved_array(np.array(VALUES)), saved_array(fields)]
+    for content in [gzip.compress(CLEAN.encode()), parquet.getvalue(), sheet, *arrays]:
+        assert_array_equal(read(content).values, VALUES)
+
+
+def test_spreadsheet_errors_and_sheets(read):
+    content = workbook(one=[["x"], [1.5], ["#DIV/0!"], [2.5]], two=[["y"], [7.5]])
+    with pytest.raises(ValueError, match=r"'one', 'two'.*--sheet"):
+        read(content)
+    with pytest.raises(ValueError, match=r"line 3 .*#DIV/0!"):
+        read(content, sheet="one")
+    assert read(content, sheet="TWO").values == 7.5
+
+
+def test_an_array_of_objects_is_not_unpickled(read):
+    with pytest.raises(ValueError, match="cannot be read as an array"):
+        read(saved_array(np.array([time.time], dtype=object)))
+
+
+def test_names_of_files_and_columns_are_only_text(read):
+    read("x\n9.5\n", file="it's 1.csv")
+    name = '"); DROP TABLE t; -- {source}'
+    quoted = name.replace('"', '""')
+    found = read(f'"{quoted}"\n1.5\n', [name], file="it's [1].csv")
+    assert (found.names, found.values.tolist()) == ([name], [[1.5]])

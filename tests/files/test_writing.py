@@ -1,0 +1,79 @@
+import csv
+import gzip
+import io
+
+import numpy as np
+import polars
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mixtura.files.columns import select
+from mixtura.files.reading import open_table
+from mixtura.files.writing import table_format, write_labelled
+
+
+@pytest.fixture(scope="module")
+def label(tmp_path_factory):
+    """Add twice the column x to a table, and give the written file."""
+    folder = tmp_path_factory.mktemp("labelled")
+
+    def label(content, name="out.csv"):
+        source, target = folder / "in", folder / name
+        source.write_bytes(content.encode() if isinstance(content, str) else content)
+        with open_table(source) as table:
+            x = select(table, ["x"]).values[:, 0]
+            answered = ~np.isnan(x)
+            write_labelled(
+                table, {"twice": 2 * x[answered]}, target, table_format(target), answered
+            )
+        return target
+
+    return label
+
+
+def test_own_columns_are_untouched(label):
+    written = label(',zip,x,x2,x2,twice\n0,007,1.50,"a,b",1e3,NA\n\n1,010,NA,,-5%,c\n')
+    assert written.read_text() == (
+        ',zip,x,x2,x2,twice,twice_2\n0,007,1.50,"a,b",1e3,NA,3.0\n1,010,NA,,-5%,c,\n'
+    )
+
+
+def test_decimal_commas_stay(label):
+    assert label("x;y\n1,25;a\n").read_text() == "x;y;twice\n1,25;a;2,5\n"
+    assert gzip.decompress(label("x\n1.5\n", "o.tsv.gz").read_bytes()) == b"x\ttwice\n1.5\t3.0\n"
+
+
+def test_formulas_become_text_and_numbers_do_not(label):
+    written = label("=A1,x\n=1+1,-1e3\n@SUM(A1),-2.5\n-2+3,+4\n-,1\n-1e3,1\n")
+    assert [row[:2] for row in csv.reader(written.read_text().splitlines())] == [
+        ["'=A1", "x"],
+        ["'=1+1", "-1e3"],
+        ["'@SUM(A1)", "-2.5"],
+        ["'-2+3", "+4"],
+        ["-", "1"],
+        ["-1e3", "1"],
+    ]
+
+
+def test_parquet_gets_numbers_where_nothing_is_lost(label):
+    text = "zip,n,x,y,note\n007,3,1.5,NA,=1\n010,,2,0.25,b\n"
+    frame = polars.read_parquet(label(text, "out.parquet"))
+    assert frame.rows() == [("007", 3, 1.5, None, "=1", 3.0), ("010", None, 2.0, 0.25, "b", 4.0)]
+
+
+def test_parquet_keeps_its_types_and_a_long_table_its_order(label):
+    n_rows = 300_000
+    frame = polars.DataFrame({"x": np.arange(n_rows, dtype="f4"), "n": np.ones(n_rows, "i2")})
+    frame.write_parquet(saved := io.BytesIO(), row_group_size=10_000)
+    expected = frame.with_columns(twice=2 * polars.col("x").cast(float))
+    assert polars.read_parquet(label(saved.getvalue(), "out.parquet")).equals(expected)
+    assert polars.read_csv(label(frame.write_csv()))["twice"].equals(expected["twice"])
+
+
+@given(st.lists(st.text("ab é,;\"'\n\r\t\\#", max_size=6), min_size=1, max_size=8))
+def test_any_text_comes_back_as_it_was(label, texts):
+    rows = [[f"a{text}", "1.5"] for text in texts]
+    csv.writer(saved := io.StringIO()).writerows([["name", "x"], *[["b", "1.5"]] * 40, *rows])
+    with label(saved.getvalue()).open(encoding="utf-8", newline="") as written:
+        assert list(csv.reader(written))[41:] == [[*row, "3.0"] for row in rows]
