@@ -13,7 +13,19 @@ import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.kernels.compiler import exact_helper, helper, kernel
-from mixtura.kernels.lanes import NARROW, WIDE, exp, if_above, load, log, repeat, sqrt, store, total
+from mixtura.kernels.lanes import (
+    NARROW,
+    WIDE,
+    Lanes,
+    exp,
+    if_above,
+    load,
+    log,
+    repeat,
+    sqrt,
+    store,
+    total,
+)
 
 TILE = 256
 _STRIDE = TILE + 16  # not a power of two, so that a tile's columns use different cache sets
@@ -21,7 +33,7 @@ _FARTHEST = 1e300  # keeps an overflowing distance from becoming ∞ − ∞
 _NEGLIGIBLE_ROOT = 1e-10  # a responsibility below its square changes no moment
 
 # The rows of the per-tile scratch table.
-_WEIGHT, _TOP, _LABEL, _NEAREST, _LOG_DENSITY, _SHARE, _DISTANCE = range(7)
+_WEIGHT, _TOP, _LABEL, _LOG_DENSITY, _SHARE = range(5)
 
 
 @kernel
@@ -38,8 +50,8 @@ def sweep(
 
     In: `weights` (n,); `fills` (k, n + cells), for each component what to add to each row's
     log-density, then a value for each NaN cell in row order.
-    Out: `moments` (k, ·), added to; `scores` (3, n), each row's log-density, likeliest component
-    and squared Mahalanobis distance to the nearest; `probabilities` (n, k).
+    Out: `moments` (k, ·), added to; `scores` (n, 3), each row's log-density, likeliest component
+    and that component's log joint density; `probabilities` (n, k), times the rows' weights.
     """
     n, d = rows.shape
     k = len(factors)
@@ -47,7 +59,7 @@ def sweep(
     tile = np.empty((d, _STRIDE))
     centred = np.empty((d + 1, _STRIDE))
     roots = np.empty((k, _STRIDE))
-    scratch = np.empty((7, _STRIDE))
+    scratch = np.empty((5, _STRIDE))
     live = np.empty(_STRIDE, np.intp)
     holes = np.empty((TILE * d if fills.size else 0, 2), np.intp)
 
@@ -60,13 +72,14 @@ def sweep(
         for c in range(k):
             _fill(tile, holes, n_holes, fills, c, first_fill)
             if diagonal:
-                _diagonal_distances(tile, padded, factors, c, scratch)
+                _diagonal_joint(tile, padded, factors, c, roots)
             else:
-                _full_distances(tile, padded, factors, c, scratch)
-            _log_joint(scratch, padded, factors[c, 0], c, roots)
+                _full_joint(tile, padded, factors, c, roots)
             if n_holes:
                 for i in range(size):
                     roots[c, i] += fills[c, start + i]
+        if scores.size:
+            _find_likeliest(roots, padded, scratch)
         log_likelihood += _normalise(roots, padded, scratch)
 
         if scores.size or probabilities.size:
@@ -105,7 +118,6 @@ def _read_tile(
             tile[j, i] = 0.0
     for i in range(0, padded, WIDE):
         store(scratch, _WEIGHT, i, repeat(1.0, WIDE))
-        store(scratch, _NEAREST, i, repeat(_FARTHEST, WIDE))
     if weights.size:
         for i in range(np.uintp(size)):
             scratch[_WEIGHT, i] = weights[first + i]
@@ -129,22 +141,20 @@ def _fill(tile: Floats, holes: Ints, n_holes: int, fills: Floats, c: int, first:
 
 
 @helper
-def _diagonal_distances(
-    tile: Floats, padded: int, factors: Floats, c: int, scratch: Floats
-) -> None:
+def _diagonal_joint(tile: Floats, padded: int, factors: Floats, c: int, roots: Floats) -> None:
     d = len(tile)
     for i in range(0, padded, WIDE):
         distance = repeat(0.0, WIDE)
         for j in range(d):
-            y = (load(tile, j, i, WIDE) - factors[c, np.uintp(1 + j)]) * factors[c, np.uintp(1 + d + j)]
+            y = (load(tile, j, i, WIDE) - factors[c, np.uintp(1 + j)]) * factors[
+                c, np.uintp(1 + d + j)
+            ]
             distance += y * y
-        store(scratch, _DISTANCE, i, distance)
+        store(roots, c, i, _log_joint(distance, factors[c, 0]))
 
 
 @helper
-def _full_distances(
-    tile: Floats, padded: int, factors: Floats, c: int, scratch: Floats
-) -> None:
+def _full_joint(tile: Floats, padded: int, factors: Floats, c: int, roots: Floats) -> None:
     """‖L⁻¹(x − μ)‖², four rows of the triangle at a time after its first d mod 4."""
     d = len(tile)
     corner = d % 4
@@ -166,17 +176,23 @@ def _full_distances(
                 y2 += z * factors[c, np.uintp(first + 2 * d + j)]
                 y3 += z * factors[c, np.uintp(first + 3 * d + j)]
             distance += (y0 * y0 + y1 * y1) + (y2 * y2 + y3 * y3)
-        store(scratch, _DISTANCE, i, distance)
+        store(roots, c, i, _log_joint(distance, factors[c, 0]))
+
+
+@exact_helper
+def _log_joint(distance: Lanes, constant: float) -> Lanes:
+    return constant - 0.5 * if_above(_FARTHEST, distance, distance, _FARTHEST)
 
 
 @helper
-def _log_joint(scratch: Floats, padded: int, constant: float, c: int, roots: Floats) -> None:
+def _find_likeliest(roots: Floats, padded: int, scratch: Floats) -> None:
     for i in range(0, padded, WIDE):
-        distance = load(scratch, _DISTANCE, i, WIDE)
-        distance = if_above(_FARTHEST, distance, distance, _FARTHEST)
-        nearest = load(scratch, _NEAREST, i, WIDE)
-        store(scratch, _NEAREST, i, if_above(nearest, distance, distance, nearest))
-        store(roots, c, i, constant - 0.5 * distance)
+        top, label = repeat(-np.inf, WIDE), repeat(0.0, WIDE)
+        for c in range(len(roots)):
+            joint = load(roots, c, i, WIDE)
+            label = if_above(joint, top, float(c), label)
+            top = if_above(joint, top, joint, top)
+        store(scratch, _LABEL, i, label)
 
 
 @helper
@@ -188,18 +204,14 @@ def _normalise(roots: Floats, padded: int, scratch: Floats) -> float:
     k = len(roots)
     for i in range(0, padded, WIDE):
         top = load(roots, 0, i, WIDE)
-        label = repeat(0.0, WIDE)
         for c in range(1, k):
             joint = load(roots, c, i, WIDE)
-            label = if_above(joint, top, float(c), label)
             top = if_above(joint, top, joint, top)
         store(scratch, _TOP, i, top)
-        store(scratch, _LABEL, i, label)
         store(scratch, _SHARE, i, repeat(0.0, WIDE))
     for c in range(k):
         for i in range(0, padded, WIDE):
-            half = 0.5 * (load(roots, c, i, WIDE) - load(scratch, _TOP, i, WIDE))
-            root = if_above(half, -354.0, exp(if_above(-354.0, half, -354.0, half)), 0.0)
+            root = exp(0.5 * (load(roots, c, i, WIDE) - load(scratch, _TOP, i, WIDE)))
             store(roots, c, i, root)
             store(scratch, _SHARE, i, load(scratch, _SHARE, i, WIDE) + root * root)
     log_likelihood = repeat(0.0, WIDE)
@@ -220,9 +232,9 @@ def _write_rows(
     first = np.uintp(start)
     if scores.size:
         for i in range(np.uintp(size)):
-            scores[0, first + i] = scratch[_LOG_DENSITY, i]
-            scores[1, first + i] = scratch[_LABEL, i]
-            scores[2, first + i] = scratch[_NEAREST, i]
+            scores[first + i, 0] = scratch[_LOG_DENSITY, i]
+            scores[first + i, 1] = scratch[_LABEL, i]
+            scores[first + i, 2] = scratch[_TOP, i]
     if probabilities.size:
         for c in range(len(roots)):
             for i in range(np.uintp(size)):

@@ -1,0 +1,101 @@
+"""Fits that cannot collapse: a component with too few rows for a covariance borrows one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats
+from mixtura.data.rows import Rows
+from mixtura.gaussian.climb import Effort, climb
+from mixtura.gaussian.floors import on_floor
+from mixtura.gaussian.model import Model
+from mixtura.gaussian.passes import score
+from mixtura.gaussian.problem import COVARIANCE, Point, Problem, nothing_held
+
+_AMPLE = 3  # a covariance worth lending rests on this many times the fewest rows
+
+
+class Fit(NamedTuple):
+    point: Point
+    borrowed: Bools  # (k,)
+    likelihoods: list[float]  # before each step of the last climb
+    converged: bool
+
+    @property
+    def model(self) -> Model:
+        return self.point.model
+
+
+def fit_soundly(
+    problem: Problem,
+    start: Model,
+    effort: Effort,
+    fixed: Bools | None = None,
+    lenders: Model | None = None,
+) -> Fit:
+    """Climb from `start`, and again whenever a component starts or stops borrowing.
+
+    `fixed` (k, 3) marks parameters to keep as they are. `lenders` offer their shapes if none of
+    the model's own components can.
+    """
+    fixed = nothing_held(len(start)) if fixed is None else fixed
+    free = ~fixed[:, COVARIANCE]
+    counts = start.weights * problem.source.total_weight
+    borrowed = problem.lacks_rows(counts) & free
+    released = np.zeros(len(start), np.bool_)
+    model = observed = start
+    stale = borrowed.any()  # the start's own shapes are not yet fit to lend
+    while True:
+        held = fixed
+        if borrowed.any():
+            model = _lend(problem, model, observed, counts, borrowed, lenders)
+            held = fixed.copy()
+            held[:, COVARIANCE] |= borrowed
+        point, likelihoods, converged = climb(problem, model, held, effort)
+        model, counts = point.model, point.counts
+        lacking = problem.lacks_rows(counts) & free
+        if not lacking.any() and not borrowed.any():
+            return Fit(point, borrowed, likelihoods, converged)
+
+        # A component that shrinks again after its release borrows for good, so this ends.
+        wanted = lacking | (borrowed & released)
+        if not stale and (wanted == borrowed).all():
+            return Fit(point, borrowed, likelihoods, converged)
+        released |= borrowed & ~wanted
+        borrowed, stale = wanted, False
+        observed = problem.maximise(model, point.moments, fixed, 0.0)
+
+
+def ample(problem: Problem, model: Model, counts: Floats) -> Bools:
+    """Which components have a covariance good enough to lend, shape (k,)."""
+    enough = counts >= _AMPLE * problem.fewest_rows
+    if problem.floor is None:
+        return enough
+    regular = enough & ~on_floor(model, problem.floor)
+    return regular if regular.any() else enough
+
+
+def _lend(
+    problem: Problem,
+    model: Model,
+    observed: Model,
+    counts: Floats,
+    borrowed: Bools,
+    lenders: Model | None,
+) -> Model:
+    """Give each borrower the shape of the ample component that best explains its mean."""
+    own = ample(problem, model, counts) & ~borrowed
+    lenders = model[own] if own.any() else lenders or _pooled(problem, observed, counts)
+    lent = Model(model.table.copy(), model.n_columns)
+    chosen = score(lenders, Rows(model.means[borrowed])).labels
+    lent.covariances[borrowed] = lenders.covariances[chosen]
+    return lent
+
+
+def _pooled(problem: Problem, observed: Model, counts: Floats) -> Model:
+    """One component with the rows' pooled covariance, or its diagonal if even they are few."""
+    spare = max(counts.sum() - len(counts), 0.0)
+    shape = np.tensordot(counts, observed.covariances, 1) / (spare + 1)
+    if not observed.diagonal and spare < _AMPLE * observed.n_columns:
+        shape = np.diag(np.diag(shape))
+    return problem.constrain(Model.of(np.ones(1), observed.means[:1], shape[None]))

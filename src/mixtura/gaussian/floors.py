@@ -1,0 +1,64 @@
+"""Variance floors that follow the data's own rounding.
+
+Values recorded to a step h say nothing about spreads much below h, and a narrower component gains
+likelihood without limit by sitting on ties. From a standard deviation of h/2 up, components on
+single values blend into a smooth density and gain nothing, so that is the floor.
+"""
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats
+from mixtura.gaussian.model import Model
+from mixtura.kernels.parameters import THINNEST, find_thin
+
+_FEWEST_LEVELS = 4  # fewer distinct values are categories, not a rounded measurement
+_SPIKE_WIDTH = 1e-3  # of a category, relative to the gap to the next; absolute if there is none
+
+
+def gaps(column: Floats) -> Floats:
+    """The sorted distances between neighbouring distinct values, NaN and rounding error aside."""
+    values = np.sort(column)
+    steps = values[1:] - values[:-1]
+    return np.sort(steps[steps > 1e-14 * np.abs(values[1:])])
+
+
+def variance_floor(values: Floats) -> Floats:
+    """The least variance that each column of `values` (n, d) can show, shape (d,)."""
+    return np.array([_least_deviation(gaps(column)) ** 2 for column in values.T])
+
+
+def _least_deviation(steps: Floats) -> float:
+    if len(steps) < _FEWEST_LEVELS - 1:
+        return _SPIKE_WIDTH * float(steps[0] if len(steps) else 1.0)
+    # Where most gaps are alike, that is the step, though a few values lie off the lattice.
+    low, usual, high = steps[[len(steps) // 3, len(steps) // 2, 2 * len(steps) // 3]]
+    return (
+        float(usual if high < 1.01 * low and steps[len(steps) // 4] > 0.99 * low else steps[0]) / 2
+    )
+
+
+def on_floor(model: Model, floor: Floats) -> Bools:
+    """Which components are as thin as `floor` allows in some direction, shape (k,)."""
+    thin = np.empty(len(model), np.bool_)
+    find_thin(model.table, floor, 1.02, thin)
+    return thin
+
+
+def raise_to_floor(model: Model, floor: Floats, exempt: Bools | None = None) -> Model:
+    """The likeliest model with every Σ ⪰ diag(floor): eigenvalues clipped in the floor's units."""
+    thin = np.empty(len(model.table), np.bool_)
+    if not find_thin(model.table, floor, 1.0, thin):
+        return model
+    if exempt is not None:
+        thin &= ~exempt
+    raised = Model(model.table.copy(), model.n_columns)
+    if model.diagonal:
+        raised.covariances[thin] = np.maximum(model.covariances[thin], floor)
+        return raised
+    unit = np.sqrt(np.maximum(floor, THINNEST * model.variances[thin]))
+    units = unit[:, :, None] * unit[:, None, :]
+    spreads, axes = np.linalg.eigh(model.covariances[thin] / units)
+    lacking = axes * np.sqrt(np.maximum(1 - spreads, 0))[:, None, :]
+    added = lacking @ lacking.transpose(0, 2, 1)
+    raised.covariances[thin] += (added + added.transpose(0, 2, 1)) / 2 * units
+    return raised

@@ -1,0 +1,1 @@
+"""One search that grows and prunes a model, judging each new component by the rows near it."""

@@ -1,0 +1,81 @@
+"""Births: new components for the rows that the model cannot explain, wherever in the data."""
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy.special import chdtri
+
+from mixtura.arrays import Floats
+from mixtura.data.rows import Rows, concatenate
+from mixtura.gaussian.model import Model
+from mixtura.gaussian.passes import impute, score, squared_distances, work_per_row
+from mixtura.gaussian.problem import Problem
+from mixtura.gaussian.search.criterion import price_of_place
+from mixtura.gaussian.starts import from_memberships
+
+_FALSE_ALARMS = 1.0  # rows of a correct model that are taken for strays
+_MOST_STRAYS = 5000
+_MOST_GROUPS = 200
+
+
+def find_strays(problem: Problem, model: Model) -> Rows:
+    """The rows that lie too far from their likeliest component, the farthest first."""
+    chance = min(_FALSE_ALARMS / problem.source.total_weight, 0.01)
+    problem.meter.rows += problem.source.n_rows
+    farthest = partial(_farthest, model, float(chdtri(model.n_columns, chance)))
+    return farthest(concatenate(problem.source.map(farthest, work_per_row(model))))
+
+
+def _farthest(model: Model, beyond: float, rows: Rows) -> Rows:
+    distances = squared_distances(model, rows)
+    strays = np.flatnonzero(distances > beyond)
+    return rows[strays[np.argsort(-distances[strays], kind="stable")[:_MOST_STRAYS]]]
+
+
+def propose_births(problem: Problem, model: Model, room: int) -> list[Model]:
+    """Models with up to `room` more components: one a group of strays, or one for them all."""
+    strays = find_strays(problem, model)
+    if not strays.n_rows or room < 1:
+        return []
+    total = problem.source.total_weight
+    groups = _group(problem, model, strays)
+    newborn = [sum(groups[1:room], groups[0])] if groups else []
+    if strays.total_weight > 10 * _FALSE_ALARMS + problem.fewest_rows:
+        everyone = [np.ones(strays.n_rows)]
+        tail = from_memberships(problem, strays, everyone, model[[int(model.weights.argmax())]])
+        newborn.append(tail.weighing(strays.total_weight / total))
+    return [(model + part).weighing(1.0) for part in newborn]
+
+
+def _group(problem: Problem, model: Model, strays: Rows) -> list[Model]:
+    """A component for each group that may pay its price, with its neighbour's shape; best first."""
+    d, total = model.n_columns, problem.source.total_weight
+    scores = score(model, strays)
+    values = impute(model, strays) if strays.incomplete else strays.values
+    weights = strays.counts()
+    reach = 2 * chdtri(d, 0.001)  # two rows of a cluster differ with twice its covariance
+    waiting = np.arange(strays.n_rows)
+    groups: list[tuple[float, Model]] = []
+    for _ in range(_MOST_GROUPS):
+        if not len(waiting):
+            break
+        neighbour = scores.labels[waiting[0]]
+        whitened = model.whiten(neighbour, values[waiting])
+        near = _squares(whitened - whitened[0]) < reach
+        members, waiting = waiting[near], waiting[~near]
+
+        count = weights[members].sum()
+        born = model[[neighbour]].weighing(count / total)
+        born.means[0] = weights[members] @ values[members] / count
+        log_joint = math.log(count / total) + score(born, strays[members]).log_density
+        gain = weights[members] @ (np.logaddexp(log_joint - scores.log_density[members], 0) - 1)
+        # Strays widen their neighbour, so this understates what a refit gains.
+        if gain > price_of_place(problem) / 2:
+            groups.append((gain, born))
+    return [born for _, born in sorted(groups, key=lambda group: -group[0])]
+
+
+def _squares(vectors: Floats) -> Floats:
+    squares: Floats = np.einsum("ij,ij->i", vectors, vectors)
+    return squares

@@ -1,0 +1,155 @@
+"""The search on one set of rows: try moves, keep those that pay."""
+
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+
+import numpy as np
+
+from mixtura.data import progress
+from mixtura.data.rows import Rows
+from mixtura.gaussian.borrowing import Fit, ample, fit_soundly
+from mixtura.gaussian.climb import Effort
+from mixtura.gaussian.model import Model
+from mixtura.gaussian.problem import Problem
+from mixtura.gaussian.search.births import propose_births
+from mixtura.gaussian.search.criterion import merit, price_of_place, price_of_shape
+from mixtura.gaussian.search.removals import propose_removals
+from mixtura.gaussian.search.splits import Split, Splitter, apply_splits
+
+_TRIAL = Effort(max_steps=25, remaining=0.05, cautious=False)
+_WORTHWHILE = 0.1  # a smaller improvement is the same maximum, climbed a little further
+
+
+class Search:
+    """Improves `fit` on the problem's rows. Splits are drafted on `sample`, which is in memory."""
+
+    def __init__(self, problem: Problem, sample: Rows, start: Model) -> None:
+        self.problem = problem
+        self._splitter = Splitter(problem, sample)
+        self.fit = self._refit(start)
+
+    def __len__(self) -> int:
+        return len(self.fit.model)
+
+    def merit(self, fit: Fit) -> float:
+        return merit(self.problem, fit)
+
+    def explore(self, limit: int) -> None:
+        """Grow to at most `limit` components and prune, until no move pays."""
+        while self.split(limit) or self.give_birth(limit) or self.prune():
+            pass
+
+    def split(self, limit: int) -> bool:
+        """Make all splits that pay locally; failing that, try the most promising one by one."""
+        room = limit - len(self)
+        if room < 1:
+            return False
+        best = [splits[0] for splits in self._splitter.propose(self.fit) if splits]
+        best.sort(key=lambda split: -split.profit)
+        paying = [split for split in best if split.profit > 0][:room]
+        # A local fit understates the gain where neighbours can adapt.
+        hopeful = [[split] for split in best[:2] if split.gain > 0.4 * split.price]
+        batches = [paying, *hopeful] if len(paying) > 1 else hopeful
+        return any(self._adopt([apply_splits(self.fit.model, batch)]) for batch in batches)
+
+    def give_birth(self, limit: int) -> bool:
+        return self._adopt(propose_births(self.problem, self.fit.model, limit - len(self)))
+
+    def prune(self) -> bool:
+        """Remove components for as long as that pays."""
+        most = price_of_place(self.problem) + 2 * price_of_shape(self.problem)
+        before = len(self)
+        while len(self) > 1:
+            least = self.fit.point.log_likelihood - 3 * most
+            removals = propose_removals(self.problem, self.fit.model, 2 * most)[:2]
+            if not any(self._adopt([one.model]) for one in removals if one.log_likelihood > least):
+                break
+        return len(self) < before
+
+    def resize(self, k: int) -> None:
+        """Reach exactly k components by the moves that cost least."""
+        while len(self) > k:
+            removals = propose_removals(self.problem, self.fit.model)[:2]
+            self.fit = max((self._refit(one.model) for one in removals), key=self.merit)
+        while len(self) < k:
+            fits = [self._refit(model) for model in self._larger(self.fit)[:2]]
+            self.fit = max(fits or [self._refit(_with_twin(self.fit.model))], key=self._soundness)
+
+    def exchange(self, budget: float) -> bool:
+        """Trade one component for another while the likelihood rises and `budget` work remains.
+
+        Returns whether any trade looked worth trying.
+        """
+        meter = self.problem.meter
+        end = meter.work + budget
+        tried, improved = False, len(self) > 1
+        while improved:
+            improved = False
+            best = self._soundness(self.fit)
+            for trial in self._trades(self.fit):
+                tried = True
+                improved = self._soundness(trial) > best + _WORTHWHILE
+                if improved:
+                    self.fit = trial
+                if meter.work > end:
+                    return True
+                if improved:
+                    break
+        return tried
+
+    def _trades(self, fit: Fit) -> Iterator[Fit]:
+        """Fits with as many components: remove then split, and split then remove, in turn."""
+        splits = self._ranked_splits(fit)
+        hope = 3 * max((split.gain for split in splits), default=0.0) + 10
+        smaller = [one.model for one in propose_removals(self.problem, fit.model, hope)]
+        if not smaller:
+            return
+        for fewer, split in zip_longest(smaller, splits):
+            if fewer:
+                yield from map(self._refit, self._larger(self._refit(fewer))[:2])
+            if split:
+                more = self._refit(apply_splits(fit.model, [split]))
+                for removal in propose_removals(self.problem, more.model)[:2]:
+                    yield self._refit(removal.model)
+
+    def _ranked_splits(self, fit: Fit) -> list[Split]:
+        """Every component's best split, then every component's second best, and so on."""
+        ranks = zip_longest(*self._splitter.propose(fit))
+        return [
+            split
+            for rank in ranks
+            for split in sorted(filter(None, rank), key=lambda split: -split.profit)
+        ]
+
+    def _larger(self, fit: Fit) -> list[Model]:
+        return [apply_splits(fit.model, [split]) for split in self._ranked_splits(fit)[:3]]
+
+    def _soundness(self, fit: Fit) -> float:
+        """The likelihood, to compare fits of one size by; spikes on a few rows count for less."""
+        counts = fit.point.counts
+        shapes = self.problem.structure.n_shape_parameters(fit.model.n_columns)
+        if self.problem.structure.shared:
+            return fit.point.log_likelihood
+        frail = ~ample(self.problem, fit.model, counts) & ~fit.borrowed
+        return fit.point.log_likelihood - shapes * (~fit.borrowed).sum() - 0 * frail.sum()
+
+    def _adopt(self, starts: Iterable[Model]) -> bool:
+        """Fit from each start, and keep the best if it beats the present fit."""
+        best = max(map(self._refit, starts), key=self.merit, default=None)
+        if best is None or self.merit(best) < self.merit(self.fit) + _WORTHWHILE:
+            return False
+        self.fit = best
+        return True
+
+    def _refit(self, start: Model) -> Fit:
+        progress.advance("Choosing components")
+        if self.problem.structure.shared:
+            start = self.problem.structure.impose(start)
+        return fit_soundly(self.problem, start, _TRIAL)
+
+
+def _with_twin(model: Model) -> Model:
+    """One more component where all rows are ties and nothing can be split: halve the heaviest."""
+    heaviest = int(model.weights.argmax())
+    twins = model[[heaviest, heaviest]].weighing(model.weights[heaviest])
+    return model[np.arange(len(model)) != heaviest] + twins

@@ -1,0 +1,69 @@
+"""Merges and deletions: models with one component fewer, ranked by what they lose."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+
+from mixtura.arrays import Floats, Ints
+from mixtura.gaussian.model import Model
+from mixtura.gaussian.problem import Problem, nothing_held
+from mixtura.kernels.secants import GRADIENT
+
+_MOST_WEIGHED = 6  # merges that are worth a pass each
+
+
+class Removal(NamedTuple):
+    model: Model
+    log_likelihood: float  # expected after one more step
+
+
+def propose_removals(problem: Problem, model: Model, most_loss: float = np.inf) -> list[Removal]:
+    """The likeliest first, leaving out merges that surely lose more than `most_loss`."""
+    first, second = np.triu_indices(len(model), 1)
+    merged, least_losses, likely_losses = _merge(problem, model, first, second)
+    pairs = [pair for pair in likely_losses.argsort() if least_losses[pair] < most_loss]
+    everyone = np.arange(len(model))
+    starts = [
+        model[np.delete(everyone, [first[pair], second[pair]])] + merged[[pair]]
+        for pair in pairs[:_MOST_WEIGHED]
+    ]
+    # A component that lies between others is better shared among them than merged with one.
+    lighter = np.where(model.weights[first] < model.weights[second], first, second)
+    starts += [model[everyone != c] for c in dict.fromkeys(lighter[pairs[:2]])]
+
+    removals = []
+    for start in starts:
+        start = problem.structure.impose(start.weighing(1.0))
+        point = problem.evaluate(start, nothing_held(len(start)))
+        ahead = abs(point.state[GRADIENT] @ point.ascent) / 2
+        removals.append(Removal(point.model, point.log_likelihood + min(ahead, 0.0)))
+    return sorted(removals, key=lambda removal: -removal.log_likelihood)
+
+
+def _merge(
+    problem: Problem, model: Model, first: Ints, second: Ints
+) -> tuple[Model, Floats, Floats]:
+    """Each pair as one component with its moments; the least and the likely loss of each merge.
+
+    Had the rows labels, a merge would lose the growth in log-volume. Without labels it loses less
+    by up to the labels' entropy, all of which is saved when the two lie far apart.
+    """
+    a, b = model.weights[first], model.weights[second]
+    share = (a / (a + b))[:, None]
+    apart = model.means[first] - model.means[second]
+    spread = apart**2 if model.diagonal else apart[:, :, None] * apart[:, None, :]
+    flat = model.covariances.reshape(len(model), -1)
+    shapes = share * flat[first] + (1 - share) * (flat[second] + share * spread.reshape(len(a), -1))
+    merged = Model.of(a + b, model.means[second] + share * apart, shapes)
+    merged = problem.constrain(merged)
+
+    volumes = model.log_volumes
+    growth = (a + b) * merged.log_volumes - a * volumes[first] - b * volumes[second]
+    entropy = -xlogy(a, share[:, 0]) - xlogy(b, 1 - share[:, 0])
+    total = problem.source.total_weight
+    return (
+        merged,
+        total * (growth - entropy),
+        total * (growth - entropy + entropy * np.exp(-growth / entropy)),
+    )

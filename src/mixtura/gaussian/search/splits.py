@@ -1,0 +1,110 @@
+"""Splits: fit two components to the rows of one, with the rest of the model out of the picture.
+
+A row counts by its responsibility, so by Jensen's inequality the whole model gains at least what
+the local fit gains.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura.data.rows import Rows
+from mixtura.gaussian.borrowing import Fit, ample, fit_soundly
+from mixtura.gaussian.climb import Effort
+from mixtura.gaussian.model import Model
+from mixtura.gaussian.passes import impute, responsibilities, total_moments
+from mixtura.gaussian.problem import Problem
+from mixtura.gaussian.search.criterion import price
+from mixtura.gaussian.search.cuts import propose_cuts
+from mixtura.gaussian.starts import from_memberships
+
+_GLANCE = Effort(max_steps=2, remaining=0.5, cautious=False)
+_LOOK = Effort(max_steps=10, remaining=0.5, cautious=False)
+_MEMBER = 0.003  # the responsibility below which a row is left out of a local fit
+
+
+class Split(NamedTuple):
+    component: int
+    halves: Model  # with weights that sum to one
+    gain: float
+    price: float
+
+    @property
+    def profit(self) -> float:
+        return self.gain - self.price
+
+
+def apply_splits(model: Model, splits: list[Split]) -> Model:
+    """`model` with the halves in place of their components."""
+    grown = model[np.delete(np.arange(len(model)), [split.component for split in splits])]
+    for split in splits:
+        grown += split.halves.weighing(model.weights[split.component])
+    return grown
+
+
+class Splitter:
+    """Proposes splits on `rows`, and remembers them for components that have hardly moved."""
+
+    def __init__(self, problem: Problem, rows: Rows) -> None:
+        self._problem, self._rows = problem, rows
+        self._seen = np.empty((0, 1 + 2 * rows.n_columns))
+        self._proposals: list[list[Split]] = []
+
+    def propose(self, fit: Fit) -> list[list[Split]]:
+        """For each component its splits, the most profitable first."""
+        model = fit.model
+        summaries = np.column_stack([model.weights, model.means, np.sqrt(model.variances)])
+        units = np.column_stack([model.weights, *[np.sqrt(model.variances)] * 2])
+        shares = completed = None
+        proposals = []
+        for c in range(len(model)):
+            alike = np.flatnonzero(
+                (np.abs(self._seen - summaries[c]) < 0.04 * units[c]).all(axis=1)
+            )
+            if not len(alike):
+                if shares is None or completed is None:
+                    shares = responsibilities(model, self._rows)
+                    incomplete = self._rows.incomplete
+                    completed = impute(model, self._rows) if incomplete else self._rows.values
+                members = np.flatnonzero(shares[:, c] > _MEMBER)
+                weights = shares[members, c] * self._rows.counts()[members]
+                local = Rows(self._rows.values[members], weights, self._rows.incomplete)
+                self._proposals.append(self._split(fit, c, local, completed[members]))
+                self._seen = np.vstack([self._seen, summaries[c]])
+            known = self._proposals[alike[-1] if len(alike) else -1]
+            proposals.append([split._replace(component=c) for split in known])
+        return proposals
+
+    def _split(self, fit: Fit, c: int, local: Rows, completed: np.ndarray) -> list[Split]:
+        if local.n_rows < 2:
+            return []
+        whole, counts = self._problem, fit.point.counts
+        problem = replace(whole, source=local)
+        parent = fit.model[[c]].weighing(1.0)
+        lends = ample(whole, fit.model, counts) & ~fit.borrowed
+        lenders = fit.model[lends]
+        before = total_moments(local, parent)[0]
+        others = np.arange(len(counts)) != c
+        context = fit.model[others & lends]
+        context_counts, context_borrowed = counts[others & lends], fit.borrowed[others & lends]
+
+        def priced(part: Model, borrowed: np.ndarray) -> float:
+            all_counts = np.concatenate([context_counts, part.weights * counts[c]])
+            return price(whole, context + part, all_counts, np.append(context_borrowed, borrowed))
+
+        old_price = priced(parent, fit.borrowed[[c]])
+
+        def try_split(start: Model, effort: Effort) -> Split:
+            trial = fit_soundly(problem, start, effort, lenders=lenders)
+            gain = trial.point.log_likelihood - before
+            return Split(c, trial.model, gain, priced(trial.model, trial.borrowed) - old_price)
+
+        splits = [
+            try_split(from_memberships(problem, local, [mask, ~mask], parent), _GLANCE)
+            for mask in propose_cuts(completed, local.weights)
+        ]
+        splits.sort(key=lambda split: -split.profit)
+        if splits:
+            splits[0] = try_split(splits[0].halves, _LOOK)
+        return splits

@@ -1,0 +1,93 @@
+"""The whole search: learn the bulk on growing samples, then look through every row for the rest."""
+
+from dataclasses import replace
+
+from mixtura.data.rows import Rows
+from mixtura.gaussian.model import Model
+from mixtura.gaussian.problem import Problem
+from mixtura.gaussian.search.moves import Search
+from mixtura.gaussian.starts import one_component
+from mixtura.gaussian.structures import Structure
+
+import os
+
+_FIRST_SAMPLE = 2500
+_ROWS_PER_SHAPE_PARAMETER = 10
+_LAST_SAMPLE = 40_000
+_SPARE = 2  # components beyond a given k that the search may hold on the way
+_LEAST_TRADING = float(os.environ.get("LT", 2e8))  # multiply-adds
+_TRADING_PASSES = float(os.environ.get("TP", 300))
+
+
+def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
+    """The best model with k components, or with as many as pay, up to `limit`."""
+    source = problem.source
+    samples = _samples(problem, seed)
+    bulk_limit = limit if k is None else k + _SPARE
+    stage = _first_stage(problem, samples[0], bulk_limit)
+    contested = k is None or _settle(stage, k, problem)
+    for sample in samples[1:]:
+        if contested or len(stage) != k:
+            stage = Search(replace(problem, source=sample), sample, stage.fit.model)
+            stage.explore(bulk_limit)
+            if k is not None:
+                _settle(stage, k, problem)
+
+    if stage.problem.source is not source:
+        stage = Search(problem, samples[-1], stage.fit.model)
+        while stage.give_birth(limit if k is None else 2 * k):
+            stage.prune()
+    if k is not None and len(stage) != k:
+        stage.resize(k)
+        if samples[-1] is source:
+            _settle(stage, k, problem)
+    return stage.fit.model
+
+
+def regrow(problem: Problem, model: Model, k: int) -> Model:
+    """`model` with components added, where they gain most, until it has k."""
+    stage = Search(problem, problem.source.sample(_LAST_SAMPLE, 0), model)
+    stage.resize(k)
+    return stage.fit.model
+
+
+def _samples(problem: Problem, seed: int) -> list[Rows]:
+    source = problem.source
+    shape = problem.structure.n_shape_parameters(source.n_columns)
+    first = min(max(_FIRST_SAMPLE, _ROWS_PER_SHAPE_PARAMETER * shape), _LAST_SAMPLE)
+    sizes = {
+        size if source.n_rows > 1.5 * size else source.n_rows for size in (first, _LAST_SAMPLE)
+    }
+    return [source.sample(size, seed) for size in sorted(sizes)]
+
+
+def _first_stage(problem: Problem, sample: Rows, limit: int) -> Search:
+    """Explore from one component; with few rows for the shapes, under simpler structures too."""
+    structure, d = problem.structure, sample.n_columns
+    structures = [structure]
+    if d > 5 and sample.total_weight < _ROWS_PER_SHAPE_PARAMETER * structure.n_shape_parameters(d):
+        simpler = [replace(structure, shared=True), replace(structure, shared=True, diagonal=True)]
+        structures = list(dict.fromkeys([*structures, *simpler]))
+        if sample.total_weight < 2 * d:
+            structures = structures[-1:]
+
+    def explore(structure: Structure) -> Search:
+        pilot = replace(problem, source=sample, structure=structure)
+        stage = Search(pilot, sample, one_component(pilot, sample))
+        stage.explore(limit)
+        return stage
+
+    best = max(map(explore, structures), key=lambda stage: stage.merit(stage.fit))
+    if best.problem.structure == structure:
+        return best
+    return Search(replace(problem, source=sample), sample, structure.impose(best.fit.model))
+
+
+def _settle(stage: Search, k: int, whole: Problem) -> bool:
+    """Come down to k components and trade them; with fewer, wait for the strays of all rows."""
+    if len(stage) < k:
+        return False
+    crowded = len(stage) > k
+    stage.resize(k)
+    passes = _TRADING_PASSES * stage.problem.work_per_pass(stage.fit.model)
+    return stage.exchange(_LEAST_TRADING + passes) or crowded

@@ -1,0 +1,44 @@
+"""Models to start a climb from, made from the rows' memberships."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from mixtura.arrays import Floats
+from mixtura.data.rows import Rows
+from mixtura.gaussian.model import Model
+from mixtura.gaussian.passes import total_moments
+from mixtura.gaussian.problem import Problem, nothing_held
+
+
+def rough_model(problem: Problem, rows: Rows) -> Model:
+    """One component that is near the rows, with a scale that no single row can distort."""
+    present = np.nanpercentile if rows.incomplete else np.percentile
+    low, middle, high = np.nan_to_num(present(rows.values, [25, 50, 75], axis=0))
+    variances = np.where(high > low, (high - low) ** 2, 1.0)
+    return problem.structure.impose(Model.of(np.ones(1), middle[None], variances[None]))
+
+
+def from_memberships(
+    problem: Problem, rows: Rows, memberships: Iterable[Floats], around: Model
+) -> Model:
+    """The EM step from one membership vector (n,) a component.
+
+    The single component `around` centres the sums and stands in for missing cells.
+    """
+    counts = rows.counts()
+    moments = np.concatenate(
+        [
+            total_moments(Rows(rows.values, counts * membership, rows.incomplete), around)[1]
+            for membership in memberships
+        ]
+    )
+    k = len(moments)
+    return problem.constrain(problem.maximise(around[[0] * k], moments, nothing_held(k), 0.0))
+
+
+def one_component(problem: Problem, rows: Rows) -> Model:
+    """The mean and covariance of `rows`."""
+    local = replace(problem, source=rows)
+    return from_memberships(local, rows, [np.ones(rows.n_rows)], rough_model(problem, rows))
