@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from mixtura.arrays import Floats, Ints
 from mixtura.estimators import mixing_input as check
 from mixtura.estimators.checks import check_sample_weight
+from mixtura.estimators.mixing_presentation import MixingPresentation
 from mixtura.estimators.mixing_record import restore, to_record
 from mixtura.families import Family
 from mixtura.mixing import marginal
@@ -27,7 +28,7 @@ from mixtura.mixing.tiling import log_mixture
 Known = ArrayLike | None
 
 
-class NonparametricMixture(DensityMixin, BaseEstimator):
+class NonparametricMixture(MixingPresentation, DensityMixin, BaseEstimator):
     """Estimate G in f_G(x) = ∫ f(x; θ) dG(θ), where the family f is known and G is arbitrary.
 
     Parameters

@@ -42,7 +42,8 @@ class Gamma(Scales):
         return estimate * self.shape
 
     def spread(self, known: Floats) -> Floats:
-        return np.full_like(known, 1 / math.sqrt(self.shape))
+        """However small the shape, the likelihood falls steeply on one side."""
+        return np.full_like(known, min(1 / math.sqrt(self.shape), 1.5))
 
 
 @register

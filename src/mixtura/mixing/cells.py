@@ -30,13 +30,15 @@ class Mesh(NamedTuple):
     """The size of a cell, and its number of nodes along the estimate and along `known`."""
 
     width: float
-    """In spreads along the estimate, and in doublings along `known`."""
+    """Along the estimate, in spreads."""
     along: int
+    height: float
+    """Along `known`, in doublings."""
     across: int
 
 
-FINE = Mesh(0.5, 14, 11)
-COARSE = Mesh(0.5, 6, 4)
+FINE = Mesh(1.0, 18, 0.25, 11)
+COARSE = Mesh(1.0, 8, 0.25, 4)
 
 
 @dataclass(frozen=True)
@@ -51,16 +53,24 @@ class Cells:
     def error(self, values: Floats, first: int = 0) -> Floats:
         """Bound the error of Σ wᵢ g(rowᵢ), from g (..., nodes) on whole patches from `first` on.
 
-        The error at any row of a cell is that of interpolating g there. The two highest
-        Chebyshev coefficients along each side exceed it, as the series falls geometrically.
+        The error at any row of a cell is that of interpolating g there, which is at most twice
+        the sum of the Chebyshev coefficients left out. They fall geometrically, so the last
+        ones kept foretell that sum, here with a margin of four.
         """
         along, across = self.shape
         weight = np.abs(self.patches.weight[first : first + values.shape[-1] : along * across])
         values = values.reshape(*values.shape[:-1], -1, along, across)
-        tail = np.abs(_coefficients(along)[-2:] @ values).sum(axis=-2).max(axis=-1)
+        tail = _tail(_coefficients(along)[-4:] @ values)
         if across > 1:
-            tail += np.abs(values @ _coefficients(across)[-2:].T).sum(axis=-1).max(axis=-1)
+            tail += _tail(_coefficients(across)[-4:] @ values.swapaxes(-1, -2))
         return np.asarray(tail @ weight)
+
+
+def _tail(coefficients: Floats) -> Floats:
+    """From the last four coefficients (..., 4, lines) of each line of nodes in a cell."""
+    sizes = np.abs(coefficients).max(axis=-1)
+    before, last = sizes[..., 0] + sizes[..., 1], sizes[..., 2] + sizes[..., 3]
+    return np.asarray(8 * last * np.minimum(last / (before + 1e-300), 1.0))
 
 
 def summarize(family: Family, rows: Rows, mesh: Mesh = FINE) -> Cells:
@@ -80,7 +90,7 @@ def _reduce(family: Family, rows: Rows, mesh: Mesh) -> Cells:
         starts = run_starts(np.floor(position / (mesh.width * family.spread(rows.known[:1]))))
     else:
         level = _level(rows.known, mesh)
-        width = mesh.width * family.spread(np.exp2((level + 0.5 - _PHASE) * mesh.width))
+        width = mesh.width * family.spread(np.exp2((level + 0.5 - _PHASE) * mesh.height))
         starts = run_starts(level, np.floor(position / width + _PHASE))
 
     shape = (mesh.along, 1 if common else mesh.across)
@@ -105,7 +115,7 @@ def _reduce(family: Family, rows: Rows, mesh: Mesh) -> Cells:
 
 
 def _level(known: Floats, mesh: Mesh) -> Floats:
-    return np.floor(np.log2(known) / mesh.width + _PHASE)
+    return np.floor(np.log2(known) / mesh.height + _PHASE)
 
 
 def _sort(family: Family, rows: Rows, mesh: Mesh, common: bool) -> Rows:

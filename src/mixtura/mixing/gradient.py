@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixtura.arrays import Floats
+from mixtura.arrays import Floats, Ints
 from mixtura.mixing.lattice import SearchGrid
 from mixtura.mixing.likelihood import Likelihood
 
 # Offsets, in standard deviations, at which each round looks around the peaks found so far.
-_ZOOMS = (np.arange(-5, 6) / 24, np.arange(-1, 2) / 256, np.zeros(1))
+_ZOOMS = (np.arange(-5, 6) / 24, np.arange(-1, 2) / 256)
+_GRID_ERROR = 1e-3  # of a peak interpolated between points of the grid, for each row
 
 
 class Curve(NamedTuple):
@@ -22,12 +23,19 @@ class Curve(NamedTuple):
     theta: Floats
     height: Floats
 
+    def _top_indices(self) -> Ints:
+        rises = np.ones(len(self.theta) + 1, dtype=bool)
+        rises[1:-1], rises[-1] = self.height[1:] > self.height[:-1], False
+        return np.flatnonzero(rises[:-1] & ~rises[1:])
+
+    def tops(self) -> "Curve":
+        """The points that are higher than their neighbours."""
+        top = self._top_indices()
+        return Curve(self.theta[top], self.height[top])
+
     def peaks(self) -> "Curve":
-        """The local maxima, each moved to the top of the parabola through its neighbours."""
-        theta, height = self
-        rises = np.ones(len(theta) + 1, dtype=bool)
-        rises[1:-1], rises[-1] = height[1:] > height[:-1], False
-        top = np.flatnonzero(rises[:-1] & ~rises[1:])
+        """The tops, each moved to the vertex of the parabola through it and its neighbours."""
+        (theta, height), top = self, self._top_indices()
         before, after = np.maximum(top - 1, 0), np.minimum(top + 1, len(theta) - 1)
         left, right = theta[top] - theta[before], theta[after] - theta[top]
         with np.errstate(all="ignore"):  # an end, or a flat top, stays where it is
@@ -46,38 +54,36 @@ class Search:
         self.likelihood, self.free = likelihood, support is None
         self.grid = SearchGrid(likelihood.family, likelihood.rows)
         self._theta = self._beside_null(self.grid.theta) if support is None else support
-        self._columns = likelihood.at(self._theta)
+        self._columns = likelihood.scan(self._theta) if self.free else likelihood.at(self._theta)
 
     def curve(self, density: Floats) -> Curve:
         return Curve(self._theta, self.likelihood.gradient(self._columns, density))
 
-    def rough_peaks(self, density: Floats) -> Curve:
-        """Peaks interpolated between the points of the grid, at the cost of one product."""
+    def rough_peaks(self, density: Floats) -> Floats:
+        """Where D may be positive, judged from the grid alone at the cost of one product."""
         curve = self.curve(density)
-        return curve.peaks() if self.free else _tops(curve)
+        theta, height = curve.peaks() if self.free else curve.tops()
+        return theta[height > -_GRID_ERROR * self.likelihood.total]
 
     def exact_peaks(self, density: Floats, support: Floats) -> Curve:
-        """D at the atoms and on top of every peak that could be the highest."""
-        curve = self.curve(density)
+        """D at the atoms, and on top of every peak that could be the highest."""
+        likelihood, curve = self.likelihood, self.curve(density)
         if not self.free:
             return curve
-        theta = support
+        theta = np.append(self._contenders(curve), support)
         for offsets in _ZOOMS:
-            peaks = curve.peaks()
-            near_top = peaks.height > min(peaks.height.max(), 0) - 0.01 * self.likelihood.total
-            centres = np.append(peaks.theta[near_top], theta)
-            theta = centres[:, None] + self.grid.resolution(centres)[:, None] * offsets
-            theta = np.unique(self._beside_null(np.clip(theta, *self.likelihood.family.bounds)))
-            both, first = np.unique(np.append(curve.theta, theta), return_index=True)
-            curve = Curve(both, np.append(curve.height, self._evaluate(theta, density))[first])
-            theta = theta[:0]
-        tops = _tops(curve)
-        return Curve(
-            np.append(tops.theta, support), np.append(tops.height, self._evaluate(support, density))
-        )
+            theta = theta[:, None] + self.grid.resolution(theta)[:, None] * offsets
+            theta = np.unique(self._beside_null(np.clip(theta, *likelihood.family.bounds)))
+            height = likelihood.gradient(likelihood.scan(theta), density)
+            both, first = np.unique(np.append(theta, curve.theta), return_index=True)
+            curve = Curve(both, np.append(height, curve.height)[first])
+            theta = self._contenders(curve)
+        theta = np.union1d(theta, support)
+        return Curve(theta, likelihood.gradient(likelihood.at(theta), density))
 
-    def _evaluate(self, theta: Floats, density: Floats) -> Floats:
-        return self.likelihood.gradient(self.likelihood.at(theta), density)
+    def _contenders(self, curve: Curve) -> Floats:
+        theta, height = curve.peaks()
+        return theta[height >= min(height.max(), 0) - 10 * _GRID_ERROR * self.likelihood.total]
 
     def _beside_null(self, theta: Floats) -> Floats:
         """The pseudo-counts make D jump at the null, which would pass for a peak."""
@@ -87,9 +93,3 @@ class Search:
         side = -1 if null == self.likelihood.family.bounds[1] else 1
         beside = null + side * 1e-3 * self.grid.resolution(np.array(null))
         return np.where(theta == null, beside, theta)
-
-
-def _tops(curve: Curve) -> Curve:
-    padded = np.r_[-np.inf, curve.height, -np.inf]
-    top = (curve.height > padded[:-2]) & (curve.height >= padded[2:])
-    return Curve(curve.theta[top], curve.height[top])

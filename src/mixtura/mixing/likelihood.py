@@ -8,6 +8,7 @@ import numpy as np
 from mixtura.arrays import Floats, Ints
 from mixtura.data.threads import map_in_order
 from mixtura.families import Family
+from mixtura.mixing.lattice import Stencils
 from mixtura.mixing.rows import Atoms, Rows
 from mixtura.mixing.tiling import Tiling, for_each_tile, log_table, scaled_exp
 from mixtura.solvers.banded import Banded, Tile
@@ -16,7 +17,8 @@ NULL_PSEUDO_COUNT = 9.0
 """Imaginary rows known to be null. They settle in the null's favour what the data cannot."""
 
 _THREADED_ENTRIES = 1 << 18
-_KEPT_ENTRIES = 1 << 23
+_KEPT_ENTRIES = 1 << 24
+_WORTH_INTERPOLATING = 64  # rows
 _TINY = 1e-140  # its inverse square is still finite
 
 
@@ -33,6 +35,7 @@ class Likelihood:
         self._tiling = Tiling.of(family, rows)
         self.rows = rows = rows[self._tiling.order]
         self._parts = [rows[run] for run in self._tiling.runs]
+        self._spreads = np.array([family.spread(part.known).min() for part in self._parts])
         self._peak = _peak(family, rows, support)
         self.weight = np.append(rows.weight, [] if null is None else NULL_PSEUDO_COUNT)
         self.total = float(self.weight.sum())
@@ -42,23 +45,48 @@ class Likelihood:
     def at(self, theta: Floats) -> Banded:
         """The columns for sorted θ (m,), or for groups (m, k) whose first members are sorted."""
         groups = theta.reshape(len(theta), -1)
-        k, runs, theta = groups.shape[1], self._tiling.runs, theta.ravel()
-        windows = self._tiling.windows(self.family, groups[:, 0])
+        k, theta = groups.shape[1], theta.ravel()
+        windows = [slice(w.start * k, w.stop * k) for w in self._windows(groups[:, 0])]
+        return self._matrix(theta, windows, [None] * len(windows))
+
+    def scan(self, theta: Floats) -> Banded:
+        """Columns for many sorted θ, good for `gradient` only.
+
+        Precise rows make a grid far finer than imprecise rows need, so those are interpolated.
+        """
+        windows = self._windows(theta)
+        stencils: list[Stencils | None] = [None] * len(windows)
+        if self._spreads.max() > 2 * self._spreads.min():
+            position = self.family.stabilize(theta)
+            for index, spread in enumerate(self._spreads):
+                if len(self._parts[index]) >= _WORTH_INTERPOLATING:
+                    stencils[index] = Stencils.of(self.family, position[windows[index]], spread)
+        return self._matrix(theta, windows, stencils)
+
+    def _windows(self, theta: Floats) -> list[slice]:
+        windows = self._tiling.windows(self.family, theta)
+        if self.null is not None:
+            first = min(int(theta.searchsorted(self.null)), len(theta) - 1)
+            windows.append(slice(first, first + 1))
+        return windows
+
+    def _matrix(
+        self, theta: Floats, windows: list[slice], stencils: list[Stencils | None]
+    ) -> Banded:
+        runs, n = self._tiling.runs, len(self.rows)
+        points = [
+            theta[w] if s is None else s.theta for w, s in zip(windows, stencils, strict=True)
+        ]
 
         def tile(index: int) -> Tile:
             if index == len(runs):
-                first = min(int(groups[:, 0].searchsorted(self.null or 0.0)), len(groups) - 1) * k
-                columns, n = slice(first, first + k), len(self.rows)
-                return Tile(slice(n, n + 1), columns, 1.0 * (theta[columns, None] == self.null))
-            columns = slice(windows[index].start * k, windows[index].stop * k)
-            table = log_table(self.family, self._parts[index], theta[columns, None])
-            return Tile(runs[index], columns, scaled_exp(table, self._peak[runs[index]]))
+                return Tile(slice(n, n + 1), windows[-1], 1.0 * (points[-1][:, None] == self.null))
+            table = log_table(self.family, self._parts[index], points[index][:, None])
+            table, stencil = scaled_exp(table, self._peak[runs[index]]), stencils[index]
+            return Tile(runs[index], windows[index], stencil.times(table) if stencil else table)
 
-        indices = range(len(runs) + (self.null is not None))
-        entries = k * sum(
-            len(p) * (w.stop - w.start) for p, w in zip(self._parts, windows, strict=True)
-        )
-        shape = (len(self.weight), len(theta))
+        indices, shape = range(len(windows)), (len(self.weight), len(theta))
+        entries = sum(len(p) * len(t) for p, t in zip(self._parts, points, strict=False))
         if entries > _KEPT_ENTRIES:
             return Banded(shape, _Recomputed(tile, indices))
         if entries > _THREADED_ENTRIES:

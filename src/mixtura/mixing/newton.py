@@ -10,6 +10,7 @@ that constraint the Hessian is banded: atoms far apart never meet.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from mixtura.mixing.rows import Atoms
 from mixtura.solvers.banded import Banded, Tile, minimize_nonnegative
 
 # Distances are in standard deviations of the rows nearby.
-_WIDEST_MERGE, _NARROWEST_MERGE = 0.3, 0.01
+_WIDEST_MERGE, _NARROWEST_MERGE = 0.3, 0.002
 _LONGEST_MOVE = 0.3
 _STENCIL = 0.004
 _PATIENCE = 12
@@ -62,47 +63,64 @@ def climb(search: Search, start: Atoms, tol: float, max_iter: int) -> Summit:
     likelihood = search.likelihood
     point = Point.of(likelihood, start)
     noise = 1e-13 * likelihood.total
-    radius, tidy, idle, n_iter = _WIDEST_MERGE, not search.free, 0, 0
-    while True:
-        peaks = search.rough_peaks(point.density)
-        last = n_iter == max_iter or idle >= _PATIENCE
-        if TRACE:
-            print(n_iter, len(point.atoms.support), point.value, peaks.height.max(), radius, tidy)
-        if last or (tidy and _nearly_level(search, point, peaks, tol)):
-            peaks = search.exact_peaks(point.density, point.atoms.support)
-            if last or peaks.height.max() <= tol:
-                return Summit(point, peaks, n_iter)
-
-        n_iter += 1
+    slack = (0.01 * tol / likelihood.total) ** 2  # what a lone row gains from closing such a gap
+    radius, stride = _WIDEST_MERGE, _LONGEST_MOVE
+    tidy, lowest, idle = True, np.inf, 0
+    for n_iter in range(max_iter):
         progress.advance("Fitting")
-        before = point.value
-        point = _reweigh(likelihood, point, peaks.theta[peaks.height > 0], noise)
+        direction = _Directions.of(likelihood, point, search.rough_peaks(point.density))
+        if TRACE:
+            print(
+                n_iter, len(point.atoms.support), point.value, direction.slopes.max(), radius, tidy
+            )
+        if direction.slopes.max() <= tol and tidy and (n_iter > 0 or not search.free):
+            peaks = search.exact_peaks(point.density, point.atoms.support)
+            if peaks.height.max() <= tol:
+                return Summit(point, peaks, n_iter)
+            direction = _Directions.of(likelihood, point, peaks.theta[peaks.height > 0])
+
+        before, gap = point.value, direction.slopes.max()
+        point = _reweigh(likelihood, point, direction, noise, slack)
         if search.free:
-            moved = _slide(search, _merge(search, point, radius), noise)
+            merged = _merge(search, point, radius)
+            moved = _slide(search, merged, stride, slack)
             if moved.value < point.value - noise:
-                moved = _slide(search, moved, noise)
-            tidy = moved.value >= point.value - 1e-3 * tol
-            if tidy:
-                point = moved
-            else:
-                radius = max(radius / 2, _NARROWEST_MERGE)
-        idle = idle + 1 if point.value < before + 1e-4 * tol else 0
+                moved = _slide(search, moved, stride, slack)
+            accepted, had_twins = moved.value >= point.value - noise, merged is not point
+            point, tidy = moved if accepted else point, accepted or not had_twins
+            stride = min(2 * stride, _LONGEST_MOVE) if accepted else stride / 3
+        stalled = point.value < before + 1e-3 * tol and gap > lowest / 2
+        if stalled or not tidy:  # a merge may be undoing what the first step does
+            radius = max(radius / 2, _NARROWEST_MERGE)
+        idle, lowest = idle + 1 if stalled else 0, min(lowest, gap)
+        if idle == _PATIENCE:
+            break
+    return Summit(point, search.exact_peaks(point.density, point.atoms.support), n_iter + 1)
 
 
-def _nearly_level(search: Search, point: Point, peaks: Curve, tol: float) -> bool:
-    """Whether the exact search is worth its cost. Interpolation errs most on top of an atom."""
-    return bool(peaks.height.max() <= tol + 1e-4 * search.likelihood.total)
+class _Directions(NamedTuple):
+    """The atoms and the points that might join them, with their columns and their D."""
+
+    theta: Floats
+    columns: Banded
+    slopes: Floats
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, point: Point, extra: Floats) -> "_Directions":
+        theta = np.union1d(point.atoms.support, extra)
+        columns = likelihood.at(theta)
+        return cls(theta, columns, likelihood.gradient(columns, point.density))
 
 
-def _reweigh(likelihood: Likelihood, point: Point, extra: Floats, noise: float) -> Point:
-    """A Newton step in the weights of the atoms and of the `extra` points, with backtracking."""
-    support = np.union1d(point.atoms.support, extra)
+def _reweigh(
+    likelihood: Likelihood, point: Point, directions: _Directions, noise: float, slack: float
+) -> Point:
+    """A Newton step in the weights, with backtracking."""
+    support, columns, slopes = directions
     weights = np.zeros(len(support))
     weights[support.searchsorted(point.atoms.support)] = point.atoms.weights
-    columns = likelihood.at(support)
-    slopes = likelihood.gradient(columns, point.density)
     hessian = columns.gram(likelihood.weight / point.density**2)
-    target = minimize_nonnegative(hessian, slopes, weights, 1e-6 * noise)
+    target = minimize_nonnegative(hessian, slopes, weights, slack)
     change = columns.times(target) - point.density
     # The quadratic model charges little for abandoning a row, and Newton's method would then
     # need one step for each doubling of that row's density.
@@ -132,7 +150,7 @@ def _merge(search: Search, point: Point, radius: float) -> Point:
     return Point.of(search.likelihood, Atoms(centre, total))
 
 
-def _slide(search: Search, point: Point, noise: float) -> Point:
+def _slide(search: Search, point: Point, stride: float, slack: float) -> Point:
     """A Newton step in the atoms' places and weights together.
 
     To first order, an atom that moves by at most r is a non-negative mixture of the two columns
@@ -141,7 +159,7 @@ def _slide(search: Search, point: Point, noise: float) -> Point:
     likelihood, (support, weights) = search.likelihood, point.atoms
     low, high = likelihood.family.bounds
     resolution = search.grid.resolution(support)
-    longest = np.where(support == likelihood.null, 0.0, _LONGEST_MOVE * resolution)
+    longest = np.where(support == likelihood.null, 0.0, stride * resolution)
     back, forth = np.minimum(longest, support - low), np.minimum(longest, high - support)
     stencil, slope, bend = _differences(support, _STENCIL * resolution, low, high)
     nearby = likelihood.at(stencil)
@@ -159,7 +177,7 @@ def _slide(search: Search, point: Point, noise: float) -> Point:
     share = np.divide(forth, back + forth, out=np.ones(len(support)), where=longest > 0)
     start = (weights[:, None] * np.stack([share, 1 - share], axis=1)).ravel()
     slopes = (mix @ heights[:, :, None]).ravel()
-    halves = minimize_nonnegative(hessian, slopes, start, 1e-6 * noise).reshape(-1, 2)
+    halves = minimize_nonnegative(hessian, slopes, start, slack).reshape(-1, 2)
 
     weights = halves.sum(axis=1)
     kept = weights > 0

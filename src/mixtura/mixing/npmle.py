@@ -22,7 +22,7 @@ from mixtura.mixing.tiling import log_mixture, log_table, scaled_exp
 
 _WARM_START_ABOVE = 3000  # nodes
 _CURVE_POINTS = 600
-_ROUNDING = 1e-11  # of D, for each row
+_ROUNDING = 1e-10  # of the height of a peak of D, for each row
 
 
 def maximize_likelihood(family: Family, rows: Rows, settings: Settings) -> Fit:
@@ -34,11 +34,11 @@ def maximize_likelihood(family: Family, rows: Rows, settings: Settings) -> Fit:
         if start is None and len(sketch) < len(cells.rows):
             rough = solve(family, sketch, settings, 10 * tol)[1]
             start, n_iter = rough.point.atoms, rough.n_iter
-        remaining = replace(settings, max_iter=settings.max_iter - n_iter)
+        remaining = replace(settings, max_iter=max(settings.max_iter - n_iter, 1))
         search, summit = solve(family, cells.rows, remaining, tol / 4, start)
         start, n_iter = summit.point.atoms, n_iter + summit.n_iter
         gap = _certified_gap(family, cells, summit)
-        if gap - summit.gap <= tol / 2:
+        if gap <= tol or summit.gap > tol / 4:  # smaller cells help only if they are to blame
             break
     return _fit(search, summit.point, rows, cells, gap, gap <= tol, n_iter, sketch)
 
@@ -79,7 +79,9 @@ def _start(search: Search, support: Floats | None) -> Atoms:
 
 def _ever_finer(family: Family, rows: Rows) -> Iterator[Cells]:
     for shrink in (1, 2, 8):
-        cells = summarize(family, rows, FINE._replace(width=FINE.width / shrink))
+        cells = summarize(
+            family, rows, FINE._replace(width=FINE.width / shrink, height=FINE.height / shrink)
+        )
         patches = cells.patches
         own = family.theta_at(family.position(patches.x, patches.known))
         if len(patches) and not np.isfinite(log_table(family, patches, own[None])).all():
@@ -111,7 +113,7 @@ def _certified_gap(family: Family, cells: Cells, summit: Summit) -> float:
 
         height = height + sum(map_in_order(error, range(0, len(patches), size)))
     highest = max(float(height.max()), 0.0)
-    return highest + _ROUNDING * (n + highest)
+    return 1.001 * highest + _ROUNDING * n
 
 
 def _fit(

@@ -13,6 +13,9 @@ from mixtura.mixing.quadrature import Masses, for_each_posterior
 from mixtura.mixing.rows import Rows
 from mixtura.mixing.smoothing import Prior
 
+# Sums over a lattice converge far faster than the interpolation between its points does.
+_STEPS_FOR_MOMENTS, _STEPS_FOR_TAILS = 1.5, 3.5
+
 
 class NoNullError(ValueError, AttributeError):
     """Also an AttributeError, so that `hasattr` and notebooks can look at a posterior."""
@@ -96,7 +99,7 @@ class Posterior:
                 np.sqrt(variance + masses.at_null * (self._null - mean) * (self._null - mean)),
             ]
 
-        mean, sd = self._compute(moments, 2)
+        mean, sd = self._compute(moments, 2, _STEPS_FOR_MOMENTS)
         return mean, sd
 
     @cached_property
@@ -163,12 +166,15 @@ class Posterior:
         if widen:  # θ may sit exactly on a bound, where a smooth prior has no mass
             low, high = self._family.span
             lower = level < 0.5
-            position = np.where(lower & (middle - low < masses.step), low, position)
-            position = np.where(~lower & (high - middle < masses.step), high, position)
+            position = np.where(lower & (position - low < masses.step / 2), low, position)
+            position = np.where(~lower & (high - position < masses.step / 2), high, position)
         return self._family.theta_at(position)
 
     def _compute(
-        self, answer: Callable[[Masses, Ints | slice], Sequence[Floats]], count: int
+        self,
+        answer: Callable[[Masses, Ints | slice], Sequence[Floats]],
+        count: int,
+        steps_per_sd: float = _STEPS_FOR_TAILS,
     ) -> Floats:
         result = np.empty((count, len(self)))
 
@@ -176,7 +182,7 @@ class Posterior:
             result[:, index] = answer(masses, index)
 
         with serial_blas():
-            for_each_posterior(self._family, self._prior, self._rows, visit)
+            for_each_posterior(self._family, self._prior, self._rows, steps_per_sd, visit)
         return result
 
 

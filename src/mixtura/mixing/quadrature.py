@@ -19,10 +19,9 @@ from mixtura.mixing.rows import Atoms, Rows, is_constant
 from mixtura.mixing.smoothing import Prior, midpoints, normal_product
 from mixtura.mixing.tiling import even_runs, for_each_tile, log_mixture, log_table, normalize
 
-_STEPS_PER_SD = 2.0
 _KERNEL_TAILS = 7.5
 _FAR = 4.5  # from the nearest kernel, in standard deviations of a row drawn from it
-_OWN_POINTS, _OWN_RADIUS = 36, 7.5
+_OWN_RADIUS = 7.0
 _SHARPEST_SHARED, _SHARPEST_HEAVY = 8.0, 256.0  # bandwidth over spread
 
 
@@ -43,7 +42,9 @@ class Masses:
 Visit = Callable[[Ints | slice, Masses], None]
 
 
-def for_each_posterior(family: Family, prior: Prior, rows: Rows, visit: Visit) -> None:
+def for_each_posterior(
+    family: Family, prior: Prior, rows: Rows, steps_per_sd: float, visit: Visit
+) -> None:
     """Call `visit(index of rows, their masses)` until all rows are done, on all threads."""
     support, weights = prior.atoms
     others = support != prior.null
@@ -55,33 +56,33 @@ def for_each_posterior(family: Family, prior: Prior, rows: Rows, visit: Visit) -
         return
 
     kernels = Atoms(family.stabilize(support[others]), weights[others])
-    steps, own = _plan(family, prior.bandwidth, kernels.support, rows)
-    for step in np.unique(steps[~own]):
-        chosen = (steps == step) & ~own
-        position, step = _lattice(family, kernels.support, prior.bandwidth, float(step))
+    sds, own = _plan(family, prior.bandwidth, kernels.support, rows)
+    for sd in np.unique(sds[~own]):
+        chosen = (sds == sd) & ~own
+        position, step = _lattice(family, kernels.support, prior.bandwidth, sd / steps_per_sd)
         log_weights = _log_prior(family, kernels, prior.bandwidth, position) + math.log(step)
         index = None if chosen.all() else np.flatnonzero(chosen)
         theta = family.theta_at(position)
         _visit_shared(family, prior, rows, index, theta, log_weights, position, step, visit)
 
     def visit_own(index: Ints) -> None:
-        visit(index, _own_masses(family, prior, kernels, rows[index]))
+        visit(index, _own_masses(family, prior, kernels, rows[index], steps_per_sd))
 
     index = np.flatnonzero(own)
     map_in_order(visit_own, [index[run] for run in even_runs(len(index), 512)])
 
 
 def _plan(family: Family, bandwidth: float, centres: Floats, rows: Rows) -> tuple[Floats, Bools]:
-    """The step of each row's shared lattice, and which rows need their own."""
+    """Each row's posterior sd within one kernel, rounded, and whether it needs its own lattice."""
     spread = family.spread(rows.known[:1] if is_constant(rows.known) else rows.known)
     sharpness = np.hypot(1.0, bandwidth / spread)
     halvings = np.ceil(2 * np.log2(sharpness) - 0.3) / 2
-    steps = np.broadcast_to(bandwidth / _STEPS_PER_SD / np.exp2(halvings), len(rows))
+    sds = np.broadcast_to(bandwidth / np.exp2(halvings), len(rows))
     if family.horizon == math.inf:
-        return steps, np.broadcast_to(sharpness > _SHARPEST_HEAVY, len(rows))
+        return sds, np.broadcast_to(sharpness > _SHARPEST_HEAVY, len(rows))
     position = family.position(rows.x, rows.known)
     distance = np.abs(position - _nearest(centres, position))
-    return steps, (sharpness > _SHARPEST_SHARED) | (distance > _FAR * sharpness * spread)
+    return sds, (sharpness > _SHARPEST_SHARED) | (distance > _FAR * sharpness * spread)
 
 
 def _nearest(centres: Floats, position: Floats) -> Floats:
@@ -136,11 +137,15 @@ def _visit_shared(
     for_each_tile(family, chosen, theta, work)
 
 
-def _own_masses(family: Family, prior: Prior, kernels: Atoms, rows: Rows) -> Masses:
+def _own_masses(
+    family: Family, prior: Prior, kernels: Atoms, rows: Rows, steps_per_sd: float
+) -> Masses:
     position = np.clip(family.position(rows.x, rows.known), -1e150, 1e150)
     nearest = _nearest(kernels.support, position)
     middle, sd = normal_product(nearest, prior.bandwidth, position, family.spread(rows.known))
-    position, step = midpoints(family, middle, _OWN_RADIUS * sd, _OWN_POINTS)
+    position, step = midpoints(
+        family, middle, _OWN_RADIUS * sd, round(2 * _OWN_RADIUS * steps_per_sd)
+    )
     log_weights = _log_prior(family, kernels, prior.bandwidth, position) + np.log(step)
     theta = family.theta_at(position)
     return Masses(theta, *_weigh(family, prior, rows, theta, log_weights), position, step)

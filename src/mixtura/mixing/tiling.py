@@ -35,10 +35,13 @@ class Tiling:
     def of(cls, family: Family, rows: Rows) -> "Tiling":
         position = np.clip(family.position(rows.x, rows.known), *family.span)
         spread = family.spread(rows.known)
-        if family.horizon == np.inf or np.ptp(position) < _TILE_SPAN * spread.min():
+        span = _TILE_SPAN if family.horizon < np.inf else np.inf
+        alike = len(rows) <= _TILE_ROWS or spread.max() < 2 * spread.min()
+        if alike and np.ptp(position) < span * spread.min():
             return cls(slice(None), even_runs(len(rows), _TILE_ROWS), None)
 
-        level = np.floor(np.log2(spread / spread.min()) / 2)
+        doublings = 1 if len(rows) > 4 * _TILE_ROWS else 2
+        level = np.floor(np.log2(spread / spread.min()) / doublings)
         order = np.lexsort((position, level))
         position, spread = position[order], spread[order]
         starts = []
@@ -46,9 +49,7 @@ class Tiling:
         for start, end in zip(levels, [*levels[1:], len(rows)], strict=True):
             while start < end:
                 starts.append(start)
-                near = position[start:end].searchsorted(
-                    position[start] + _TILE_SPAN * spread[start]
-                )
+                near = position[start:end].searchsorted(position[start] + span * spread[start])
                 start += min(max(near, _FEWEST_ROWS), _TILE_ROWS)
         ends = np.array([*starts[1:], len(rows)])
         horizon = family.horizon * np.maximum.reduceat(spread, starts)
