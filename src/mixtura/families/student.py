@@ -7,6 +7,7 @@ from scipy.special import betaln, ndtr, stdtr, stdtrit
 
 from mixtura.arrays import Floats
 from mixtura.families.base import Family, register
+from mixtura.kernels.exponentials import log_one_plus
 
 
 @register
@@ -21,10 +22,10 @@ class Student(Family):
 
     def log_density(self, x: Floats, theta: Floats, known: Floats) -> Floats:
         width = known * math.sqrt(self.df)
-        terms = x - theta
+        terms = np.subtract(x, theta, order="C")
         terms /= width
         terms *= terms
-        np.log1p(terms, out=terms)
+        log_one_plus(terms.reshape(1, -1))
         terms *= -(self.df + 1) / 2
         terms -= np.log(width) + betaln(0.5, self.df / 2)
         return terms

@@ -1,10 +1,10 @@
-"""Vectorised exponentials of a table of log-densities, one line of it for each atom."""
+"""Vectorised exponentials and logarithms of a table of log-densities, one line of it for each atom."""
 
 import math
 
 from mixtura.arrays import Floats
 from mixtura.kernels.compiler import kernel
-from mixtura.kernels.lanes import WIDE, exp, if_above, load, store
+from mixtura.kernels.lanes import WIDE, exp, if_above, load, log, store
 
 _CEILING = 300.0  # leaves room to square the result
 
@@ -20,3 +20,15 @@ def exponentiate(table: Floats, shift: Floats) -> None:
             store(table, j, i, exp(if_above(power, _CEILING, _CEILING, power)))
         for i in range(whole, n):
             table[j, i] = math.exp(min(table[j, i] - shift[0, i], _CEILING))
+
+
+@kernel
+def log_one_plus(line: Floats) -> None:
+    """line[0, i] ← log(1 + line[0, i]) for values from 0 up, in place; at most log 1e299."""
+    n = line.shape[1]
+    whole = n - n % WIDE
+    for i in range(0, whole, WIDE):
+        value = load(line, 0, i, WIDE)
+        store(line, 0, i, log(1.0 + if_above(value, 1e299, 1e299, value)))
+    for i in range(whole, n):
+        line[0, i] = math.log1p(min(line[0, i], 1e299))

@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 from mixtura.arrays import Floats, Ints
 from mixtura.data.threads import serial_blas
 from mixtura.families import Family
-from mixtura.mixing.quadrature import Masses, for_each_posterior
+from mixtura.kernels.columns import locate_levels
+from mixtura.kernels.compiler import frozen
+from mixtura.mixing.masses import Masses, for_each_posterior
 from mixtura.mixing.rows import Rows
 from mixtura.mixing.smoothing import Prior
 
@@ -90,14 +92,11 @@ class Posterior:
     @cached_property
     def _moments(self) -> tuple[Floats, Floats]:
         def moments(masses: Masses, index: Ints | slice) -> list[Floats]:
-            theta = np.broadcast_to(masses.theta, masses.mass.shape)
-            mean = np.einsum("jn,jn->n", theta, masses.mass) + masses.at_null * self._null
-            offset = theta - mean
-            variance = np.einsum("jn,jn,jn->n", offset, masses.mass, offset)
-            return [
-                mean,
-                np.sqrt(variance + masses.at_null * (self._null - mean) * (self._null - mean)),
-            ]
+            mean = _dot(masses.theta, masses.mass) + masses.at_null * self._null
+            offset = masses.theta - mean
+            offset *= offset
+            variance = _dot(offset, masses.mass) + masses.at_null * np.square(self._null - mean)
+            return [mean, np.sqrt(variance)]
 
         mean, sd = self._compute(moments, 2, _STEPS_FOR_MOMENTS)
         return mean, sd
@@ -127,7 +126,7 @@ class Posterior:
             null_counts = side * self._null > side * limit
             return [np.minimum(self._beyond(masses, limit, side) + masses.at_null * null_counts, 1)]
 
-        return np.asarray(self._compute(tail, 1)[0])
+        return np.asarray(self._compute(tail, 1, by_row=limits.ndim > 0)[0])
 
     def _beyond(self, masses: Masses, limit: Floats, side: float) -> Floats:
         """The mass above (side 1) or below (side −1) a limit, the null's left out."""
@@ -136,33 +135,30 @@ class Posterior:
         else:
             with np.errstate(divide="ignore", over="ignore"):
                 border = self._family.stabilize(np.clip(limit, *self._family.bounds))
-                part = _share_beyond(side * (masses.position - border) / masses.step)
-        total = np.einsum("jn,jn->n", np.broadcast_to(part, masses.mass.shape), masses.mass)
-        return np.maximum(total, 0.0)
+                part = np.clip(0.5 + side * (masses.position - border) / masses.step, 0.0, 1.0)
+        return _dot(part, masses.mass)
 
     def _quantiles(self, masses: Masses, levels: Floats, widen: bool = False) -> list[Floats]:
-        cumulative = np.cumsum(masses.mass, axis=0)
         if not masses.at_null.any():
-            return [self._invert(masses, cumulative, level, widen) for level in levels]
+            return [self._invert(masses, np.full(len(masses.at_null), q), widen) for q in levels]
         before = self._beyond(masses, np.array(self._null), -1)
         found = []
         for level in levels:
             lower, upper = level < before, level > before + masses.at_null
-            value = self._invert(masses, cumulative, level - upper * masses.at_null, widen)
+            value = self._invert(masses, level - upper * masses.at_null, widen)
             beside = np.where(lower, np.minimum(value, self._null), np.maximum(value, self._null))
             found.append(np.where(lower | upper, beside, self._null))
         return found
 
-    def _invert(self, masses: Masses, cumulative: Floats, level: Floats, widen: bool) -> Floats:
-        level = np.clip(level, 1e-300, cumulative[-1])
-        n = cumulative.shape[1]
-        cell = (cumulative < level).sum(axis=0), np.arange(n)
+    def _invert(self, masses: Masses, level: Floats, widen: bool) -> Floats:
+        """Where the cumulative mass, the null's left out, reaches each row's level."""
+        line, fraction = np.zeros((2, len(level)))
+        locate_levels(frozen(masses.mass), frozen(level), line, fraction)
+        cell = line.astype(np.intp), np.arange(len(level))
         if masses.position is None:
             return np.asarray(masses.theta[cell[0], 0])
-        mass = masses.mass[cell]
-        excess = (cumulative[cell] - level) / np.maximum(mass, 1e-300)
-        middle = np.broadcast_to(masses.position, cumulative.shape)[cell]
-        position = middle + (0.5 - np.minimum(excess, 1.0)) * masses.step
+        position = np.broadcast_to(masses.position, masses.mass.shape)[cell]
+        position += (fraction - 0.5) * masses.step
         if widen:  # θ may sit exactly on a bound, where a smooth prior has no mass
             low, high = self._family.span
             lower = level < 0.5
@@ -175,17 +171,33 @@ class Posterior:
         answer: Callable[[Masses, Ints | slice], Sequence[Floats]],
         count: int,
         steps_per_sd: float = _STEPS_FOR_TAILS,
+        by_row: bool = False,
     ) -> Floats:
-        result = np.empty((count, len(self)))
+        """`count` numbers for each row. Unless `by_row`, equal rows get equal answers."""
+        rows, copies = (self._rows, slice(None)) if by_row else self._distinct
+        result = np.empty((count, len(rows)))
 
         def visit(index: Ints | slice, masses: Masses) -> None:
             result[:, index] = answer(masses, index)
 
         with serial_blas():
-            for_each_posterior(self._family, self._prior, self._rows, steps_per_sd, visit)
-        return result
+            for_each_posterior(self._family, self._prior, rows, steps_per_sd, visit)
+        return result[:, copies]
+
+    @cached_property
+    def _distinct(self) -> tuple[Rows, Ints | slice]:
+        """Counts repeat: the distinct rows, and which of them each row is."""
+        rows = self._rows
+        if not self._family.discrete:
+            return rows, slice(None)
+        counts, which_count = np.unique(rows.x, return_inverse=True)
+        known, which_known = np.unique(rows.known, return_inverse=True)
+        pairs, copies = np.unique(which_known * len(counts) + which_count, return_inverse=True)
+        return Rows.of(counts[pairs % len(counts)], known[pairs // len(counts)]), copies
 
 
-def _share_beyond(distance: Floats) -> Floats:
-    """How much of a cell lies past a border, given its middle's distance from it in steps."""
-    return np.clip(distance + 0.5, 0.0, 1.0)
+def _dot(values: Floats, mass: Floats) -> Floats:
+    """Σⱼ values[j] · mass[j] for each row, where `values` is (m, 1) or (m, n)."""
+    return np.asarray(
+        values[:, 0] @ mass if values.shape[1] == 1 else np.einsum("jn,jn->n", values, mass)
+    )

@@ -14,15 +14,20 @@ import numpy as np
 from mixtura.arrays import Floats
 from mixtura.families import Family, Normal
 from mixtura.families.normal import LOG_ROOT_2PI
+from mixtura.mixing.integration import (
+    KERNEL_TAILS,
+    kernel_lattice,
+    midpoints,
+    normal_product,
+    too_sharp,
+)
 from mixtura.mixing.npmle import solve
 from mixtura.mixing.rows import Atoms, Rows
 from mixtura.mixing.settings import Settings
-from mixtura.mixing.tiling import normalize
+from mixtura.mixing.tiling import log_table, normalize
 
 AFFORDABLE_LOSS = 2.0
 _BISECTIONS = 4
-_TAILS = 5.0  # standard deviations that a quadrature covers on each side
-_MOST_POINTS = 128
 
 
 @dataclass(frozen=True)
@@ -74,38 +79,50 @@ class Blurred(Family):
         vars(self).update(bounds=base.bounds, horizon=base.horizon)
 
     def log_density(self, x: Floats, theta: Floats, known: Floats) -> Floats:
-        if type(self.base) is Normal:
-            table = self.base.log_density(x, theta, np.hypot(known, self.bandwidth))
+        base, rows = self.base, Rows.of(x, known)
+        if type(base) is Normal:
+            table = base.log_density(x, theta, np.hypot(known, self.bandwidth))
         else:
-            table = self._integrate(x, self.base.stabilize(theta), known)
+            table = np.empty(np.broadcast_shapes(theta.shape, x.shape))
+            own = too_sharp(base, self.bandwidth, base.spread(known)) | (theta.shape[1] > 1)
+            if own.any():
+                table[:, own] = self._around_rows(rows[own], base.stabilize(theta))
+            if not own.all():
+                table[:, ~own] = self._on_lattice(rows[~own], base.stabilize(theta))
         if self.null is not None and (theta == self.null).any():
             sharp = self.base.log_density(x, np.array([[self.null]]), known)
             table = np.where(theta == self.null, sharp, table)
         return table
 
-    def _integrate(self, x: Floats, centre: Floats, known: Floats) -> Floats:
-        """The midpoint rule over where the kernel, or its product with the likelihood, lives."""
+    def _on_lattice(self, rows: Rows, centre: Floats) -> Floats:
+        """The midpoint rule on one lattice for all rows, which makes it a matrix product."""
         base, bandwidth = self.base, self.bandwidth
-        spread = base.spread(known)
-        sharpness = math.hypot(1.0, bandwidth / spread.min())
-        follow_rows = sharpness > 2 and base.horizon < math.inf
-        if follow_rows:
-            middle, sd = normal_product(centre, bandwidth, base.position(x, known), spread)
-            position, step = midpoints(base, middle, 1.3 * _TAILS * sd, 14)
-        else:
-            count = min(math.ceil(2.4 * _TAILS * sharpness), _MOST_POINTS)
-            position, step = midpoints(base, centre, np.array(_TAILS * bandwidth), count)
-        log_mass = np.square((position - centre) / bandwidth) / -2
-        for end in filter(math.isfinite, base.span):
-            mirrored = -2 * (position - end) * (centre - end) / bandwidth**2
+        sd = bandwidth / math.hypot(1.0, bandwidth / base.spread(rows.known).min())
+        position, _ = kernel_lattice(base, centre.ravel(), bandwidth, 0.7 * sd)
+        kernel = np.exp(self._log_kernel(position, centre))
+        table = log_table(base, rows, base.theta_at(position)[:, None])
+        scale = normalize(table)
+        return np.asarray(
+            np.log(kernel / kernel.sum(axis=1, keepdims=True) @ table + 1e-300) + scale
+        )
+
+    def _around_rows(self, rows: Rows, centre: Floats) -> Floats:
+        """The midpoint rule over where the product of each kernel and each likelihood lives."""
+        base, bandwidth = self.base, self.bandwidth
+        own, spread = base.position(rows.x, rows.known), base.spread(rows.known)
+        middle, sd = normal_product(centre, bandwidth, own, spread)
+        position, step = midpoints(base, middle, KERNEL_TAILS * sd, 16)
+        terms = log_table(base, rows, base.theta_at(position)) + self._log_kernel(position, centre)
+        total = normalize(terms.reshape(len(terms), -1)).reshape(terms.shape[1:])
+        return np.asarray(total + np.log(step / bandwidth) - LOG_ROOT_2PI)
+
+    def _log_kernel(self, position: Floats, centre: Floats) -> Floats:
+        terms = np.square((position - centre) / self.bandwidth) / -2
+        for end in filter(math.isfinite, self.base.span):
+            mirrored = -2 * (position - end) * (centre - end) / self.bandwidth**2
             if mirrored.max() > -30:
-                log_mass += np.log1p(np.exp(mirrored))
-        if follow_rows:
-            log_mass += np.log(step / bandwidth) - LOG_ROOT_2PI
-        else:
-            log_mass -= np.log(np.exp(log_mass).sum(axis=0))
-        terms = base.log_density(x, base.theta_at(position), known) + log_mass
-        return normalize(terms.reshape(len(terms), -1)).reshape(terms.shape[1:])
+                terms += np.log1p(np.exp(mirrored))
+        return terms
 
     def estimate(self, x: Floats, known: Floats) -> Floats:
         return self.base.estimate(x, known)
@@ -118,19 +135,3 @@ class Blurred(Family):
 
     def spread(self, known: Floats) -> Floats:
         return np.hypot(self.base.spread(known), self.bandwidth)
-
-
-def normal_product(
-    centre: Floats, bandwidth: float, position: Floats, spread: Floats
-) -> tuple[Floats, Floats]:
-    """The mean and sd of the product of a kernel and a row's likelihood, were that normal."""
-    total = np.hypot(bandwidth, spread)
-    return position + (centre - position) * np.square(spread / total), bandwidth * (spread / total)
-
-
-def midpoints(family: Family, middle: Floats, radius: Floats, count: int) -> tuple[Floats, Floats]:
-    """`count` evenly spaced positions (count, ...) within bounds about each middle, and the step."""
-    middle = np.clip(middle, *family.span)
-    back = np.minimum(radius, middle - family.span[0])
-    step = (back + np.minimum(radius, family.span[1] - middle)) / count
-    return middle - back + np.multiply.outer(np.arange(count) + 0.5, step), step

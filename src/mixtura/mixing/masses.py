@@ -14,15 +14,18 @@ import numpy as np
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.threads import map_in_order
 from mixtura.families import Family, Normal
-from mixtura.mixing.lattice import cover
+from mixtura.mixing.integration import (
+    KERNEL_TAILS,
+    kernel_lattice,
+    midpoints,
+    normal_product,
+    too_sharp,
+)
 from mixtura.mixing.rows import Atoms, Rows, is_constant
-from mixtura.mixing.smoothing import Prior, midpoints, normal_product
+from mixtura.mixing.smoothing import Prior
 from mixtura.mixing.tiling import even_runs, for_each_tile, log_mixture, log_table, normalize
 
-_KERNEL_TAILS = 7.5
 _FAR = 4.5  # from the nearest kernel, in standard deviations of a row drawn from it
-_OWN_RADIUS = 7.0
-_SHARPEST_SHARED, _SHARPEST_HEAVY = 8.0, 256.0  # bandwidth over spread
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def for_each_posterior(
     sds, own = _plan(family, prior.bandwidth, kernels.support, rows)
     for sd in np.unique(sds[~own]):
         chosen = (sds == sd) & ~own
-        position, step = _lattice(family, kernels.support, prior.bandwidth, sd / steps_per_sd)
+        position, step = kernel_lattice(family, kernels.support, prior.bandwidth, sd / steps_per_sd)
         log_weights = _log_prior(family, kernels, prior.bandwidth, position) + math.log(step)
         index = None if chosen.all() else np.flatnonzero(chosen)
         theta = family.theta_at(position)
@@ -78,33 +81,22 @@ def _plan(family: Family, bandwidth: float, centres: Floats, rows: Rows) -> tupl
     sharpness = np.hypot(1.0, bandwidth / spread)
     halvings = np.ceil(2 * np.log2(sharpness) - 0.3) / 2
     sds = np.broadcast_to(bandwidth / np.exp2(halvings), len(rows))
-    if family.horizon == math.inf:
-        return sds, np.broadcast_to(sharpness > _SHARPEST_HEAVY, len(rows))
+    own = np.broadcast_to(too_sharp(family, bandwidth, spread), len(rows))
+    if family.horizon == math.inf:  # a heavy tail reaches the kernels from anywhere
+        return sds, own
     position = family.position(rows.x, rows.known)
     distance = np.abs(position - _nearest(centres, position))
-    return sds, (sharpness > _SHARPEST_SHARED) | (distance > _FAR * sharpness * spread)
+    return sds, own | (distance > _FAR * sharpness * spread)
 
 
 def _nearest(centres: Floats, position: Floats) -> Floats:
     return centres[((centres[1:] + centres[:-1]) / 2).searchsorted(position)]
 
 
-def _lattice(
-    family: Family, centres: Floats, bandwidth: float, step: float
-) -> tuple[Floats, float]:
-    """Cells around the kernels, whose borders include the bounds."""
-    low, high = family.span
-    if math.isfinite(high - low):
-        step = (high - low) / max(math.ceil((high - low) / step), 16)
-    origin = next(filter(math.isfinite, family.span), 0.0) + step / 2
-    position = origin + step * cover(centres - origin, _KERNEL_TAILS * bandwidth, step)
-    return position[(low <= position) & (position <= high)], step
-
-
 def _log_prior(family: Family, kernels: Atoms, bandwidth: float, position: Floats) -> Floats:
     centres, weights = [kernels.support], [kernels.weights]
     for end in filter(math.isfinite, family.span):
-        near = np.abs(kernels.support - end) < _KERNEL_TAILS * bandwidth
+        near = np.abs(kernels.support - end) < KERNEL_TAILS * bandwidth
         centres.append(2 * end - kernels.support[near])
         weights.append(kernels.weights[near])
     support, weight = np.concatenate(centres), np.concatenate(weights)
@@ -144,7 +136,7 @@ def _own_masses(
     nearest = _nearest(kernels.support, position)
     middle, sd = normal_product(nearest, prior.bandwidth, position, family.spread(rows.known))
     position, step = midpoints(
-        family, middle, _OWN_RADIUS * sd, round(2 * _OWN_RADIUS * steps_per_sd)
+        family, middle, KERNEL_TAILS * sd, round(2 * KERNEL_TAILS * steps_per_sd)
     )
     log_weights = _log_prior(family, kernels, prior.bandwidth, position) + np.log(step)
     theta = family.theta_at(position)
