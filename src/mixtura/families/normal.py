@@ -7,6 +7,7 @@ from scipy.special import ndtr
 
 from mixtura.arrays import Floats
 from mixtura.families.base import Family, register
+from mixtura.families.quadratic import quadratic
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
@@ -19,10 +20,7 @@ class Normal(Family):
     horizon = 10.5
 
     def log_density(self, x: Floats, theta: Floats, known: Floats) -> Floats:
-        terms = x - theta  # worked on in place: this is the library's hottest NumPy code
-        terms *= math.sqrt(0.5) / known
-        terms *= terms
-        return np.subtract(-LOG_ROOT_2PI - np.log(known), terms, out=terms)
+        return quadratic(x, theta, -LOG_ROOT_2PI - np.log(known), -0.5 / (known * known))
 
     def cdf(self, x: Floats, theta: Floats, known: Floats) -> Floats:
         return np.asarray(ndtr((x - theta) / known))

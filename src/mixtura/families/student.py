@@ -7,6 +7,7 @@ from scipy.special import betaln, ndtr, stdtr, stdtrit
 
 from mixtura.arrays import Floats
 from mixtura.families.base import Family, register
+from mixtura.families.quadratic import quadratic
 from mixtura.kernels.exponentials import log_one_plus
 
 
@@ -22,9 +23,7 @@ class Student(Family):
 
     def log_density(self, x: Floats, theta: Floats, known: Floats) -> Floats:
         width = known * math.sqrt(self.df)
-        terms = np.subtract(x, theta, order="C")
-        terms /= width
-        terms *= terms
+        terms = quadratic(x, theta, 0.0, 1 / (width * width))
         log_one_plus(terms.reshape(1, -1))
         terms *= -(self.df + 1) / 2
         terms -= np.log(width) + betaln(0.5, self.df / 2)

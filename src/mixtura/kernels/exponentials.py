@@ -1,4 +1,4 @@
-"""Vectorised exponentials and logarithms of a table of log-densities, one line of it for each atom."""
+"""Vectorised steps on a table of log-densities, which has one line for each atom."""
 
 import math
 
@@ -32,3 +32,14 @@ def log_one_plus(line: Floats) -> None:
         store(line, 0, i, log(1.0 + if_above(value, 1e299, 1e299, value)))
     for i in range(whole, n):
         line[0, i] = math.log1p(min(line[0, i], 1e299))
+
+
+@kernel
+def parabolas(rows: Floats, theta: Floats, table: Floats) -> None:
+    """table[j, i] ← a + b (x − θⱼ)², where rows[:, i] is (x, a, b)."""
+    x, a, b = rows[0], rows[1], rows[2]
+    for j in range(len(theta)):
+        line, centre = table[j], theta[j]
+        for i in range(len(x)):
+            distance = x[i] - centre
+            line[i] = a[i] + b[i] * (distance * distance)

@@ -62,9 +62,11 @@ def _solve_banded(
     tiles, targets, first_row = [], [], 0
     for run in even_runs(len(position), _TILE_POINTS):
         first, last = atoms.searchsorted([position[run][0] - horizon, position[run][-1] + horizon])
-        window = slice(min(first, len(atoms) - 1), max(last, first + 1))
-        design, target = criterion.system(block, points.part(run), theta[window], settings)
-        tiles.append(Tile(slice(first_row, first_row + len(target)), window, design.T))
+        window = slice(min(first, len(atoms) - 1), min(max(last, first + 1), len(atoms)))
+        part, target = criterion.system(block, points.part(run), theta[window], settings)
+        tiles.append(Tile(slice(first_row, first_row + len(target)), window, part.T))
         targets.append(target)
         first_row += len(target)
-    return banded_least_squares(Banded((first_row, len(theta)), tiles), np.concatenate(targets))
+    windows, entries = [tile.columns for tile in tiles], sum(tile.values.size for tile in tiles)
+    design = Banded((first_row, len(theta)), windows, tiles.__getitem__, entries)
+    return banded_least_squares(design, np.concatenate(targets))

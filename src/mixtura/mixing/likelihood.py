@@ -1,12 +1,8 @@
 """The likelihood of fixed rows, as a matrix with one column for each value of θ."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-
 import numpy as np
 
 from mixtura.arrays import Floats, Ints
-from mixtura.data.threads import map_in_order
 from mixtura.families import Family
 from mixtura.mixing.lattice import Stencils
 from mixtura.mixing.rows import Atoms, Rows
@@ -16,8 +12,6 @@ from mixtura.solvers.banded import Banded, Tile
 NULL_PSEUDO_COUNT = 9.0
 """Imaginary rows known to be null. They settle in the null's favour what the data cannot."""
 
-_THREADED_ENTRIES = 1 << 18
-_KEPT_ENTRIES = 1 << 24
 _WORTH_INTERPOLATING = 64  # rows
 _TINY = 1e-140  # its inverse square is still finite
 
@@ -85,13 +79,8 @@ class Likelihood:
             table, stencil = scaled_exp(table, self._peak[runs[index]]), stencils[index]
             return Tile(runs[index], windows[index], stencil.times(table) if stencil else table)
 
-        indices, shape = range(len(windows)), (len(self.weight), len(theta))
         entries = sum(len(p) * len(t) for p, t in zip(self._parts, points, strict=False))
-        if entries > _KEPT_ENTRIES:
-            return Banded(shape, _Recomputed(tile, indices))
-        if entries > _THREADED_ENTRIES:
-            return Banded(shape, map_in_order(tile, indices))
-        return Banded(shape, [tile(index) for index in indices])
+        return Banded.build((len(self.weight), len(theta)), windows, tile, entries)
 
     def density(self, atoms: Atoms) -> Floats:
         """Σⱼ wⱼ Lᵢ(θⱼ) for each row."""
@@ -104,18 +93,6 @@ class Likelihood:
 
 def floored(density: Floats) -> Floats:
     return np.maximum(density, _TINY)
-
-
-@dataclass(frozen=True)
-class _Recomputed:
-    """Tiles too many to keep, made anew each time they are read."""
-
-    tile: Callable[[int], Tile]
-    indices: range
-
-    def __iter__(self) -> Iterator[Tile]:
-        for start in range(0, len(self.indices), 8):
-            yield from map_in_order(self.tile, self.indices[start : start + 8])
 
 
 def _peak(family: Family, rows: Rows, support: Floats | None) -> Floats:

@@ -26,7 +26,6 @@ _WIDEST_MERGE, _NARROWEST_MERGE = 0.3, 0.002
 _LONGEST_MOVE = 0.3
 _STENCIL = 0.004
 _PATIENCE = 12
-TRACE = False
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class Point:
     atoms: Atoms
     density: Floats
     value: float
+    """Less the likelihood's `offset`, which would cost digits."""
 
     @classmethod
     def of(cls, likelihood: Likelihood, atoms: Atoms, density: Floats | None = None) -> "Point":
@@ -58,8 +58,13 @@ class Summit:
         return max(float(self.peaks.height.max()), 0.0)
 
 
-def climb(search: Search, start: Atoms, tol: float, max_iter: int) -> Summit:
-    """Iterate until max D ≤ tol with no twins left, or until nothing more is gained."""
+def climb(
+    search: Search, start: Atoms, tol: float, max_iter: int, goal: float | None = None
+) -> Summit:
+    """Iterate until max D ≤ tol with no twins left, or until nothing more is gained.
+
+    With a `goal` for the log-likelihood, stop as soon as it is plain whether it can be reached.
+    """
     likelihood = search.likelihood
     point = Point.of(likelihood, start)
     noise = 1e-13 * likelihood.total
@@ -69,10 +74,6 @@ def climb(search: Search, start: Atoms, tol: float, max_iter: int) -> Summit:
     for n_iter in range(max_iter):
         progress.advance("Fitting")
         direction = _Directions.of(likelihood, point, search.rough_peaks(point.density))
-        if TRACE:
-            print(
-                n_iter, len(point.atoms.support), point.value, direction.slopes.max(), radius, tidy
-            )
         if direction.slopes.max() <= tol and tidy and (n_iter > 0 or not search.free):
             peaks = search.exact_peaks(point.density, point.atoms.support)
             if peaks.height.max() <= tol:
@@ -89,6 +90,10 @@ def climb(search: Search, start: Atoms, tol: float, max_iter: int) -> Summit:
             accepted, had_twins = moved.value >= point.value - noise, merged is not point
             point, tidy = moved if accepted else point, accepted or not had_twins
             stride = min(2 * stride, _LONGEST_MOVE) if accepted else stride / 3
+        if goal is not None and (
+            point.value >= goal or 100 * (point.value - before) < goal - point.value
+        ):
+            return Summit(point, Curve(direction.theta, direction.slopes), n_iter + 1)
         stalled = point.value < before + 1e-3 * tol and gap > lowest / 2
         if stalled or not tidy:  # a merge may be undoing what the first step does
             radius = max(radius / 2, _NARROWEST_MERGE)
@@ -164,7 +169,7 @@ def _slide(search: Search, point: Point, stride: float, slack: float) -> Point:
     stencil, slope, bend = _differences(support, _STENCIL * resolution, low, high)
     nearby = likelihood.at(stencil)
     mix = np.array([1.0, 0, 0]) + np.stack([-back, forth], axis=1)[:, :, None] * slope[:, None]
-    columns = Banded((nearby.shape[0], 2 * len(support)), [_mix(t, mix) for t in nearby.tiles])
+    columns = _mixed(nearby, mix)
 
     hessian = columns.gram(likelihood.weight / point.density**2)
     heights = likelihood.gradient(nearby, point.density).reshape(-1, 3)
@@ -199,8 +204,14 @@ def _differences(
     return np.stack([theta, first, second], axis=1), slope, bend
 
 
-def _mix(tile: Tile, mix: Floats) -> Tile:
+def _mixed(matrix: Banded, mix: Floats) -> Banded:
     """Combine each atom's three columns into two, by `mix` (m, 2, 3)."""
-    first, last = tile.columns.start // 3, tile.columns.stop // 3
-    values = mix[first:last] @ tile.values.reshape(last - first, 3, -1)
-    return Tile(tile.rows, slice(2 * first, 2 * last), values.reshape(2 * (last - first), -1))
+    windows = [slice(w.start // 3 * 2, w.stop // 3 * 2) for w in matrix.windows]
+
+    def tile(index: int) -> Tile:
+        rows, columns, values = matrix.tile(index)
+        n = values.shape[1]
+        values = mix[columns.start // 3 : columns.stop // 3] @ values.reshape(-1, 3, n)
+        return Tile(rows, windows[index], values.reshape(-1, n))
+
+    return Banded((matrix.shape[0], 2 * len(mix)), windows, tile, matrix.entries)

@@ -54,14 +54,20 @@ def assess(family: Family, rows: Rows, atoms: Atoms, settings: Settings, converg
 
 
 def solve(
-    family: Family, rows: Rows, settings: Settings, tol: float, start: Atoms | None = None
+    family: Family,
+    rows: Rows,
+    settings: Settings,
+    tol: float,
+    start: Atoms | None = None,
+    goal: float | None = None,
 ) -> tuple[Search, Summit]:
     """Climb on exactly these rows."""
     support = settings.support
     if support is not None and settings.null is not None:
         support = np.union1d(support, settings.null)
     search = Search(Likelihood(family, rows, settings.null, support), support)
-    return search, climb(search, start or _start(search, support), tol, settings.max_iter)
+    goal = None if goal is None else goal - search.likelihood.offset
+    return search, climb(search, start or _start(search, support), tol, settings.max_iter, goal)
 
 
 def _start(search: Search, support: Floats | None) -> Atoms:

@@ -10,7 +10,6 @@ from mixtura.arrays import Floats, Ints
 from mixtura.data.threads import serial_blas
 from mixtura.families import Family
 from mixtura.kernels.columns import locate_levels
-from mixtura.kernels.compiler import frozen
 from mixtura.mixing.masses import Masses, for_each_posterior
 from mixtura.mixing.rows import Rows
 from mixtura.mixing.smoothing import Prior
@@ -152,11 +151,13 @@ class Posterior:
 
     def _invert(self, masses: Masses, level: Floats, widen: bool) -> Floats:
         """Where the cumulative mass, the null's left out, reaches each row's level."""
-        line, fraction = np.zeros((2, len(level)))
-        locate_levels(frozen(masses.mass), frozen(level), line, fraction)
-        cell = line.astype(np.intp), np.arange(len(level))
+        state = np.zeros((3, len(level)))
+        state[0] = np.maximum(np.minimum(level, (1 - masses.at_null) * (1 - 1e-13)), 1e-300)
+        locate_levels(masses.mass, state)
+        cell = np.minimum(state[1].astype(np.intp), len(masses.mass) - 1), np.arange(len(level))
         if masses.position is None:
             return np.asarray(masses.theta[cell[0], 0])
+        fraction = np.minimum((state[0] - state[2]) / np.maximum(masses.mass[cell], 1e-300), 1.0)
         position = np.broadcast_to(masses.position, masses.mass.shape)[cell]
         position += (fraction - 0.5) * masses.step
         if widen:  # θ may sit exactly on a bound, where a smooth prior has no mass

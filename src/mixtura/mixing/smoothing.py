@@ -43,9 +43,11 @@ def smooth_prior(family: Family, rows: Rows, settings: Settings) -> Prior:
     """Bracket the bandwidth by factors of three, then bisect: the loss rises with it."""
     tol = max(0.05, 1e-8 * float(rows.weight.sum()))
 
-    def refit(bandwidth: float) -> tuple[Prior, float]:
+    def refit(
+        bandwidth: float, goal: float | None = None, start: Atoms | None = None
+    ) -> tuple[Prior, float]:
         blurred = Blurred(family, bandwidth, settings.null) if bandwidth else family
-        search, summit = solve(blurred, rows, settings, tol)
+        search, summit = solve(blurred, rows, settings, tol, start, goal)
         prior = Prior(summit.point.atoms, bandwidth, settings.null)
         return prior, summit.point.value + search.likelihood.offset
 
@@ -57,7 +59,7 @@ def smooth_prior(family: Family, rows: Rows, settings: Settings) -> Prior:
     widest = float(np.ptp(family.position(rows.x, rows.known)) + spread.max())
     bandwidth, too_wide, bisections = float(np.median(spread)) / 2, math.inf, 0
     while narrowest < bandwidth < widest and bisections <= _BISECTIONS:
-        trial, value = refit(bandwidth)
+        trial, value = refit(bandwidth, best - AFFORDABLE_LOSS)
         if value >= best - AFFORDABLE_LOSS:
             prior = trial
         else:
@@ -68,7 +70,7 @@ def smooth_prior(family: Family, rows: Rows, settings: Settings) -> Prior:
             bandwidth /= 3
         else:
             bandwidth, bisections = math.sqrt(prior.bandwidth * too_wide), bisections + 1
-    return prior
+    return refit(prior.bandwidth, start=prior.atoms)[0]
 
 
 class Blurred(Family):

@@ -1,17 +1,24 @@
 """Matrices that are zero away from a band, and non-negative quadratic programmes on them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from mixtura.arrays import Floats
+from mixtura.data.threads import map_in_order
 from mixtura.kernels.active_set import improve_window
 from mixtura.solvers.dense import Solution, is_optimal
 
-_MAX_SWEEPS = 30
+Result = TypeVar("Result")
+
+_KEPT_ENTRIES = 1 << 24
+_THREADED_ENTRIES = 1 << 18
+_TILE_WORTH_A_THREAD = 1 << 14
+_BATCH = 16
+_MAX_SWEEPS = 60
 
 
 class Tile(NamedTuple):
@@ -27,28 +34,53 @@ class Banded:
     """A matrix A whose tiles cover each row once; what lies outside them is zero."""
 
     shape: tuple[int, int]
-    tiles: Iterable[Tile]
+    windows: list[slice]
+    """The columns of each tile."""
+    tile: Callable[[int], Tile]
+    entries: int
+
+    @classmethod
+    def build(
+        cls, shape: tuple[int, int], windows: list[slice], make: Callable[[int], Tile], entries: int
+    ) -> "Banded":
+        """Keep the tiles if they are few. Otherwise they are made anew each time they are read."""
+        matrix = cls(shape, windows, make, entries)
+        if entries > _KEPT_ENTRIES:
+            return matrix
+        return cls(shape, windows, list(matrix._each(lambda tile: tile)).__getitem__, entries)
 
     def times(self, vector: Floats) -> Floats:
         """A · vector."""
         result = np.zeros(self.shape[0])
-        for rows, columns, values in self.tiles:
-            result[rows] = vector[columns] @ values
+        for rows, part in self._each(lambda t: (t.rows, vector[t.columns] @ t.values), cheap=True):
+            result[rows] = part
         return result
 
     def transpose_times(self, vector: Floats) -> Floats:
         """Aᵀ · vector."""
         result = np.zeros(self.shape[1])
-        for rows, columns, values in self.tiles:
-            result[columns] += values @ vector[rows]
+        parts = self._each(lambda tile: tile.values @ vector[tile.rows], cheap=True)
+        for columns, part in zip(self.windows, parts, strict=True):
+            result[columns] += part
         return result
 
     def gram(self, weights: Floats) -> "Hessian":
         """Aᵀ · diag(weights) · A."""
-        hessian = Hessian.zeros(self.shape[1], max(len(tile.values) for tile in self.tiles))
-        for rows, columns, values in self.tiles:
-            hessian.matrix[columns, columns] += (values * weights[rows]) @ values.T
+        hessian = Hessian.zeros(self.shape[1], max(w.stop - w.start for w in self.windows))
+        parts = self._each(lambda tile: (tile.values * weights[tile.rows]) @ tile.values.T)
+        for columns, part in zip(self.windows, parts, strict=True):
+            hessian.matrix[columns, columns] += part
         return hessian
+
+    def _each(self, work: Callable[[Tile], Result], cheap: bool = False) -> Iterator[Result]:
+        """The work on each tile in order, on all threads where that pays."""
+        indices = range(len(self.windows))
+        threaded = self.entries > (_KEPT_ENTRIES if cheap else _THREADED_ENTRIES)
+        if not threaded or self.entries < _TILE_WORTH_A_THREAD * len(indices):
+            yield from (work(self.tile(index)) for index in indices)
+            return
+        for start in indices[::_BATCH]:
+            yield from map_in_order(lambda i: work(self.tile(i)), indices[start : start + _BATCH])
 
 
 @dataclass(frozen=True)
@@ -99,7 +131,8 @@ def minimize_nonnegative(
 def banded_least_squares(design: Banded, target: Floats) -> Solution:
     """Minimise ‖Aw − p‖² over w ≥ 0."""
     hessian, descent = design.gram(np.ones(len(target))), design.transpose_times(target)
+    window = min(max(2 * hessian.band, 256), 1024)
     slack = 1e-20 * float(target @ target)
-    weights = minimize_nonnegative(hessian, descent, np.zeros(len(descent)), slack, window=256)
+    weights = minimize_nonnegative(hessian, descent, np.zeros(len(descent)), slack, window)
     remaining = design.transpose_times(target - design.times(weights))
     return Solution(weights, is_optimal(weights, remaining, float(np.abs(descent).max())))
