@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mixtura.estimators.gaussian import GaussianMixture
     from mixtura.estimators.nonparametric import NonparametricMixture
+    from mixtura.estimators.presentation import load
 
-__all__ = ["GaussianMixture", "NonparametricMixture"]
+__all__ = ["GaussianMixture", "NonparametricMixture", "load"]
 
 # Loaded on first use, so that importing the package costs nothing.
 _HOMES = {
     "GaussianMixture": "mixtura.estimators.gaussian",
     "NonparametricMixture": "mixtura.estimators.nonparametric",
+    "load": "mixtura.estimators.presentation",
 }
 
 

@@ -1,1 +1,58 @@
-"""The mixtura command: one file a subcommand."""
+"""The mixtura command: one file a subcommand.
+
+Heavy libraries are imported inside the subcommands, so that help and bad input answer at once.
+"""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from mixtura.cli.cluster import cluster
+from mixtura.cli.deconvolve import deconvolve
+from mixtura.cli.predict import predict
+from mixtura.cli.terminal import complain
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="rich")
+for subcommand in (cluster, deconvolve, predict):
+    app.command()(subcommand)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"mixtura {version('mixtura')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _mixtura(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Fit mixtures without losing the small clusters."""
+
+
+def run(arguments: list[str]) -> int:
+    """Run the command and return its exit status. Every fault of the input is one line."""
+    try:
+        return int(app(arguments or ["--help"], prog_name="mixtura", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        message = getattr(error, "format_message", error.__str__)()
+        complain("Error", f"{message.rstrip('.')}; see --help.")
+        return 2
+    except (ValueError, OSError) as error:
+        complain("Error", str(error))
+    except MemoryError:
+        complain("Error", "There is not enough memory; use fewer columns or components.")
+    return 1
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    sys.exit(run(sys.argv[1:]))

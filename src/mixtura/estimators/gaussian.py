@@ -15,6 +15,7 @@ from mixtura.estimators.gaussian_density import GaussianDensity
 from mixtura.estimators.gaussian_errors import StandardErrors, standard_errors
 from mixtura.estimators.gaussian_input import column_label, training_rows
 from mixtura.estimators.gaussian_options import make_settings
+from mixtura.estimators.gaussian_presentation import GaussianPresentation
 from mixtura.estimators.gaussian_record import restore, to_record
 from mixtura.estimators.gaussian_starts import Given
 from mixtura.gaussian import fitting
@@ -28,7 +29,7 @@ _SPIKE = "a spike: in some direction its rows are tied, so its variance there is
 _FREE_WORK, _CHEAP_WORK = 4e7, 5e10
 
 
-class GaussianMixture(GaussianDensity):
+class GaussianMixture(GaussianPresentation, GaussianDensity):
     """A mixture of normal distributions, with the interface of scikit-learn's class.
 
     Parameters

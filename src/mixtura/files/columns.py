@@ -147,15 +147,6 @@ def _counts_rows(numbers: Floats) -> bool:
     return np.unique(numbers).size == numbers.size
 
 
-def refuse_empty_columns(table: Table, selection: Selection) -> None:
-    for name, values in zip(selection.names, selection.values.T, strict=True):
-        if np.isnan(values[0]) and np.isnan(values).all():
-            raise ValueError(
-                f"Column {name!r} of {table.name} is empty in every row; "
-                "fill or remove it, or name the columns to use."
-            )
-
-
 def refuse_totals(table: Table, selection: Selection) -> None:
     """A spreadsheet's last row is often its totals, which would pass for a cluster of one."""
     n_summed = 0

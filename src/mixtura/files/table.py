@@ -62,13 +62,19 @@ class Table(ABC):
         """Where the user finds a row."""
         return f"row {row + 1}"
 
-    def cell(self, row: int, column: int) -> str:
-        query = f"SELECT c{column}::VARCHAR FROM {self.source} LIMIT 1 OFFSET {row}"
-        return str(self.database.execute(query).fetchall()[0][0])
+    def cells(self, rows: list[int], column: int) -> list[str]:
+        """Some cells of a column, as written."""
+        filled = f"SELECT c{column} AS cell FROM {self.source} WHERE NOT ({self.is_empty_row})"
+        numbered = f"SELECT row_number() OVER () - 1 AS n, cell FROM ({filled})"
+        query = f"SELECT n, coalesce(cell::VARCHAR, '') FROM ({numbered}) WHERE n IN {rows}"
+        found = dict(self.database.execute(query).fetchall())
+        return [found[row] for row in rows]
 
     def first_cells(self, column: int) -> list[str]:
-        """The first cells of a text column, as written."""
-        query = f"SELECT c{column} FROM {self.source} WHERE c{column} IS NOT NULL LIMIT 100"
+        """The first cells of a column, as written."""
+        query = (
+            f"SELECT c{column}::VARCHAR FROM {self.source} WHERE c{column} IS NOT NULL LIMIT 100"
+        )
         return [cell for (cell,) in self.database.execute(query).fetchall()]
 
     def is_text(self, column: int) -> bool:
@@ -114,7 +120,7 @@ class Table(ABC):
         return [Column(j, values[k], np.flatnonzero(unreadable[k])) for k, j in enumerate(columns)]
 
     def bad_cell(self, row: int, column: int) -> ValueError:
-        cell = self.cell(row, column)
+        (cell,) = self.cells([row], column)
         where = f"Column {self.names[column]!r}, {self.place(row)} of {self.name}: {cell[:60]!r}"
         if is_number(cell) and self.is_text(column):
             return ValueError(

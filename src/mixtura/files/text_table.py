@@ -96,10 +96,7 @@ class TextTable(Table):
         return super().fetch(query)
 
     def place(self, row: int) -> str:
-        return f"line {self._record(row).line}"
-
-    def cell(self, row: int, column: int) -> str:
-        return self._record(row).cells[column]
+        return f"line {next(islice(self._rows(), row, None)).line}"
 
     def first_cells(self, column: int) -> list[str]:
         return [cells[column] for cells in self._head if column < len(cells)]
@@ -115,9 +112,6 @@ class TextTable(Table):
             if len(after) < 3:
                 return f"correct that line, or skip it with --footer-rows {len(after) + 1}"
         return super().remedy(row)
-
-    def _record(self, row: int) -> Record:
-        return next(islice(self._rows(), row, None))
 
     def _rows(self) -> Iterator[Record]:
         return (record for record in self._below_header() if not record.is_empty)

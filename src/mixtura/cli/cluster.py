@@ -1,0 +1,54 @@
+"""`mixtura cluster`: a normal mixture of a table's numeric columns."""
+
+from typing import Annotated
+
+from mixtura.cli import options as shared
+from mixtura.cli.options import number_or_text, option
+
+
+def cluster(
+    file: shared.File,
+    columns: Annotated[
+        str | None, option("A,B,...", "The columns to use; by default, all measurements.")
+    ] = None,
+    components: Annotated[str, option("K", "The number of normal components.")] = "auto",
+    max_components: Annotated[int, option("K", "Where the search for components stops.")] = 64,
+    covariance: Annotated[str, option("TYPE", "full, tied, diag or spherical.")] = "full",
+    step: Annotated[str, option("S", "auto, optimal, or a number between 0 and 2.")] = "auto",
+    weight: shared.Weight = None,
+    seed: Annotated[
+        int, option("N", "The same seed gives the same fit.", min=0, max=2**32 - 1)
+    ] = 0,
+    out: shared.Out = None,
+    save: shared.Save = None,
+    plot: shared.Plot = None,
+    report: shared.Report = None,
+    as_json: shared.Json = False,
+    encoding: shared.Encoding = None,
+    delimiter: shared.Delimiter = None,
+    decimal: shared.Decimal = None,
+    header_row: shared.HeaderRow = None,
+    footer_rows: shared.FooterRows = None,
+    sheet: shared.Sheet = None,
+) -> None:
+    """Find the clusters in a table, small ones included."""
+    from mixtura.cli.clusters import fit_clusters
+    from mixtura.cli.job import running
+
+    parameters = {
+        "n_components": _components(components),
+        "max_components": max_components,
+        "covariance_type": covariance,
+        "step": number_or_text(step),
+        "random_state": seed,
+    }
+    options = shared.read_options(encoding, delimiter, decimal, header_row, footer_rows, sheet)
+    with running(file, options, as_json, out=out, save=save, plot=plot, report=report) as job:
+        fit_clusters(job, parameters, job.names_in(columns), weight)
+
+
+def _components(text: str) -> int | str:
+    try:
+        return int(text)
+    except ValueError:
+        return text  # "auto", or something for the estimator to refuse

@@ -1,0 +1,81 @@
+"""The arguments that several subcommands take."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from mixtura.files.options import ReadOptions
+
+_MARKS: dict[str, Literal[".", ","]] = {"point": ".", ".": ".", "comma": ",", ",": ","}
+
+
+def option(metavar: str, text: str, panel: str | None = None, **settings: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel, **settings)
+
+
+def _output(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Output", readable=False)
+
+
+def _reading(metavar: str, text: str, **settings: Any) -> Any:
+    return option(metavar, text, "Reading the file", **settings)
+
+
+File = Annotated[
+    Path,
+    typer.Argument(
+        metavar="FILE", help="CSV, TSV, gzipped text, Parquet, xlsx or .npy; - is standard input."
+    ),
+]
+Weight = Annotated[str | None, option("COLUMN", "A column that says how often each row counts.")]
+
+Smooth = Annotated[bool, option("", "Smooth the prior, so that intervals hold.", "Posteriors")]
+Level = Annotated[float, option("P", "The probability of each row's interval.", "Posteriors")]
+Threshold = Annotated[
+    float | None, option("VALUE", "Add the probability of exceeding this to --out.", "Posteriors")
+]
+
+Out = Annotated[
+    Path | None, _output("--out", "TABLE", "Write every row with its results (.csv or .parquet).")
+]
+Save = Annotated[Path | None, _output("--save", "MODEL", "Save the model, as JSON, for predict.")]
+Plot = Annotated[Path | None, _output("--plot", "IMAGE", "Draw the fit (.png, .svg or .pdf).")]
+Report = Annotated[Path | None, _output("--report", "HTML", "Write a page of tables and pictures.")]
+Json = Annotated[
+    bool, typer.Option("--json", help="Print one JSON object.", rich_help_panel="Output")
+]
+
+Encoding = Annotated[str | None, _reading("NAME", "The text's encoding, if not UTF-8.")]
+Delimiter = Annotated[str | None, _reading("CHARACTER", "What separates cells, or the word tab.")]
+Decimal = Annotated[str | None, _reading("point|comma", "The decimal mark.")]
+HeaderRow = Annotated[int | None, _reading("LINE", "The line of column names; 0 for none.", min=0)]
+FooterRows = Annotated[
+    int | None, _reading("N", "Rows to skip at the end of text or a sheet.", min=0)
+]
+Sheet = Annotated[str | None, _reading("NAME", "The sheet of a workbook.")]
+
+
+def read_options(
+    encoding: str | None,
+    delimiter: str | None,
+    decimal: str | None,
+    header_row: int | None,
+    footer_rows: int | None,
+    sheet: str | None,
+) -> ReadOptions:
+    if delimiter in ("tab", r"\t"):
+        delimiter = "\t"
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise ValueError(f"{delimiter!r} cannot be a delimiter; give one character, or tab.")
+    if decimal is not None and decimal not in _MARKS:
+        raise ValueError(f"{decimal!r} is not a decimal mark; give --decimal point or comma.")
+    mark = None if decimal is None else _MARKS[decimal]
+    return ReadOptions(encoding, delimiter, mark, header_row, footer_rows, sheet)
+
+
+def number_or_text(value: str) -> float | str:
+    try:
+        return float(value)
+    except ValueError:
+        return value

@@ -1,0 +1,60 @@
+"""`mixtura predict`: a saved model applied to another file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mixtura.cli import options as shared
+from mixtura.cli.options import option
+
+_MIXING = "For models from deconvolve"
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by --save.")],
+    file: shared.File,
+    columns: Annotated[
+        str | None, option("A,B,...", "This file's names for the model's columns, in order.")
+    ] = None,
+    weight: shared.Weight = None,
+    scale: Annotated[str | None, option("COLUMN|NUMBER", "The standard error.", _MIXING)] = None,
+    exposure: Annotated[str | None, option("COLUMN|NUMBER", "The exposure.", _MIXING)] = None,
+    trials: Annotated[str | None, option("COLUMN|NUMBER", "The trials.", _MIXING)] = None,
+    smooth: shared.Smooth = True,
+    level: shared.Level = 0.95,
+    threshold: shared.Threshold = None,
+    out: shared.Out = None,
+    as_json: shared.Json = False,
+    encoding: shared.Encoding = None,
+    delimiter: shared.Delimiter = None,
+    decimal: shared.Decimal = None,
+    header_row: shared.HeaderRow = None,
+    footer_rows: shared.FooterRows = None,
+    sheet: shared.Sheet = None,
+) -> None:
+    """Label or estimate the rows of a file with a saved model."""
+    from mixtura.cli.clusters import predict_clusters
+    from mixtura.cli.effects import Questions, predict_effects
+    from mixtura.cli.job import running
+    from mixtura.estimators.presentation import restore
+    from mixtura.files.models import read_model
+    from mixtura.files.table import name_key
+
+    saved = read_model(model)
+    known = {"scale": scale, "exposure": exposure, "trials": trials}
+    questions = Questions(smooth, level, threshold)
+    options = shared.read_options(encoding, delimiter, decimal, header_row, footer_rows, sheet)
+    with running(file, options, as_json, model, out=out) as job:
+        fitted = restore(saved, model)
+        vars(fitted).pop("feature_names_in_", None)  # matched here, more leniently
+        names = job.names_in(columns) or saved.columns
+        saved_weight = saved.roles.get("weight", "")
+        if weight is None and name_key(saved_weight) in map(name_key, job.table.names):
+            weight = saved_weight
+        if saved.kind == "NonparametricMixture":
+            predict_effects(job, fitted, names, saved.roles, known, weight, questions)
+        elif any(known.values()) or questions != Questions(True, 0.95, None):
+            raise ValueError(f"{model} is from cluster; leave out the options for deconvolve.")
+        else:
+            predict_clusters(job, fitted, names, weight)

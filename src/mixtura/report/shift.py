@@ -1,0 +1,95 @@
+"""Do new rows look like those that a model was fitted on?
+
+A difference is reported only if it is both too large for chance and large enough to matter.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from mixtura.arrays import Bools, Floats, Ints
+from mixtura.families import Family
+from mixtura.files.wording import listed
+from mixtura.report.clustering import Clustering
+from mixtura.report.mixing_summary import Observations
+from mixtura.report.summary import percent
+
+UNLIKELY = 1e-4  # a row is marked if fewer of the model's own rows lie as far out
+_SIGNIFICANT = 4.0  # standard errors
+_UNIFORM_SD = math.sqrt(1 / 12)
+_MATTERS = 0.3  # standard deviations
+_UNLIKELY_SHARE = 0.05
+_ROWS_TO_JUDGE = 20_000
+
+
+def rows_to_judge(n_rows: int) -> Ints:
+    return np.unique(np.linspace(0, n_rows - 1, min(n_rows, _ROWS_TO_JUDGE)).astype(np.intp))
+
+
+def direction(scores: Floats, weights: Floats) -> int:
+    """1 or −1 if scores that should have mean 0 and sd 1 are clearly high or low, else 0."""
+    seen = ~np.isnan(scores)
+    total = float(weights[seen].sum())
+    mean = float(weights[seen] @ scores[seen]) / total if total else 0.0
+    is_clear = abs(mean) > _MATTERS and abs(mean) * math.sqrt(total) > _SIGNIFICANT
+    return int(math.copysign(is_clear, mean))
+
+
+def level_scores(levels: Floats) -> Floats:
+    """Scores from probabilities that should be uniform."""
+    return (levels - 0.5) / _UNIFORM_SD
+
+
+def column_directions(
+    fit: Clustering, values: Floats, components: Ints, weights: Floats
+) -> dict[str, int]:
+    """Each column's shift within the components or, failing that, within its whole range."""
+    found = {}
+    for j, name in enumerate(fit.names):
+        standardised = (values[:, j, None] - fit.means[:, j]) / fit.sds[:, j]
+        own = standardised[np.arange(len(values)), components].clip(-3, 3)
+        overall = level_scores(ndtr(standardised) @ fit.weights)
+        found[name] = direction(overall, weights) or direction(own, weights)
+    return found
+
+
+def surprise_among_atoms(family: Family, support: Floats, data: Observations) -> Floats:
+    """Twice the chance that a row of the nearest atom lies at least as far out on that side."""
+    x = family.fold(data.x)
+    above = support.searchsorted(family.estimate(x, data.known))
+    left, right = support[np.maximum(above - 1, 0)], support[np.minimum(above, len(support) - 1)]
+    from_left = (1 - family.folded_cdf(x - family.discrete, left, data.known)) * (above > 0)
+    from_right = family.folded_cdf(x, right, data.known) * (above < len(support))
+    return np.asarray(np.minimum(2 * np.maximum(from_left, from_right), 1.0))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    directions: dict[str, int]  # by column
+    surprise: Floats  # for each row, the share of the model's own rows that lie as far out
+    weights: Floats
+
+    @property
+    def unlikely(self) -> Bools:
+        return self.surprise < UNLIKELY
+
+    def warning(self) -> str | None:
+        """Why the rows as a whole look shifted, if they do."""
+        causes = [
+            f"it runs {word} in {listed(names)}"
+            for word, sign in (("higher", 1), ("lower", -1))
+            if (names := [repr(name) for name, found in self.directions.items() if found == sign])
+        ]
+        n_unlikely, total = float(self.weights @ self.unlikely), float(self.weights.sum())
+        if n_unlikely >= max(_UNLIKELY_SHARE * total, 5):
+            causes.append(f"{percent(n_unlikely / total)} of its rows are very unlikely")
+        elif direction(level_scores(self.surprise), self.weights) < 0:
+            causes.append("its rows lie further from the components than they should")
+        if not causes:
+            return None
+        return (
+            "The file looks shifted from the data that the model was fitted on: "
+            f"{'; '.join(causes)}. Check its units and calibration, or fit it afresh."
+        )

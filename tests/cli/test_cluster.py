@@ -1,0 +1,93 @@
+from pathlib import Path
+
+import numpy as np
+import pandas
+import polars
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import multivariate_normal
+
+
+def test_old_faithful_reaches_its_known_likelihood(mixtura):
+    found = mixtura("cluster faithful.csv --components 2 --json").json
+    assert round(found["log_likelihood"], 2) == -1130.26
+    assert (found["n_rows"], found["columns"]) == (272, ["eruptions", "waiting"])
+    assert_allclose(found["weights"], [0.644, 0.356], atol=1e-3)
+    assert_allclose(found["means"], [[4.290, 79.97], [2.036, 54.48]], atol=1e-2)
+
+
+def test_with_no_options_the_small_groups_of_galaxies_are_called_out(mixtura):
+    text = mixtura("cluster galaxies.csv").text
+    called_out = text.partition("Small clusters:")[2].partition(".")[0]
+    assert "(7 rows)" in called_out
+    assert "(3 rows)" in called_out
+    assert "±" in text
+
+
+@pytest.mark.parametrize("out", ["rows.csv", "rows.parquet"])
+def test_written_rows_agree_with_the_printed_model(mixtura, out):
+    found = mixtura("cluster faithful.csv --components 2 --json --out", out).json
+    written = pandas.read_csv(out) if out.endswith("csv") else _parquet(out)
+    original = pandas.read_csv("faithful.csv")
+    parts = zip(found["weights"], found["means"], found["covariances"], strict=True)
+    joint = np.array([w * multivariate_normal(m, c).pdf(original) for w, m, c in parts])
+
+    assert list(written) == [*original, "component", "cluster", "probability", "log_density"]
+    assert written[list(original)].equals(original)
+    assert written["component"].tolist() == joint.argmax(axis=0).tolist()
+    assert_allclose(written["probability"], joint.max(axis=0) / joint.sum(axis=0))
+    assert_allclose(written["log_density"], np.log(joint.sum(axis=0)))
+
+
+def _parquet(path):
+
+    return pandas.DataFrame(polars.read_parquet(path).to_dict(as_series=False))
+
+
+def test_empty_cells_are_counted_and_no_row_vanishes(mixtura):
+    frame = pandas.read_csv("faithful.csv")
+    frame.loc[[3, 9], "waiting"] = np.nan
+    frame.loc[5] = np.nan
+    frame.to_csv("gaps.csv")
+    result = mixtura("cluster gaps.csv --components 2 --out rows.csv")
+    assert "Left out: column1 (a row counter)" in result.text
+    assert "4 empty cells" in result.text
+    assert "1 row with missing values (the first is line 7)" in result.err
+    written = pandas.read_csv("rows.csv")
+    assert len(written) == 272
+    assert written.index[written["cluster"].isna()].tolist() == [5]
+
+
+def test_weights_count_rows(mixtura):
+    frame = pandas.read_csv("faithful.csv")
+    frame.value_counts().reset_index().to_csv("counts.csv", index=False)
+    found = mixtura("cluster counts.csv --components 2 --weight COUNT --json").json
+    assert (round(found["log_likelihood"], 2), found["total_weight"]) == (-1130.26, 272)
+
+
+def test_a_warning_is_a_plain_line_that_names_the_column(mixtura):
+    pandas.read_csv("faithful.csv").assign(altitude=2240.5).to_csv("flat.csv", index=False)
+    (line,) = mixtura("cluster flat.csv --components 2 --json").err.splitlines()
+    assert line.startswith("Warning: ")
+    assert "'altitude'" in line
+
+
+def test_a_name_with_a_comma_can_be_chosen(mixtura):
+    text = Path("faithful.csv").read_text().replace("waiting", '"wait, min"')
+    Path("t.csv").write_text(text)
+    for columns, names in [("wait, min", 1), ('"Wait, min", eruptions', 2)]:
+        found = mixtura("cluster t.csv --components 1 --json --columns", columns).json
+        assert found["columns"] == ["wait, min", "eruptions"][:names]
+
+
+def test_users_text_stays_text_everywhere(mixtura):
+    names = '"<script>alert(1)</script>","\x1b[31m[bold]$\\oops{$"'
+    Path("t.csv").write_text(Path("faithful.csv").read_text().replace("eruptions,waiting", names))
+    result = mixtura("cluster t.csv --components 2 --report page.html")
+    assert r"\x1b[31m[bold]$\oops{$" in result.text
+    assert "\x1b" not in result.out + result.err
+    page = Path("page.html").read_text()
+    assert "&lt;script&gt;alert(1)" in page
+    assert "<script" not in page
+    assert page.count("src=") == page.count('src="data:image/png;base64,iVBOR') == 1
+    assert "href=" not in page

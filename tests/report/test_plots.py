@@ -1,0 +1,80 @@
+from io import BytesIO
+
+import numpy as np
+import pytest
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
+from matplotlib.path import Path
+from numpy.testing import assert_allclose
+
+from mixtura import GaussianMixture, NonparametricMixture
+from mixtura.report.canvas import Span, as_png, bin_edges, colour
+
+NORMAL = np.random.default_rng(0).normal(size=(50_000, 8))
+
+
+def pixels_near(figure, axes, point, shade):
+    """How many pixels around a point of the data have about this colour."""
+    image = imread(BytesIO(as_png(figure)))[::-1, :, :3]
+    x, y = axes.transData.transform(point).astype(int)
+    patch = image[y - 15 : y + 15, x - 15 : x + 15]
+    return int((np.abs(patch - to_rgb(shade)).max(axis=2) < 0.25).sum())
+
+
+def test_five_rows_among_fifty_thousand_can_be_seen():
+    X = NORMAL.copy()
+    X[:5, 7] += 30
+    means = [np.zeros(8), 30 * np.eye(8)[7]]
+    model = GaussianMixture.from_parameters([1 - 1e-4, 1e-4], means, [1, 1], "spherical")
+    figure = model.plot(X, kind="pairs")
+    axes = next(axes for axes in figure.axes if axes.get_ylabel() == "x7")
+    assert pixels_near(figure, axes, (0, 30), colour(1)) > 20
+    assert pixels_near(figure, axes, (0, 15), colour(1)) == 0
+
+
+def test_an_ellipse_holds_nine_rows_in_ten():
+    X = NORMAL[:, :2] @ [[1, 2], [0, 0.5]] + [5, -3]
+    (axes,) = GaussianMixture(1).fit(X).plot(X).axes
+    (ellipses,) = (item for item in axes.collections if isinstance(item, LineCollection))
+    assert Path(ellipses.get_segments()[0]).contains_points(X).mean() == pytest.approx(
+        0.9, abs=0.01
+    )
+
+
+@pytest.mark.parametrize("model", [GaussianMixture(1), NonparametricMixture()])
+def test_the_curve_is_on_the_scale_of_the_histogram(model):
+    x = NORMAL[:, :1]
+    axes = model.fit(x).plot(x, np.full(len(x), 3)).axes[0]
+    counts, edges, _ = axes.patches[0].get_data()
+    curve = np.interp((edges[1:] + edges[:-1]) / 2, *axes.lines[0].get_data())
+    assert counts.sum() == 3 * len(x)
+    assert_allclose(curve[counts > 1500], counts[counts > 1500], rtol=0.15)
+
+
+def test_one_gross_value_does_not_squash_the_rest():
+    span = Span.of(np.r_[NORMAL[:100, 0], 1e9, np.nan])
+    assert span.high < 5
+    assert "1 far row" in span.label("x")
+
+
+def test_rounded_values_fill_bins_evenly():
+    values = np.tile(np.arange(100) / 10, 5)
+    counts = np.histogram(values, bin_edges(values, Span.of(values), 100))[0]
+    assert len(set(counts[counts > 0][1:-1])) == 1
+
+
+@pytest.mark.parametrize(
+    ("family", "x", "options"),
+    [
+        ("normal", [2.5], {}),
+        ("poisson", [0, 0, 0], {}),
+        ("binomial", [0, 3, 9, 9], {"trials": [5, 9, 9, 12]}),
+        ("exponential", np.exp(3 * NORMAL[:50, 0]), {}),
+        ("normal-scale", NORMAL[:50, 0], {}),
+    ],
+)
+def test_every_panel_of_a_mixing_distribution_is_drawn(family, x, options):
+    figure = NonparametricMixture(family).fit(x, **options).plot(x, **options)
+    figure.draw_without_rendering()
+    assert [axes.has_data() for axes in figure.axes] == [True] * 4
