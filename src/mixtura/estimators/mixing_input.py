@@ -33,7 +33,7 @@ def make_family(options: Mapping[str, Any]) -> Family:
     _refuse_unused(family, {n: options[n] for n in ("df", "shape") if n != kind.constant})
     if kind.constant is None:
         return kind()
-    value = options.get(kind.constant)
+    value: Any = options.get(kind.constant)
     if not _is_number(value) or value <= 0:
         given = "" if value is None else f", not {value!r}"
         raise ValueError(

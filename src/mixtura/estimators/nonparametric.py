@@ -115,7 +115,7 @@ class NonparametricMixture(MixingPresentation, DensityMixin, BaseEstimator):
         self._afterthoughts = Afterthoughts((family, fit.cells, settings))
         self._findings = [*shortfall(fit, settings), *dependence(family, rows, fit.atoms)]
         self._null, self.n_features_in_ = settings.null, 1
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if (name := check.column_name(X)) is not None:
             self.feature_names_in_ = np.array([name], dtype=object)
         if not fit.converged:
@@ -123,12 +123,13 @@ class NonparametricMixture(MixingPresentation, DensityMixin, BaseEstimator):
         return self
 
     def posterior(
-        self, X: ArrayLike, smooth: bool = True,
+        self, X: ArrayLike, smooth: bool = True, sample_weight: ArrayLike | None = None,
         *, scale: Known = None, exposure: Known = None, trials: Known = None,
     ) -> Posterior:  # fmt: skip
         """Each row's θ given its x. `smooth=False` takes the fitted atoms as the prior; the
-        default takes a smooth prior that fits as well, whose intervals can be trusted."""
-        rows = self._rows(X, scale, exposure, trials).copy()
+        default takes a smooth prior that fits as well, whose intervals can be trusted.
+        `sample_weight` concerns only the s-values."""
+        rows = check.weighted(self._rows(X, scale, exposure, trials), sample_weight).copy()
         prior = self._afterthoughts.prior() if smooth else Prior(self._atoms, 0.0, self._null)
         return Posterior(self.family_, prior, rows)
 

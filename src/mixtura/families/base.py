@@ -117,7 +117,7 @@ class Counts(Family):
     bounds = (0.0, math.inf)
 
     def contains(self, x: Floats, known: Floats) -> Bools:
-        return (x >= 0) & (x == np.floor(x))
+        return np.asarray((x >= 0) & (x == np.floor(x)))
 
     def estimate(self, x: Floats, known: Floats) -> Floats:
         return x / known

@@ -76,7 +76,7 @@ class Block:
         """The share of the block below each end, where a row on the end counts as `ties`."""
         before = self.cumulative[self.estimate.searchsorted(ends)] - self.cumulative[0]
         through = self.cumulative[self.estimate.searchsorted(ends, "right")] - self.cumulative[0]
-        return (before + ties * (through - before)) / self.total
+        return np.asarray((before + ties * (through - before)) / self.total)
 
     def probability(self, ends: Floats, theta: Floats) -> Floats:
         """The mean over rows of P(estimate ≤ end | θ), of shape (ends, θ)."""

@@ -16,14 +16,14 @@ DENSE_LIMIT = 600
 
 
 class Points(NamedTuple):
-    """Fitting points in rising order. Each stands for `count` rows with about this `spread`."""
+    """Fitting points in rising order. Each stands for `weight` rows with about this `spread`."""
 
     estimate: Floats
-    count: Floats
+    weight: Floats
     spread: Floats
 
     def part(self, run: slice) -> "Points":
-        return Points(self.estimate[run], self.count[run], self.spread[run])
+        return Points(self.estimate[run], self.weight[run], self.spread[run])
 
 
 def fitting_points(block: Block, limit: int | None) -> Points:

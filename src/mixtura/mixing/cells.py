@@ -157,6 +157,6 @@ def _nodes(count: int) -> Floats:
 @cache
 def _coefficients(count: int) -> Floats:
     """The matrix from values at the nodes to the Chebyshev coefficients of their interpolant."""
-    matrix = 2 / count * np.cos(np.outer(np.arange(count), _angles(count)))
+    matrix: Floats = 2 / count * np.cos(np.outer(np.arange(count), _angles(count)))
     matrix[0] /= 2
     return matrix

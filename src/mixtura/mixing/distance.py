@@ -6,7 +6,8 @@ from mixtura.arrays import Floats
 from mixtura.families import Family
 from mixtura.mixing.blocks import Block
 from mixtura.mixing.candidates import DENSE_LIMIT, Points, candidates, fitting_points
-from mixtura.mixing.criteria import CRITERIA, Criterion
+from mixtura.mixing.criteria import CRITERIA
+from mixtura.mixing.criteria.base import Criterion
 from mixtura.mixing.criteria.measure import INTERVAL
 from mixtura.mixing.rows import Atoms, Rows
 from mixtura.mixing.settings import Settings

@@ -23,6 +23,11 @@ class Curve(NamedTuple):
     theta: Floats
     height: Floats
 
+    def joined(self, other: "Curve") -> "Curve":
+        """The points of both; where they meet, the other's."""
+        theta, first = np.unique(np.append(other.theta, self.theta), return_index=True)
+        return Curve(theta, np.append(other.height, self.height)[first])
+
     def _top_indices(self) -> Ints:
         rises = np.ones(len(self.theta) + 1, dtype=bool)
         rises[1:-1], rises[-1] = self.height[1:] > self.height[:-1], False
@@ -59,6 +64,9 @@ class Search:
     def curve(self, density: Floats) -> Curve:
         return Curve(self._theta, self.likelihood.gradient(self._columns, density))
 
+    def curve_at(self, theta: Floats, density: Floats) -> Curve:
+        return Curve(theta, self.likelihood.gradient(self.likelihood.at(theta), density))
+
     def rough_peaks(self, density: Floats) -> Floats:
         """Where D may be positive, judged from the grid alone at the cost of one product."""
         curve = self.curve(density)
@@ -74,12 +82,9 @@ class Search:
         for offsets in _ZOOMS:
             theta = theta[:, None] + self.grid.resolution(theta)[:, None] * offsets
             theta = np.unique(self._beside_null(np.clip(theta, *likelihood.family.bounds)))
-            height = likelihood.gradient(likelihood.scan(theta), density)
-            both, first = np.unique(np.append(theta, curve.theta), return_index=True)
-            curve = Curve(both, np.append(height, curve.height)[first])
+            curve = curve.joined(Curve(theta, likelihood.gradient(likelihood.scan(theta), density)))
             theta = self._contenders(curve)
-        theta = np.union1d(theta, support)
-        return Curve(theta, likelihood.gradient(likelihood.at(theta), density))
+        return self.curve_at(np.union1d(theta, support), density)
 
     def _contenders(self, curve: Curve) -> Floats:
         theta, height = curve.peaks()

@@ -4,25 +4,21 @@ import math
 
 import numpy as np
 
-from mixtura.arrays import Bools, Floats
+from mixtura.arrays import Floats
 from mixtura.families import Family
 from mixtura.mixing.lattice import cover
+from mixtura.mixing.rows import Rows
 
 KERNEL_TAILS = 7.0  # standard deviations
-
-
-def too_sharp(family: Family, bandwidth: float, spread: Floats) -> Bools:
-    """Which rows are so precise that a lattice over whole kernels would be wasted on them.
-
-    Their own few points miss a heavy tail, so families that may have one hold out longer.
-    """
-    return bandwidth > spread * (12 if family.horizon < math.inf else 128)
+SHARPEST_SHARED = 12.0
+"""A row whose spread goes into the bandwidth more often than this gets points of its own."""
+_HEAVY_TAIL_POINTS = 40
 
 
 def kernel_lattice(
     family: Family, centres: Floats, bandwidth: float, step: float
 ) -> tuple[Floats, float]:
-    """The middles of cells around the kernels, and their width. The bounds are among the borders."""
+    """The middles of cells around the kernels, and their width. Any bound is a border."""
     low, high = family.span
     if math.isfinite(high - low):
         step = (high - low) / max(math.ceil((high - low) / step), 16)
@@ -31,17 +27,30 @@ def kernel_lattice(
     return position[(low <= position) & (position <= high)], step
 
 
-def normal_product(
-    centre: Floats, bandwidth: float, position: Floats, spread: Floats
+def own_points(
+    family: Family, rows: Rows, centre: Floats, bandwidth: float, steps_per_sd: float
 ) -> tuple[Floats, Floats]:
-    """The mean and sd of the product of a kernel and a row's likelihood, were that normal."""
+    """Positions (points, ..., n) where the product of a row's likelihood and the kernel at
+    `centre` (..., n) lives, and the width of the cell about each."""
+    own = np.clip(family.position(rows.x, rows.known), -1e150, 1e150)
+    spread, (low, high) = family.spread(rows.known), family.span
+    count = round(2 * KERNEL_TAILS * steps_per_sd)
+    if family.horizon == math.inf:  # cells widen outwards, to follow a heavy tail to the kernel
+        radius = np.abs(centre - own) + KERNEL_TAILS * bandwidth
+        first, last = (
+            np.arcsinh(np.clip(end - own, -radius, radius) / spread) for end in (low, high)
+        )
+        u, step = _midpoints(first, last, count + _HEAVY_TAIL_POINTS)
+        return own + spread * np.sinh(u), spread * np.cosh(u) * step
     total = np.hypot(bandwidth, spread)
-    return position + (centre - position) * np.square(spread / total), bandwidth * (spread / total)
+    middle = np.clip(own + (centre - own) * np.square(spread / total), low, high)
+    radius = KERNEL_TAILS * bandwidth * (spread / total)
+    offset, step = _midpoints(
+        np.maximum(low - middle, -radius), np.minimum(high - middle, radius), count
+    )
+    return middle + offset, step
 
 
-def midpoints(family: Family, middle: Floats, radius: Floats, count: int) -> tuple[Floats, Floats]:
-    """`count` even positions (count, ...) within the bounds about each middle, and their step."""
-    middle = np.clip(middle, *family.span)
-    back = np.minimum(radius, middle - family.span[0])
-    step = (back + np.minimum(radius, family.span[1] - middle)) / count
-    return middle - back + np.multiply.outer(np.arange(count) + 0.5, step), step
+def _midpoints(low: Floats, high: Floats, count: int) -> tuple[Floats, Floats]:
+    step = (high - low) / count
+    return low + np.multiply.outer(np.arange(count) + 0.5, step), step

@@ -8,7 +8,7 @@ import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.families import Family
-from mixtura.mixing.rows import Atoms, Rows
+from mixtura.mixing.rows import Atoms, Rows, sums_by
 
 _STEPS_PER_SPREAD = 6  # at least; steps are powers of two, so that the lattices of all rows nest
 _REACH = 1.5  # spreads: farther out a likelihood is convex, and a sum of convex terms has no peak
@@ -96,13 +96,13 @@ class SearchGrid:
     def resolution(self, theta: Floats) -> Floats:
         """About one standard deviation, in units of θ, of the most precise rows near each θ."""
         floor = 4096 * np.spacing(np.abs(theta))
-        return np.maximum(np.interp(theta, self.theta, self._resolution), floor)
+        return np.asarray(np.maximum(np.interp(theta, self.theta, self._resolution), floor))
 
     def histogram(self) -> Atoms:
         """A start that explains every row: an atom at the mean of each bin of about two spreads."""
         width = 16 * self._step
         _, bins = np.unique((np.floor(self._position / width) + 0.5) * width, return_inverse=True)
         size = np.abs(self._weight) + 1e-300
-        totals = np.bincount(bins, size)
-        centres = self._family.theta_at(np.bincount(bins, size * self._position) / totals)
+        totals = sums_by(bins, size)
+        centres = self._family.theta_at(sums_by(bins, size * self._position) / totals)
         return Atoms.pooled(centres, totals)

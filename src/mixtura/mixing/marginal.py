@@ -21,7 +21,7 @@ def mixture_pdf(family: Family, rows: Rows, atoms: Atoms) -> Floats:
 
 def mixture_cdf(family: Family, rows: Rows, atoms: Atoms) -> Floats:
     """F_G(xᵢ)."""
-    result = 1.0 * (rows.x > 0)
+    result = np.where(rows.x > 0, 1.0, 0.0)
     finite = np.flatnonzero(np.isfinite(rows.x))
     rows = rows[finite]
     if family.discrete:

@@ -14,13 +14,7 @@ import numpy as np
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.threads import map_in_order
 from mixtura.families import Family, Normal
-from mixtura.mixing.integration import (
-    KERNEL_TAILS,
-    kernel_lattice,
-    midpoints,
-    normal_product,
-    too_sharp,
-)
+from mixtura.mixing.integration import KERNEL_TAILS, SHARPEST_SHARED, kernel_lattice, own_points
 from mixtura.mixing.rows import Atoms, Rows, is_constant
 from mixtura.mixing.smoothing import Prior
 from mixtura.mixing.tiling import even_runs, for_each_tile, log_mixture, log_table, normalize
@@ -81,7 +75,7 @@ def _plan(family: Family, bandwidth: float, centres: Floats, rows: Rows) -> tupl
     sharpness = np.hypot(1.0, bandwidth / spread)
     halvings = np.ceil(2 * np.log2(sharpness) - 0.3) / 2
     sds = np.broadcast_to(bandwidth / np.exp2(halvings), len(rows))
-    own = np.broadcast_to(too_sharp(family, bandwidth, spread), len(rows))
+    own = np.broadcast_to(bandwidth > SHARPEST_SHARED * spread, len(rows))
     if family.horizon == math.inf:  # a heavy tail reaches the kernels from anywhere
         return sds, own
     position = family.position(rows.x, rows.known)
@@ -132,12 +126,8 @@ def _visit_shared(
 def _own_masses(
     family: Family, prior: Prior, kernels: Atoms, rows: Rows, steps_per_sd: float
 ) -> Masses:
-    position = np.clip(family.position(rows.x, rows.known), -1e150, 1e150)
-    nearest = _nearest(kernels.support, position)
-    middle, sd = normal_product(nearest, prior.bandwidth, position, family.spread(rows.known))
-    position, step = midpoints(
-        family, middle, KERNEL_TAILS * sd, round(2 * KERNEL_TAILS * steps_per_sd)
-    )
+    nearest = _nearest(kernels.support, family.position(rows.x, rows.known))
+    position, step = own_points(family, rows, nearest, prior.bandwidth, steps_per_sd)
     log_weights = _log_prior(family, kernels, prior.bandwidth, position) + np.log(step)
     theta = family.theta_at(position)
     return Masses(theta, *_weigh(family, prior, rows, theta, log_weights), position, step)

@@ -18,7 +18,7 @@ from mixtura.arrays import Floats
 from mixtura.data import progress
 from mixtura.mixing.gradient import Curve, Search
 from mixtura.mixing.likelihood import Likelihood, floored
-from mixtura.mixing.rows import Atoms
+from mixtura.mixing.rows import Atoms, sums_by
 from mixtura.solvers.banded import Banded, Tile, minimize_nonnegative
 
 # Distances are in standard deviations of the rows nearby.
@@ -150,8 +150,8 @@ def _merge(search: Search, point: Point, radius: float) -> Point:
     if apart.all():
         return point
     group = np.append(0, np.cumsum(apart))
-    first, total = support[np.append(True, apart)], np.bincount(group, weights)
-    centre = first + np.bincount(group, weights * (support - first[group])) / total
+    first, total = support[np.append(True, apart)], sums_by(group, weights)
+    centre = first + sums_by(group, weights * (support - first[group])) / total
     return Point.of(search.likelihood, Atoms(centre, total))
 
 

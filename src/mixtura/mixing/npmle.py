@@ -133,7 +133,9 @@ def _fit(
     sketch: Rows,
 ) -> Fit:
     log_likelihood = _log_likelihood(search.likelihood.family, rows, cells, point.atoms)
-    curve = _thin(search.curve(point.density))
+    curve = _thin(search.curve(point.density)).joined(
+        search.curve_at(point.atoms.support, point.density)
+    )
     return Fit(point.atoms, log_likelihood, gap, converged, n_iter, curve, sketch)
 
 

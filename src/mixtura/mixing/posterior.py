@@ -49,7 +49,9 @@ class Posterior:
         """The smallest t with P(θ ≤ t) ≥ q. Several q give shape (len(q), n)."""
         levels = np.asarray(q, dtype=np.float64)
         if levels.ndim > 1 or not ((levels >= 0) & (levels <= 1)).all():
-            raise ValueError(f"A quantile is a probability, not {q}; give numbers from 0 to 1.")
+            raise ValueError(
+                f"A quantile is a probability, not {levels}; give numbers from 0 to 1."
+            )
         found = self._compute(
             lambda masses, _: self._quantiles(masses, levels.ravel()), levels.size
         )
@@ -84,9 +86,10 @@ class Posterior:
     @cached_property
     def svalue(self) -> Floats:
         """The expected share of wrong signs among the rows whose lfsr is no larger."""
-        ranked = np.sort(self.lfsr)
-        means = np.cumsum(ranked) / np.arange(1, len(ranked) + 1)
-        return means[ranked.searchsorted(self.lfsr, "right") - 1]
+        order = np.argsort(self.lfsr)
+        ranked, weight = self.lfsr[order], self._rows.weight[order] + 1e-100
+        means = np.cumsum(weight * ranked) / np.cumsum(weight)
+        return np.asarray(means[ranked.searchsorted(self.lfsr, "right") - 1])
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats]:
@@ -130,7 +133,7 @@ class Posterior:
     def _beyond(self, masses: Masses, limit: Floats, side: float) -> Floats:
         """The mass above (side 1) or below (side −1) a limit, the null's left out."""
         if masses.position is None:
-            part = 1.0 * (side * masses.theta > side * limit)
+            part = np.where(side * masses.theta > side * limit, 1.0, 0.0)
         else:
             with np.errstate(divide="ignore", over="ignore"):
                 border = self._family.stabilize(np.clip(limit, *self._family.bounds))
@@ -158,13 +161,14 @@ class Posterior:
         if masses.position is None:
             return np.asarray(masses.theta[cell[0], 0])
         fraction = np.minimum((state[0] - state[2]) / np.maximum(masses.mass[cell], 1e-300), 1.0)
-        position = np.broadcast_to(masses.position, masses.mass.shape)[cell]
-        position += (fraction - 0.5) * masses.step
+        middle, step = (
+            np.broadcast_to(a, masses.mass.shape)[cell] for a in (masses.position, masses.step)
+        )
+        position = middle + (fraction - 0.5) * step
         if widen:  # θ may sit exactly on a bound, where a smooth prior has no mass
-            low, high = self._family.span
-            lower = level < 0.5
-            position = np.where(lower & (position - low < masses.step / 2), low, position)
-            position = np.where(~lower & (high - position < masses.step / 2), high, position)
+            (low, high), lower = self._family.span, level < 0.5
+            position = np.where(lower & (position - low < step / 2), low, position)
+            position = np.where(~lower & (high - position < step / 2), high, position)
         return self._family.theta_at(position)
 
     def _compute(

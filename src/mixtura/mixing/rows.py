@@ -60,8 +60,12 @@ class Atoms(NamedTuple):
         """Sort, add up the weights of equal points, drop empty ones and normalise."""
         kept = weights > 0
         support, which = np.unique(theta[kept], return_inverse=True)
-        totals = np.bincount(which, weights[kept])
+        totals = sums_by(which, weights[kept])
         return cls(support, totals / totals.sum())
+
+
+def sums_by(group: Ints, values: Floats) -> Floats:
+    return np.asarray(np.bincount(group, values), np.float64)
 
 
 def is_constant(values: Floats) -> bool:

@@ -14,13 +14,7 @@ import numpy as np
 from mixtura.arrays import Floats
 from mixtura.families import Family, Normal
 from mixtura.families.normal import LOG_ROOT_2PI
-from mixtura.mixing.integration import (
-    KERNEL_TAILS,
-    kernel_lattice,
-    midpoints,
-    normal_product,
-    too_sharp,
-)
+from mixtura.mixing.integration import SHARPEST_SHARED, kernel_lattice, own_points
 from mixtura.mixing.npmle import solve
 from mixtura.mixing.rows import Atoms, Rows
 from mixtura.mixing.settings import Settings
@@ -28,6 +22,7 @@ from mixtura.mixing.tiling import log_table, normalize
 
 AFFORDABLE_LOSS = 2.0
 _BISECTIONS = 4
+_CENTRES_AT_ONCE = 96
 
 
 @dataclass(frozen=True)
@@ -81,19 +76,26 @@ class Blurred(Family):
         vars(self).update(bounds=base.bounds, horizon=base.horizon)
 
     def log_density(self, x: Floats, theta: Floats, known: Floats) -> Floats:
-        base, rows = self.base, Rows.of(x, known)
+        base = self.base
         if type(base) is Normal:
             table = base.log_density(x, theta, np.hypot(known, self.bandwidth))
         else:
-            table = np.empty(np.broadcast_shapes(theta.shape, x.shape))
-            own = too_sharp(base, self.bandwidth, base.spread(known)) | (theta.shape[1] > 1)
-            if own.any():
-                table[:, own] = self._around_rows(rows[own], base.stabilize(theta))
-            if not own.all():
-                table[:, ~own] = self._on_lattice(rows[~own], base.stabilize(theta))
+            centres = np.array_split(base.stabilize(theta), 1 + len(theta) // _CENTRES_AT_ONCE)
+            table = np.vstack([self._integrate(Rows.of(x, known), part) for part in centres])
         if self.null is not None and (theta == self.null).any():
             sharp = self.base.log_density(x, np.array([[self.null]]), known)
             table = np.where(theta == self.null, sharp, table)
+        return table
+
+    def _integrate(self, rows: Rows, centre: Floats) -> Floats:
+        own = self.bandwidth > SHARPEST_SHARED * self.base.spread(rows.known)
+        if own.all() or centre.shape[1] > 1:
+            return self._around_rows(rows, centre)
+        if not own.any():
+            return self._on_lattice(rows, centre)
+        table = np.empty((len(centre), len(rows)))
+        table[:, own] = self._around_rows(rows[own], centre)
+        table[:, ~own] = self._on_lattice(rows[~own], centre)
         return table
 
     def _on_lattice(self, rows: Rows, centre: Floats) -> Floats:
@@ -109,14 +111,10 @@ class Blurred(Family):
         )
 
     def _around_rows(self, rows: Rows, centre: Floats) -> Floats:
-        """The midpoint rule over where the product of each kernel and each likelihood lives."""
-        base, bandwidth = self.base, self.bandwidth
-        own, spread = base.position(rows.x, rows.known), base.spread(rows.known)
-        middle, sd = normal_product(centre, bandwidth, own, spread)
-        position, step = midpoints(base, middle, KERNEL_TAILS * sd, 16)
-        terms = log_table(base, rows, base.theta_at(position)) + self._log_kernel(position, centre)
-        total = normalize(terms.reshape(len(terms), -1)).reshape(terms.shape[1:])
-        return np.asarray(total + np.log(step / bandwidth) - LOG_ROOT_2PI)
+        position, step = own_points(self.base, rows, centre, self.bandwidth, 1.2)
+        terms = log_table(self.base, rows, self.base.theta_at(position))
+        terms += self._log_kernel(position, centre) + np.log(step / self.bandwidth) - LOG_ROOT_2PI
+        return normalize(terms.reshape(len(terms), -1)).reshape(terms.shape[1:])
 
     def _log_kernel(self, position: Floats, centre: Floats) -> Floats:
         terms = np.square((position - centre) / self.bandwidth) / -2

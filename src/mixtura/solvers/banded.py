@@ -122,7 +122,7 @@ def minimize_nonnegative(
             first, last = firsts[index], min(firsts[index] + window, size)
             fall = improve_window(hessian.matrix, hessian.band, descent, x, first, last, slack)
             total += fall
-            if fall > slack + 1e-10 * total:
+            if fall > slack + 1e-14 * total:
                 unsettled[max(index - neighbours, 0) : index + neighbours + 1] = True
             unsettled[index] = False
     return x

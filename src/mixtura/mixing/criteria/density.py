@@ -23,11 +23,11 @@ def blum_susarla(block: Block, points: Points, theta: Floats, settings: Settings
 
     def box(radius: Floats) -> Floats:
         low, high = family.unstabilize(position - radius), family.unstabilize(position + radius)
-        return np.r_[block.below(low), block.above(high)]
+        return np.append(block.below(low), block.above(high))
 
     bandwidth = _NORMAL_REFERENCE * points.spread * max(block.total, 1.0) ** -0.2
     radius = bandwidth if family.discrete else _NARROW * bandwidth
     before, through = np.split(block.share(box(bandwidth)), 2)
     lower, upper = np.split(block.probability(box(radius), theta), 2)
     system = System((upper - lower) / (2 * radius[:, None]), (through - before) / (2 * bandwidth))
-    return system.scaled(np.sqrt(points.count))
+    return system.scaled(np.sqrt(points.weight))

@@ -27,4 +27,4 @@ def intervals(block: Block, points: Points, theta: Floats, settings: Settings) -
     system = System(probability[stop] - probability[start], share[stop] - share[start])
     if settings.weighted:
         return system.scaled(1 / np.sqrt(system.target * block.total + 0.5))
-    return system.scaled(np.sqrt(np.tile(points.count, 2)))
+    return system.scaled(np.sqrt(np.tile(points.weight, 2)))
