@@ -23,6 +23,7 @@ from mixtura.gaussian.information import Information, StepAnalysis, analyse_step
 from mixtura.gaussian.problem import COVARIANCE, Problem
 
 _BORROWED = "too few rows for a covariance of its own, so it borrows its shape"
+_LONE = "a single row, which may be an outlier or a typo"
 _SPIKE = "a spike: in some direction its rows are tied, so its variance there is the floor"
 
 # Standard errors are cheap if they take this many multiply-adds: about 3 ms and 5 s.
@@ -125,9 +126,10 @@ class GaussianMixture(GaussianPresentation, GaussianDensity):
         self.lower_bound_ = self.lower_bounds_[-1] if self.lower_bounds_ else -math.inf
         self.converged_, self.n_iter_ = result.converged, len(result.likelihoods)
         self.n_passes_ = math.ceil(result.passes)
+        alone = result.model.weights * counted.total_weight < 1.5
         self.flags_ = [
-            _BORROWED if borrowed else _SPIKE if floored else None
-            for borrowed, floored in zip(result.borrowed, result.floored, strict=True)
+            _BORROWED if borrowed else _SPIKE if floored else _LONE if lone else None
+            for borrowed, floored, lone in zip(result.borrowed, result.floored, alone, strict=True)
         ]
         self.standard_errors_ = None
         if result.converged and not len(result.dependent):
@@ -174,7 +176,8 @@ class GaussianMixture(GaussianPresentation, GaussianDensity):
 
     def _information(self, rows: Source) -> Information:
         held = self._fixed.copy()
-        held[:, COVARIANCE] |= np.array([flag is not None for flag in self.flags_])
+        flagged = np.array([flag is not None for flag in self.flags_])
+        held[:, COVARIANCE] |= flagged.all() if self._structure.shared else flagged
         ridge = 0.0 if isinstance(self.reg_covar, str) else float(self.reg_covar)
         return Information(Problem(rows, self._structure, ridge=ridge), self._model, held)
 

@@ -12,7 +12,7 @@ from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import score
 from mixtura.gaussian.problem import COVARIANCE, Point, Problem, nothing_held
 
-_AMPLE = 3  # a covariance worth lending rests on this many times the fewest rows
+AMPLE = 3  # a covariance worth lending rests on this many times the fewest rows
 
 
 class Fit(NamedTuple):
@@ -44,17 +44,17 @@ def fit_soundly(
     borrowed = problem.lacks_rows(counts) & free
     released = np.zeros(len(start), np.bool_)
     model = observed = start
-    stale = borrowed.any()  # the start's own shapes are not yet fit to lend
+    stale = True  # the start's own shapes are not yet fit to lend
     while True:
-        held = fixed
-        if borrowed.any():
+        held, borrowing = fixed, np.count_nonzero(borrowed)
+        if borrowing:
             model = _lend(problem, model, observed, counts, borrowed, lenders)
             held = fixed.copy()
             held[:, COVARIANCE] |= borrowed
         point, likelihoods, converged = climb(problem, model, held, effort)
         model, counts = point.model, point.counts
         lacking = problem.lacks_rows(counts) & free
-        if not lacking.any() and not borrowed.any():
+        if not borrowing and not np.count_nonzero(lacking):
             return Fit(point, borrowed, likelihoods, converged)
 
         # A component that shrinks again after its release borrows for good, so this ends.
@@ -68,11 +68,11 @@ def fit_soundly(
 
 def ample(problem: Problem, model: Model, counts: Floats) -> Bools:
     """Which components have a covariance good enough to lend, shape (k,)."""
-    enough = counts >= _AMPLE * problem.fewest_rows
+    enough = counts >= AMPLE * problem.fewest_rows
     if problem.floor is None:
         return enough
-    regular = enough & ~on_floor(model, problem.floor)
-    return regular if regular.any() else enough
+    regular = enough > on_floor(model, problem.floor)
+    return regular if np.count_nonzero(regular) else enough
 
 
 def _lend(
@@ -96,6 +96,6 @@ def _pooled(problem: Problem, observed: Model, counts: Floats) -> Model:
     """One component with the rows' pooled covariance, or its diagonal if even they are few."""
     spare = max(counts.sum() - len(counts), 0.0)
     shape = np.tensordot(counts, observed.covariances, 1) / (spare + 1)
-    if not observed.diagonal and spare < _AMPLE * observed.n_columns:
+    if not observed.diagonal and spare < AMPLE * observed.n_columns:
         shape = np.diag(np.diag(shape))
     return problem.constrain(Model.of(np.ones(1), observed.means[:1], shape[None]))

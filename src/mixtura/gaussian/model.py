@@ -33,6 +33,10 @@ class Model:
         """Some of the components, with their weights as they are."""
         return Model(self.table[chosen], self.n_columns)
 
+    def without(self, *components: int) -> "Model":
+        """The other components, with their weights as they are."""
+        return self[[c for c in range(len(self)) if c not in components]]
+
     def __add__(self, other: "Model") -> "Model":
         """The components of both, with their weights as they are."""
         return Model(np.concatenate([self.table, other.table]), self.n_columns)
@@ -84,12 +88,12 @@ class Model:
     @property
     def factors(self) -> Floats:
         """A row [ log(weight / √det 2πΣ) | mean | whitener ] a component."""
-        if not self.is_valid() or self._factors is None:
+        if self._factors is None and not self.is_valid():
             raise ValueError(
                 "A component's covariance is singular, because it has too few distinct rows or "
                 'some columns depend on others; leave reg_covar at "auto" or raise it.'
             )
-        return self._factors
+        return self._factors  # type: ignore[return-value]
 
     @property
     def whiteners(self) -> Floats:

@@ -8,26 +8,32 @@ from mixtura.data.rows import Rows
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import responsibilities, score
 
-import os
-
 _MOST_STEPS = 500
-_LEVEL = float(os.environ.get("LEVEL", 1e-6))
+# A mode that stands less than this above its pass, in log-density, is a ripple of the fit: two
+# equal normals must be 2.8 standard deviations apart to make a deeper valley.
+_RIPPLE = 0.3
 
 
 def find_clusters(model: Model) -> Ints:
     """Each component's cluster, shape (k,), numbered from the heaviest."""
-    k = len(model)
     modes = _climb(model)
-    first, second = np.triu_indices(k, 1)
-    joined = np.eye(k, dtype=np.bool_)
-    if k > 1:
-        joined[first, second] = _valley_depths(model, modes[first], modes[second]) < _LEVEL
-        joined &= _within_reach(model)
-    clusters = np.arange(k)
-    for a, b in zip(*np.nonzero(joined), strict=True):
-        clusters[clusters == clusters[b]] = clusters[a]
-    names, clusters = np.unique(clusters, return_inverse=True)
-    sizes = np.bincount(clusters, model.weights, len(names))
+    peaks = score(model, Rows(modes)).log_density
+    first, second = np.nonzero(np.triu(_within_reach(model), 1))
+    passes = np.array(
+        [_pass(model, modes[a], modes[b]) for a, b in zip(first, second, strict=True)]
+    )
+    # A cluster is named after its highest mode. Joining from the highest pass down keeps a ripple
+    # from bridging two real clusters.
+    clusters = np.arange(len(model))
+    for pair in np.argsort(-passes, kind="stable"):
+        lower, higher = sorted(clusters[[first[pair], second[pair]]], key=lambda c: peaks[c])
+        heights = peaks[[lower, higher]] - passes[pair]
+        weights = [model.weights[clusters == c].sum() for c in (lower, higher)]
+        # A tight minority on a large cluster's flank may be the higher peak, yet is not its summit.
+        if heights[int(weights[0] > 5 * weights[1] and heights[0] > 1e-6)] < _RIPPLE:
+            clusters[clusters == lower] = higher
+    clusters = np.unique(clusters, return_inverse=True)[1]
+    sizes = np.bincount(clusters, model.weights)
     ranks: Ints = np.argsort(np.argsort(-sizes, kind="stable"))[clusters]
     return ranks
 
@@ -50,13 +56,10 @@ def _climb(model: Model) -> Floats:
     return points
 
 
-def _valley_depths(model: Model, starts: Floats, ends: Floats) -> Floats:
-    """How far the log-density on the line between two modes falls below the lower of them."""
-    along = np.linspace(0, 1, 33)[:, None, None]
-    line = (starts + along * (ends - starts)).reshape(-1, model.n_columns)
-    heights = score(model, Rows(line)).log_density.reshape(len(along), -1)
-    depths: Floats = np.minimum(heights[0], heights[-1]) - heights.min(axis=0)
-    return depths
+def _pass(model: Model, start: Floats, end: Floats) -> float:
+    """The lowest log-density on the line between two modes."""
+    line = start + np.linspace(0, 1, 65)[:, None] * (end - start)
+    return float(score(model, Rows(line)).log_density.min())
 
 
 def _within_reach(model: Model) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A likelihood to maximise: rows, a covariance structure and constraints, and its EM map M."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import total_moments, work_per_row
 from mixtura.gaussian.structures import Structure
 from mixtura.kernels.parameters import differentiate, maximise
-from mixtura.kernels.secants import ASCENT, GRADIENT, POSITION
+from mixtura.kernels.secants import ASCENT
 
 # The columns of a `held` mask (k, 3), which marks the parameters that M leaves alone.
 WEIGHT, MEAN, COVARIANCE = range(3)
@@ -54,7 +55,7 @@ class Problem:
     ridge: float = 0.0
     meter: Meter = field(default_factory=Meter)
 
-    @property
+    @cached_property
     def fewest_rows(self) -> float:
         """A component with fewer cannot determine a covariance: one more than makes it regular."""
         if self.floor is None or self.structure.shared:
@@ -77,11 +78,8 @@ class Problem:
         self.meter.rows += self.source.n_rows
         self.meter.work += self.work_per_pass(model)
         image = self.constrain(self.maximise(model, moments, held, self.fewest_rows), held)
-        table = model.table
-        state = np.empty((3, *table.shape))
-        state[POSITION] = table
-        ascent = np.subtract(image.table, table, out=state[ASCENT])
-        differentiate(table, model.n_columns, model.factors, moments, ascent, state[GRADIENT])
+        state = np.empty((3, *moments.shape))
+        differentiate(model.table, model.n_columns, model.factors, moments, image.table, state)
         return Point(model, log_likelihood, moments, image, state.reshape(3, -1))
 
     def maximise(self, model: Model, moments: Floats, held: Bools, fewest_rows: float) -> Model:

@@ -14,8 +14,10 @@ from mixtura.gaussian.problem import Problem, nothing_held
 
 def rough_model(problem: Problem, rows: Rows) -> Model:
     """One component that is near the rows, with a scale that no single row can distort."""
-    present = np.nanpercentile if rows.incomplete else np.percentile
-    low, middle, high = np.nan_to_num(present(rows.values, [25, 50, 75], axis=0))
+    ordered = np.sort(rows.values, axis=0)  # NaN goes last
+    present = np.count_nonzero(ordered == ordered, axis=0)
+    ranks = present * np.arange(1, 4)[:, None] // 4
+    low, middle, high = np.nan_to_num(np.take_along_axis(ordered, ranks, axis=0))
     variances = np.where(high > low, (high - low) ** 2, 1.0)
     return problem.structure.impose(Model.of(np.ones(1), middle[None], variances[None]))
 

@@ -46,10 +46,16 @@ class Structure:
         shapes = model.variances if self.diagonal else model.dense_covariances()
         if self.isotropic:
             shapes = np.broadcast_to(shapes.mean(axis=1, keepdims=True), shapes.shape)
-        if self.shared:
-            pooled = np.average(shapes, axis=0, weights=model.weights)
-            shapes = np.broadcast_to(pooled, shapes.shape)
-        return Model.of(model.weights, model.means, shapes)
+        return self.share(Model.of(model.weights, model.means, shapes))
+
+    def share(self, model: Model) -> Model:
+        """`model` with its covariances pooled, if this structure has only one."""
+        if not self.shared:
+            return model
+        table, first = model.table.copy(), 1 + model.n_columns
+        weights = model.weights / model.weights.sum()
+        table[:, first:] = (weights[:, None] * table[:, first:]).sum(axis=0)
+        return Model(table, model.n_columns)
 
 
 STRUCTURES = {

@@ -142,17 +142,22 @@ def find_thin(table: Floats, floor: Floats, margin: float, thin: Bools) -> bool:
 
 @kernel
 def differentiate(
-    table: Floats, d: int, factors: Floats, moments: Floats, ascent: Floats, gradient: Floats
+    table: Floats, d: int, factors: Floats, moments: Floats, image: Floats, state: Floats
 ) -> None:
-    """Write the gradient of the log-likelihood, recovered from `ascent` = M(Θ) − Θ.
+    """Write to `state` (3, k, ·) Θ, the log-likelihood's gradient, and the ascent δ = M(Θ) − Θ.
 
-    With n a component's count and P its precision: N δα/α, n P δμ and ½ n P (δΣ + δμ δμᵀ) P.
-    It vanishes exactly where the iteration stops, whatever floors and ridges M applies.
+    With n a component's count and P its precision, the gradient is N δα/α, n P δμ and
+    ½ n P (δΣ + δμ δμᵀ) P. Found from δ, it vanishes where the iteration stops, whatever floors and
+    ridges M applies.
     """
     side = 0 if table.shape[1] == 1 + 2 * d else d
     precision, change, half = np.empty((side, side)), np.empty((side, side)), np.empty((side, side))
+    gradient, ascent = state[1], state[2]
     free_rows = free_weight = 0.0
     for c in range(len(table)):
+        for j in range(table.shape[1]):
+            state[0, c, j] = table[c, j]
+            ascent[c, j] = image[c, j] - table[c, j]
         if ascent[c, 0] != 0.0:
             free_rows += moments[c, 0]
             free_weight += table[c, 0]
@@ -179,3 +184,27 @@ def differentiate(
         transposed_product(change, precision, d, half)
         transposed_product(half, precision, d, change)
         _write_matrix(change, gradient, c, d)
+
+
+@kernel
+def shape_divergences(table: Floats, factors: Floats, d: int) -> Floats:
+    """[i, j]: what a row of i loses under j's shape, ½ (tr Σⱼ⁻¹Σᵢ − d − log det Σⱼ⁻¹Σᵢ)."""
+    k, width = table.shape
+    side = 0 if width == 1 + 2 * d else d
+    whitener, precision = np.empty((side, side)), np.empty((side, side))
+    precisions, divergences = np.empty((1, width)), np.empty((k, k))
+    for j in range(k):
+        if side:
+            _read_matrix(factors, j, d, whitener)
+            transposed_product(whitener, whitener, d, precision)
+            _write_matrix(precision, precisions, 0, d)
+        else:
+            for cell in range(1 + d, width):
+                precisions[0, cell] = factors[j, cell] * factors[j, cell]
+        for i in range(k):
+            trace = 0.0
+            for cell in range(np.uintp(1 + d), np.uintp(width)):
+                trace += precisions[0, cell] * table[i, cell]
+            shrinkage = factors[i, 0] - factors[j, 0] + math.log(table[j, 0] / table[i, 0])
+            divergences[i, j] = (trace - d) / 2 + shrinkage
+    return divergences

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -17,6 +18,7 @@ from mixtura.gaussian.starts import from_memberships
 _FALSE_ALARMS = 1.0  # rows of a correct model that are taken for strays
 _MOST_STRAYS = 5000
 _MOST_GROUPS = 200
+_FEW_GROUPS = 3
 
 
 def find_strays(problem: Problem, model: Model) -> Rows:
@@ -33,19 +35,27 @@ def _farthest(model: Model, beyond: float, rows: Rows) -> Rows:
     return rows[strays[np.argsort(-distances[strays], kind="stable")[:_MOST_STRAYS]]]
 
 
-def propose_births(problem: Problem, model: Model, room: int) -> list[Model]:
-    """Models with up to `room` more components: one a group of strays, or one for them all."""
-    strays = find_strays(problem, model)
-    if not strays.n_rows or room < 1:
-        return []
+class Births(NamedTuple):
+    models: list[Model]  # with a component for each group of strays, or with one for them all
+    isolated: bool  # the strays are a few groups, not the fringe of a bulk that fits badly
+
+
+def propose_births(problem: Problem, model: Model, room: int) -> Births:
+    """Models with up to `room` more components."""
+    if room < 1 or not (strays := find_strays(problem, model)).n_rows:
+        return Births([], True)
     total = problem.source.total_weight
     groups = _group(problem, model, strays)
+    fringe = strays.total_weight - total * sum(group.weights[0] for group in groups)
+    isolated = fringe < 6 * _FALSE_ALARMS
+    if not isolated:
+        room = min(room, max(len(model) // 2, _FEW_GROUPS))
     newborn = [sum(groups[1:room], groups[0])] if groups else []
-    if strays.total_weight > 10 * _FALSE_ALARMS + problem.fewest_rows:
+    if strays.total_weight > problem.fewest_rows and (not isolated or len(groups) > _FEW_GROUPS):
         everyone = [np.ones(strays.n_rows)]
         tail = from_memberships(problem, strays, everyone, model[[int(model.weights.argmax())]])
         newborn.append(tail.weighing(strays.total_weight / total))
-    return [(model + part).weighing(1.0) for part in newborn]
+    return Births([(model + part).weighing(1.0) for part in newborn], isolated)
 
 
 def _group(problem: Problem, model: Model, strays: Rows) -> list[Model]:
@@ -71,7 +81,7 @@ def _group(problem: Problem, model: Model, strays: Rows) -> list[Model]:
         log_joint = math.log(count / total) + score(born, strays[members]).log_density
         gain = weights[members] @ (np.logaddexp(log_joint - scores.log_density[members], 0) - 1)
         # Strays widen their neighbour, so this understates what a refit gains.
-        if gain > price_of_place(problem) / 2:
+        if gain > price_of_place(problem, count) * 0.7:
             groups.append((gain, born))
     return [born for _, born in sorted(groups, key=lambda group: -group[0])]
 

@@ -1,58 +1,77 @@
 """The price of a model, in log-likelihood.
 
-It is BIC's ½ log n a parameter, except that a component pays for its covariance no more than that
-covariance gains over the shape of a larger component. So five far rows in twenty columns pay for a
-mean and a weight, not for 231 parameters.
+Large components pay BIC's ½ log n a parameter. That is a global price, and it would charge five far
+rows in twenty columns for 231 parameters. So a small component pays by the logarithm of its own
+rows, and for its covariance no more than that covariance gains over a larger component's shape.
 """
 
 import math
-
-import numpy as np
 
 from mixtura.arrays import Bools, Floats
 from mixtura.gaussian.borrowing import Fit, ample
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.problem import Problem
+from mixtura.kernels.parameters import shape_divergences
+
+# A mean known to σ/√m a column, somewhere within 10σ, takes ½ log(100 m / 2π) a column to state.
+_PLACES_PER_ROW = 100 / (2 * math.pi)
+_SHAPES_PER_ROW = 4.0  # likewise for an entry of a covariance
+_PRICE_OF_BEING = 6.0  # keeps chance clumps out when there are few columns
+_FEWEST_IN_A_GROUP = 1.5  # a lone row is no group, and pays in full
+_FEWEST_ROWS = 100.0  # with fewer, ½ log n is too low a price, and clusters would be invented
 
 
-def merit(problem: Problem, fit: Fit) -> float:
+def merit(problem: Problem, fit: Fit, exchanging: bool = False) -> float:
     """The log-likelihood less the price."""
-    return fit.point.log_likelihood - price(problem, fit.model, fit.point.counts, fit.borrowed)
+    cost = price(problem, fit.model, fit.point.counts, fit.borrowed, exchanging)
+    return fit.point.log_likelihood - cost
 
 
-def price_of_place(problem: Problem) -> float:
-    """What a component pays for its weight and mean."""
-    return (problem.source.n_columns + 1) / 2 * _log_rows(problem)
+def price(
+    problem: Problem, model: Model, counts: Floats, borrowed: Bools, exchanging: bool = False
+) -> float:
+    """The price of the components of `model`, which hold `counts` (k,) of the problem's rows.
+
+    When `exchanging` components among models of one size, all ample components pay alike, so that
+    the likelihood alone decides between them.
+    """
+    # Plain lists: small fits ask thousands of times, and NumPy's overhead would dominate.
+    lends, borrows = ample(problem, model, counts).tolist(), borrowed.tolist()
+    rows = counts.tolist()
+    sizes = [math.inf if exchanging and lends[c] else max(rows[c], 1.0) for c in range(len(rows))]
+    total = sum(price_of_place(problem, size) for size in sizes)
+    if all(borrows):  # they share the pooled variances
+        spare = max(sum(rows) - len(rows), 0.01)  # as these run out, the variances fit noise
+        return (total + model.n_columns / 2 * _log_rows(problem)) * (sum(rows) - 1) / spare
+    if problem.structure.shared:
+        return total + price_of_shape(problem)
+
+    parameters = problem.structure.n_shape_parameters(model.n_columns)
+    divergences = shape_divergences(model.table, model.factors, model.n_columns).tolist()
+    for c, size in enumerate(sizes):
+        if not borrows[c]:
+            larger = [j for j in range(len(rows)) if lends[j] and j != c and rows[j] > size]
+            gain = size * min([divergences[c][j] for j in larger], default=math.inf)
+            total += min(max(gain, parameters), price_of_shape(problem, size))
+    return total
 
 
-def price_of_shape(problem: Problem) -> float:
-    """The most that a component pays for its covariance."""
-    return problem.structure.n_shape_parameters(problem.source.n_columns) / 2 * _log_rows(problem)
+def price_of_place(problem: Problem, size: float = math.inf) -> float:
+    """What a component of this size pays for its weight and mean."""
+    d = problem.source.n_columns
+    in_full = (d + 1) / 2 * _log_rows(problem)
+    if size < _FEWEST_IN_A_GROUP:
+        return in_full
+    return min(_PRICE_OF_BEING + d / 2 * math.log(_PLACES_PER_ROW * size), in_full)
 
 
-def price(problem: Problem, model: Model, counts: Floats, borrowed: Bools) -> float:
-    """The price of the components of `model`, which hold `counts` (k,) of the problem's rows."""
-    places = len(model) * price_of_place(problem)
-    if borrowed.all():  # they share the pooled variances
-        return places + model.n_columns / 2 * _log_rows(problem)
-    if problem.structure.shared or len(model) == 1:
-        return places + price_of_shape(problem)
-    # A few rows that happen to lie close together gain more than ½ log n a parameter.
-    most = price_of_shape(problem) * (1 + problem.fewest_rows / np.maximum(counts, 1))
-    least = problem.structure.n_shape_parameters(model.n_columns)
-    lends = ample(problem, model, counts) & (counts > counts[:, None])
-    gains = counts * np.where(lends, _divergences(model), np.inf).min(axis=1)
-    return places + float(np.minimum(np.maximum(gains, least), most)[~borrowed].sum())
+def price_of_shape(problem: Problem, size: float = math.inf) -> float:
+    """The most that a component of this size pays for its covariance."""
+    parameters = problem.structure.n_shape_parameters(problem.source.n_columns)
+    each = min(math.log(_SHAPES_PER_ROW * size), _log_rows(problem)) / 2
+    # A few rows that happen to lie close together gain more than their parameters are worth.
+    return parameters * each * (1 + problem.fewest_rows / size)
 
 
 def _log_rows(problem: Problem) -> float:
-    return math.log(max(problem.source.total_weight, 8.0))
-
-
-def _divergences(model: Model) -> Floats:
-    """[i, j]: what a row of component i loses under j's shape, ½ (tr Σⱼ⁻¹Σᵢ − d − log det Σⱼ⁻¹Σᵢ)."""
-    k = len(model)
-    precisions = model.whiteners**2 if model.diagonal else model.precisions
-    traces = model.covariances.reshape(k, -1) @ precisions.reshape(k, -1).T
-    volumes = model.log_volumes
-    return (traces - model.n_columns) / 2 + volumes - volumes[:, None]
+    return math.log(max(problem.source.total_weight, _FEWEST_ROWS))

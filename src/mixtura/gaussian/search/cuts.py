@@ -3,14 +3,13 @@
 None depends on the columns' units, origins or order, nor on the rows' order.
 """
 
-import math
-
 import numpy as np
 
 from mixtura.arrays import Bools, Floats
+from mixtura.kernels.compiler import frozen
+from mixtura.kernels.crowds import crowded_cell
 
 _ROWS_PER_AXIS = 5  # with fewer, an axis's higher moments are noise
-_CELL_WIDTHS = (1.0, 0.25, 0.06)  # in standard deviations
 
 
 def propose_cuts(values: Floats, weights: Floats) -> list[Bools]:
@@ -30,19 +29,21 @@ def propose_cuts(values: Floats, weights: Floats) -> list[Bools]:
     skews = shares @ (squares * views)
     humps = shares @ (squares * squares) - skews**2  # 1 for two points, 3 for a normal
     twin, lopsided = humps.argmin(), np.abs(skews).argmax()
+    crowd = np.zeros(len(values), np.bool_)
+    crowded_cell(frozen(white), frozen(weights), total, crowd)
     # Two points with a given skewness lie on either side of half of it.
     masks = [
         views[:, twin] > skews[twin] / 2,
         white[:, 0] > 0,
         views[:, lopsided] * np.sign(skews[lopsided]) > max(abs(skews[lopsided]) / 2, 1.2),
         radii > white.shape[1],
-        _crowded_cell(white, radii, weights),
+        crowd,
     ]
-    sizes = [round(float(shares @ mask), 9) for mask in masks]
+    uncut = np.zeros(len(values), np.bool_)
     return [
         mask
-        for i, (mask, size) in enumerate(zip(masks, sizes, strict=True))
-        if 0 < size < 1 and not any(_same(mask, other) for other in masks[:i])
+        for i, mask in enumerate(masks)
+        if not any(_same(mask, other) for other in [uncut, *masks[:i]])
     ]
 
 
@@ -76,26 +77,3 @@ def _views(standard: Floats, white: Floats, radii: Floats, shares: Floats) -> Fl
     skew = (shares * radii) @ white
     directions = np.column_stack([kurtic, skew / (np.linalg.norm(skew) or 1.0)])
     return np.concatenate([standard, white[:, :4], white @ directions], axis=1)
-
-
-def _crowded_cell(white: Floats, radii: Floats, weights: Floats) -> Bools:
-    """The rows of the grid cell whose count most exceeds a normal's, if chance cannot explain it."""
-    n, r = white.shape
-    total = weights.sum()
-    best, crowd = math.log(total) + 6, np.zeros(n, np.bool_)
-    # Whole numbers keep the hash exact. Both signs of an axis give the same cells.
-    mixers = np.rint(2**30 * np.sqrt(np.arange(r) * 4.0 + 2) % 2**30)
-    for width in _CELL_WIDTHS:
-        keys = np.rint(white / width) @ mixers
-        order = keys.argsort()
-        starts = np.flatnonzero(np.diff(keys[order], prepend=np.nan))
-        counts = np.add.reduceat(weights[order], starts)
-        members = order[starts]
-        log_expected = math.log(total) + r * math.log(width / 2.5) - radii[members] / 2
-        # A cell is chosen for one of its rows, so only the others are evidence.
-        others = np.maximum(counts - 1, 1e-9)
-        excess = np.maximum(np.log(others) - log_expected - r * width**2 / 4, 0)
-        surprise = np.where(counts >= 4, others * (excess - 1 + np.exp(-excess)), 0)
-        if surprise.max() > best:
-            best, crowd = surprise.max(), keys == keys[members[surprise.argmax()]]
-    return crowd

@@ -17,6 +17,8 @@ from mixtura.gaussian.search.removals import propose_removals
 from mixtura.gaussian.search.splits import Split, Splitter, apply_splits
 
 _TRIAL = Effort(max_steps=25, remaining=0.05, cautious=False)
+_SMALL = 0.1  # of the mean weight
+_VACANT = 0.3  # rows
 _WORTHWHILE = 0.1  # a smaller improvement is the same maximum, climbed a little further
 
 
@@ -36,33 +38,47 @@ class Search:
 
     def explore(self, limit: int) -> None:
         """Grow to at most `limit` components and prune, until no move pays."""
-        while self.split(limit) or self.give_birth(limit) or self.prune():
+        while self._extend(limit - len(self), limit - len(self)) or self.prune():
             pass
 
-    def split(self, limit: int) -> bool:
+    def grow(self, k: int) -> None:
+        """Grow while that pays, to k components and any small ones, which must not crowd them."""
+        while self._extend(room := 2 * k - len(self), min(k - self._n_large(), room)):
+            pass
+
+    def _extend(self, room: int, bulk_room: int) -> bool:
+        """Isolated strays go first, before a split can smear them; a misfit bulk is split first."""
+        births = propose_births(self.problem, self.fit.model, room)
+        if births.isolated:
+            return self._adopt(births.models) or self.split(bulk_room)
+        return bulk_room > 0 and (self.split(bulk_room) or self._adopt(births.models))
+
+    def _n_large(self) -> int:
+        return int(np.count_nonzero(self.fit.model.weights > _SMALL / len(self)))
+
+    def split(self, room: int) -> bool:
         """Make all splits that pay locally; failing that, try the most promising one by one."""
-        room = limit - len(self)
         if room < 1:
             return False
         best = [splits[0] for splits in self._splitter.propose(self.fit) if splits]
         best.sort(key=lambda split: -split.profit)
         paying = [split for split in best if split.profit > 0][:room]
         # A local fit understates the gain where neighbours can adapt.
-        hopeful = [[split] for split in best[:2] if split.gain > 0.4 * split.price]
+        hopeful = [[split] for split in best[:2] if split.profit > -0.5 * max(split.price, 0)]
         batches = [paying, *hopeful] if len(paying) > 1 else hopeful
         return any(self._adopt([apply_splits(self.fit.model, batch)]) for batch in batches)
 
     def give_birth(self, limit: int) -> bool:
-        return self._adopt(propose_births(self.problem, self.fit.model, limit - len(self)))
+        return self._adopt(propose_births(self.problem, self.fit.model, limit - len(self)).models)
 
     def prune(self) -> bool:
         """Remove components for as long as that pays."""
-        most = price_of_place(self.problem) + 2 * price_of_shape(self.problem)
+        most = price_of_place(self.problem) + price_of_shape(self.problem)
         before = len(self)
         while len(self) > 1:
-            least = self.fit.point.log_likelihood - 3 * most
+            least = self.merit(self.fit) - 2 * most  # a refit can win back much of the loss
             removals = propose_removals(self.problem, self.fit.model, 2 * most)[:2]
-            if not any(self._adopt([one.model]) for one in removals if one.log_likelihood > least):
+            if not any(self._adopt([one.model]) for one in removals if one.merit > least):
                 break
         return len(self) < before
 
@@ -75,20 +91,21 @@ class Search:
             fits = [self._refit(model) for model in self._larger(self.fit)[:2]]
             self.fit = max(fits or [self._refit(_with_twin(self.fit.model))], key=self._soundness)
 
-    def exchange(self, budget: float) -> bool:
-        """Trade one component for another while the likelihood rises and `budget` work remains.
+    def exchange(self, passes: float) -> bool:
+        """Trade one component for another while the likelihood rises, for about so many passes.
 
         Returns whether any trade looked worth trying.
         """
         meter = self.problem.meter
-        end = meter.work + budget
+        end = meter.work + passes * self.problem.work_per_pass(self.fit.model)
         tried, improved = False, len(self) > 1
         while improved:
             improved = False
             best = self._soundness(self.fit)
             for trial in self._trades(self.fit):
                 tried = True
-                improved = self._soundness(trial) > best + _WORTHWHILE
+                gain = trial.point.log_likelihood - self.fit.point.log_likelihood
+                improved = min(gain, self._soundness(trial) - best) > _WORTHWHILE
                 if improved:
                     self.fit = trial
                 if meter.work > end:
@@ -100,7 +117,9 @@ class Search:
     def _trades(self, fit: Fit) -> Iterator[Fit]:
         """Fits with as many components: remove then split, and split then remove, in turn."""
         splits = self._ranked_splits(fit)
-        hope = 3 * max((split.gain for split in splits), default=0.0) + 10
+        d = fit.model.n_columns
+        chance = d + 1 + self.problem.structure.n_shape_parameters(d)  # what overfitting can gain
+        hope = 3 * max([split.gain - chance for split in splits] + [0.0]) + chance + 10
         smaller = [one.model for one in propose_removals(self.problem, fit.model, hope)]
         if not smaller:
             return
@@ -113,43 +132,49 @@ class Search:
                     yield self._refit(removal.model)
 
     def _ranked_splits(self, fit: Fit) -> list[Split]:
-        """Every component's best split, then every component's second best, and so on."""
-        ranks = zip_longest(*self._splitter.propose(fit))
+        """Every component's best split, then every component's second best, and so on.
+
+        A split that breaks off a few rows without paying for them is left out, if others remain.
+        """
+        in_full = price_of_place(self.problem) + price_of_shape(self.problem)
+
+        def worth(split: Split) -> float:
+            return split.profit if split.frail else split.gain - in_full
+
+        proposals = self._splitter.propose(fit)
+        sound = [[s for s in splits if s.profit > 0 or not s.frail] for splits in proposals]
         return [
             split
-            for rank in ranks
-            for split in sorted(filter(None, rank), key=lambda split: -split.profit)
+            for rank in zip_longest(*(sound if any(sound) else proposals))
+            for split in sorted(filter(None, rank), key=worth, reverse=True)
         ]
 
     def _larger(self, fit: Fit) -> list[Model]:
         return [apply_splits(fit.model, [split]) for split in self._ranked_splits(fit)[:3]]
 
     def _soundness(self, fit: Fit) -> float:
-        """The likelihood, to compare fits of one size by; spikes on a few rows count for less."""
-        counts = fit.point.counts
-        shapes = self.problem.structure.n_shape_parameters(fit.model.n_columns)
-        if self.problem.structure.shared:
-            return fit.point.log_likelihood
-        frail = ~ample(self.problem, fit.model, counts) & ~fit.borrowed
-        return fit.point.log_likelihood - shapes * (~fit.borrowed).sum() - 0 * frail.sum()
+        return merit(self.problem, fit, exchanging=True)
 
     def _adopt(self, starts: Iterable[Model]) -> bool:
         """Fit from each start, and keep the best if it beats the present fit."""
-        best = max(map(self._refit, starts), key=self.merit, default=None)
+        best = max(map(self._refit_occupied, starts), key=self.merit, default=None)
         if best is None or self.merit(best) < self.merit(self.fit) + _WORTHWHILE:
             return False
         self.fit = best
         return True
 
+    def _refit_occupied(self, start: Model) -> Fit:
+        fit = self._refit(start)
+        occupied = fit.point.counts > min(_VACANT, fit.point.counts.max() / 2)
+        return fit if occupied.all() else self._refit(fit.model[occupied].weighing(1.0))
+
     def _refit(self, start: Model) -> Fit:
         progress.advance("Choosing components")
-        if self.problem.structure.shared:
-            start = self.problem.structure.impose(start)
-        return fit_soundly(self.problem, start, _TRIAL)
+        return fit_soundly(self.problem, self.problem.structure.share(start), _TRIAL)
 
 
 def _with_twin(model: Model) -> Model:
     """One more component where all rows are ties and nothing can be split: halve the heaviest."""
     heaviest = int(model.weights.argmax())
     twins = model[[heaviest, heaviest]].weighing(model.weights[heaviest])
-    return model[np.arange(len(model)) != heaviest] + twins
+    return model.without(heaviest) + twins

@@ -3,42 +3,39 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
 from mixtura.arrays import Floats, Ints
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.problem import Problem, nothing_held
-from mixtura.kernels.secants import GRADIENT
+from mixtura.gaussian.search.criterion import price
 
 _MOST_WEIGHED = 6  # merges that are worth a pass each
 
 
 class Removal(NamedTuple):
     model: Model
-    log_likelihood: float  # expected after one more step
+    merit: float  # before any refit
 
 
 def propose_removals(problem: Problem, model: Model, most_loss: float = np.inf) -> list[Removal]:
     """The likeliest first, leaving out merges that surely lose more than `most_loss`."""
-    first, second = np.triu_indices(len(model), 1)
+    first, second = np.nonzero(np.arange(len(model))[:, None] < np.arange(len(model)))
     merged, least_losses, likely_losses = _merge(problem, model, first, second)
     pairs = [pair for pair in likely_losses.argsort() if least_losses[pair] < most_loss]
-    everyone = np.arange(len(model))
     starts = [
-        model[np.delete(everyone, [first[pair], second[pair]])] + merged[[pair]]
-        for pair in pairs[:_MOST_WEIGHED]
+        model.without(first[pair], second[pair]) + merged[[pair]] for pair in pairs[:_MOST_WEIGHED]
     ]
     # A component that lies between others is better shared among them than merged with one.
     lighter = np.where(model.weights[first] < model.weights[second], first, second)
-    starts += [model[everyone != c] for c in dict.fromkeys(lighter[pairs[:2]])]
+    starts += [model.without(c) for c in dict.fromkeys(lighter[pairs[:2]])]
 
     removals = []
     for start in starts:
-        start = problem.structure.impose(start.weighing(1.0))
+        start = problem.structure.share(start.weighing(1.0))
         point = problem.evaluate(start, nothing_held(len(start)))
-        ahead = abs(point.state[GRADIENT] @ point.ascent) / 2
-        removals.append(Removal(point.model, point.log_likelihood + min(ahead, 0.0)))
-    return sorted(removals, key=lambda removal: -removal.log_likelihood)
+        cost = price(problem, start, point.counts, problem.lacks_rows(point.counts))
+        removals.append(Removal(start, point.log_likelihood - cost))
+    return sorted(removals, key=lambda removal: -removal.merit)
 
 
 def _merge(
@@ -46,8 +43,8 @@ def _merge(
 ) -> tuple[Model, Floats, Floats]:
     """Each pair as one component with its moments; the least and the likely loss of each merge.
 
-    Had the rows labels, a merge would lose the growth in log-volume. Without labels it loses less
-    by up to the labels' entropy, all of which is saved when the two lie far apart.
+    Had the rows labels, a merge would lose the growth in log-volume. It saves up to the labels'
+    entropy: all of that if the two lie far apart, less the more they overlap.
     """
     a, b = model.weights[first], model.weights[second]
     share = (a / (a + b))[:, None]
@@ -60,10 +57,7 @@ def _merge(
 
     volumes = model.log_volumes
     growth = (a + b) * merged.log_volumes - a * volumes[first] - b * volumes[second]
-    entropy = -xlogy(a, share[:, 0]) - xlogy(b, 1 - share[:, 0])
-    total = problem.source.total_weight
-    return (
-        merged,
-        total * (growth - entropy),
-        total * (growth - entropy + entropy * np.exp(-growth / entropy)),
-    )
+    entropy = a * np.log1p(b / a) + b * np.log1p(a / b)
+    overlap = np.exp(-np.maximum(growth, 0) / entropy)
+    least = problem.source.total_weight * (growth - entropy)
+    return merged, least, least + problem.source.total_weight * entropy * overlap

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura.data.rows import Rows
-from mixtura.gaussian.borrowing import Fit, ample, fit_soundly
+from mixtura.gaussian.borrowing import AMPLE, Fit, ample, fit_soundly
 from mixtura.gaussian.climb import Effort
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import impute, responsibilities, total_moments
@@ -29,6 +29,7 @@ class Split(NamedTuple):
     halves: Model  # with weights that sum to one
     gain: float
     price: float
+    frail: bool  # a half has too few rows for a covariance worth lending
 
     @property
     def profit(self) -> float:
@@ -37,7 +38,7 @@ class Split(NamedTuple):
 
 def apply_splits(model: Model, splits: list[Split]) -> Model:
     """`model` with the halves in place of their components."""
-    grown = model[np.delete(np.arange(len(model)), [split.component for split in splits])]
+    grown = model.without(*(split.component for split in splits))
     for split in splits:
         grown += split.halves.weighing(model.weights[split.component])
     return grown
@@ -98,7 +99,9 @@ class Splitter:
         def try_split(start: Model, effort: Effort) -> Split:
             trial = fit_soundly(problem, start, effort, lenders=lenders)
             gain = trial.point.log_likelihood - before
-            return Split(c, trial.model, gain, priced(trial.model, trial.borrowed) - old_price)
+            frail = trial.point.counts.min() < AMPLE * whole.fewest_rows
+            cost = priced(trial.model, trial.borrowed) - old_price
+            return Split(c, trial.model, gain, cost, frail)
 
         splits = [
             try_split(from_memberships(problem, local, [mask, ~mask], parent), _GLANCE)

@@ -1,6 +1,8 @@
 """The whole search: learn the bulk on growing samples, then look through every row for the rest."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from mixtura.data.rows import Rows
 from mixtura.gaussian.model import Model
@@ -9,29 +11,31 @@ from mixtura.gaussian.search.moves import Search
 from mixtura.gaussian.starts import one_component
 from mixtura.gaussian.structures import Structure
 
-import os
 
 _FIRST_SAMPLE = 2500
 _ROWS_PER_SHAPE_PARAMETER = 10
+_SCARCE = 5  # rows a shape parameter, below which simpler structures may see more
 _LAST_SAMPLE = 40_000
-_SPARE = 2  # components beyond a given k that the search may hold on the way
-_LEAST_TRADING = float(os.environ.get("LT", 2e8))  # multiply-adds
-_TRADING_PASSES = float(os.environ.get("TP", 300))
+# Trading gets a pass for every few rows of the first sample, within these bounds; later, the least.
+_ROWS_PER_TRADING_PASS, _FEWEST_TRADING_PASSES, _MOST_TRADING_PASSES = 5, 80, 500
 
 
 def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
     """The best model with k components, or with as many as pay, up to `limit`."""
     source = problem.source
     samples = _samples(problem, seed)
-    bulk_limit = limit if k is None else k + _SPARE
-    stage = _first_stage(problem, samples[0], bulk_limit)
-    contested = k is None or _settle(stage, k, problem)
+    develop = partial(Search.explore, limit=limit) if k is None else partial(Search.grow, k=k)
+    stage = _first_stage(problem, samples[0], develop)
+    passes = samples[0].n_rows / _ROWS_PER_TRADING_PASS
+    passes = min(max(passes, _FEWEST_TRADING_PASSES), _MOST_TRADING_PASSES)
+    contested = k is None or _settle(stage, k, passes)
     for sample in samples[1:]:
         if contested or len(stage) != k:
             stage = Search(replace(problem, source=sample), sample, stage.fit.model)
-            stage.explore(bulk_limit)
+            develop(stage)
+            passes = _FEWEST_TRADING_PASSES
             if k is not None:
-                _settle(stage, k, problem)
+                _settle(stage, k, passes)
 
     if stage.problem.source is not source:
         stage = Search(problem, samples[-1], stage.fit.model)
@@ -40,7 +44,7 @@ def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
     if k is not None and len(stage) != k:
         stage.resize(k)
         if samples[-1] is source:
-            _settle(stage, k, problem)
+            stage.exchange(passes)
     return stage.fit.model
 
 
@@ -61,11 +65,11 @@ def _samples(problem: Problem, seed: int) -> list[Rows]:
     return [source.sample(size, seed) for size in sorted(sizes)]
 
 
-def _first_stage(problem: Problem, sample: Rows, limit: int) -> Search:
+def _first_stage(problem: Problem, sample: Rows, develop: Callable[[Search], None]) -> Search:
     """Explore from one component; with few rows for the shapes, under simpler structures too."""
     structure, d = problem.structure, sample.n_columns
     structures = [structure]
-    if d > 5 and sample.total_weight < _ROWS_PER_SHAPE_PARAMETER * structure.n_shape_parameters(d):
+    if d > 5 and sample.total_weight < _SCARCE * structure.n_shape_parameters(d):
         simpler = [replace(structure, shared=True), replace(structure, shared=True, diagonal=True)]
         structures = list(dict.fromkeys([*structures, *simpler]))
         if sample.total_weight < 2 * d:
@@ -74,7 +78,7 @@ def _first_stage(problem: Problem, sample: Rows, limit: int) -> Search:
     def explore(structure: Structure) -> Search:
         pilot = replace(problem, source=sample, structure=structure)
         stage = Search(pilot, sample, one_component(pilot, sample))
-        stage.explore(limit)
+        develop(stage)
         return stage
 
     best = max(map(explore, structures), key=lambda stage: stage.merit(stage.fit))
@@ -83,11 +87,10 @@ def _first_stage(problem: Problem, sample: Rows, limit: int) -> Search:
     return Search(replace(problem, source=sample), sample, structure.impose(best.fit.model))
 
 
-def _settle(stage: Search, k: int, whole: Problem) -> bool:
+def _settle(stage: Search, k: int, passes: float) -> bool:
     """Come down to k components and trade them; with fewer, wait for the strays of all rows."""
     if len(stage) < k:
         return False
     crowded = len(stage) > k
     stage.resize(k)
-    passes = _TRADING_PASSES * stage.problem.work_per_pass(stage.fit.model)
-    return stage.exchange(_LEAST_TRADING + passes) or crowded
+    return stage.exchange(passes) or crowded

@@ -1,0 +1,54 @@
+"""Find where rows crowd together far more than a standard normal allows."""
+
+import math
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats
+from mixtura.kernels.compiler import kernel
+
+_WIDTHS = (1.0, 0.5, 0.25, 0.12, 0.05, 0.01)  # of grid cells, in standard deviations
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio spreads keys evenly
+
+
+@kernel
+def crowded_cell(rows: Floats, weights: Floats, total: float, crowd: Bools) -> None:
+    """Mark the rows of the grid cell whose count most exceeds its expectation, chance clumps aside.
+
+    `rows` (n, d) are whitened, and `weights` (n,) sum to `total`. Cells are centred on the origin,
+    so an axis's sign does not matter.
+    """
+    n, d = rows.shape
+    bits = 2
+    while 1 << bits < 2 * n:
+        bits += 1
+    keys, counts = np.empty(1 << bits, np.uint64), np.empty(1 << bits)
+    radii, slots = np.empty(1 << bits), np.empty(n, np.intp)
+    best = 0.0
+    for width in _WIDTHS:
+        for slot in range(len(counts)):
+            counts[slot] = 0.0
+        for i in range(n):
+            key, radius = _MIXER, 0.0
+            for j in range(d):
+                level = np.rint(rows[i, j] * (1 / width))
+                key = (key + np.uint64(np.int64(level))) * _MIXER
+                key ^= key >> np.uint64(29)
+                radius += level * level
+            slot = np.intp((key * _MIXER) >> np.uint64(64 - bits))
+            while counts[slot] > 0.0 and keys[slot] != key:
+                slot = (slot + 1) & (len(counts) - 1)
+            keys[slot], radii[slot], slots[i] = key, radius * width * width, slot
+            counts[slot] += weights[i]
+
+        chosen = -1
+        at_origin = math.log(total) + d * math.log(width / math.sqrt(2 * math.pi))
+        for slot in range(len(counts)):
+            if counts[slot] >= 4.0:
+                others = counts[slot] - 1  # a cell is looked at for one row; the rest are evidence
+                excess = max(math.log(others) - at_origin + radii[slot] / (2 + width**2 / 6), 0.0)
+                surprise = others * (excess - 1 + math.exp(-excess))  # Poisson log-likelihood ratio
+                if surprise > best and (surprise > math.log(total) or 10 * others > total):
+                    best, chosen = surprise, slot
+        for i in range(n if chosen >= 0 else 0):
+            crowd[i] = slots[i] == chosen
