@@ -47,6 +47,7 @@ FILES = {
         ("deconvolve faithful.csv --family normal --scale 1", ["--column"]),
         ("deconvolve faithful.csv --family poisson --column eruptions", ["whole", "line 2"]),
         ("deconvolve claims.csv --family poisson --weight freq --scale 1", ["not use scale"]),
+        ("deconvolve claims.csv --family poisson", ["'claims'", "--column"]),
         ("predict faithful.csv faithful.csv", ["not a mixtura model"]),
         ("predict nowhere.json faithful.csv", ["nowhere.json"]),
     ],

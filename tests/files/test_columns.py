@@ -17,6 +17,8 @@ def test_counters_and_identifiers_are_left_out_with_a_reason(read):
             "label": random.integers(0, 3, 20),
             "city": "Oslo",
             "notes": "",
+            "store": [f"{7 * n:05}" for n in range(20)],
+            "rise": "12%",
             "velocity": np.sort(random.choice(9999, 20, replace=False)),
             "body mass index": random.integers(18, 30, 20),
             "acid": random.integers(0, 9, 20),
@@ -35,6 +37,8 @@ def test_counters_and_identifiers_are_left_out_with_a_reason(read):
         "label": "a group identifier",
         "city": "text",
         "notes": "empty",
+        "store": "an identifier, with leading zeros",
+        "rise": "text, such as '12%'",
     }
     assert read(frame.to_csv(), ["gene", "label"]).names == ["gene", "label"]
 
@@ -46,7 +50,7 @@ def test_the_values_of_a_frequency_table_are_not_a_row_counter(read, examples):
 
 
 def test_names_match_whatever_their_case_and_spacing(read):
-    assert read(" Flow  Rate ,b\n1.5,2.5\n", ["flow rate"]).values == 1.5
+    assert read(" Flow  Rate ,b\n1.5,2.5\n", ["flow_rate"]).values == 1.5
     assert read("t,T\n1.5,2.5\n", ["T"]).values == 2.5
     with pytest.raises(ValueError, match="2 columns called 'a'"):
         read("a,a\n1.5,2.5\n", ["a"])

@@ -1,5 +1,8 @@
+import _thread
 import gzip
 import io
+import signal
+import threading
 import time
 
 import numpy as np
@@ -11,6 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from mixtura.files import limits
+from mixtura.files.reading import open_table
 
 CLEAN = "name,length,width\nab,1.5,1234.25\ncd,-2.5,2000.5\nef,3.125,17\ngh,4.5,1.5\n"
 VALUES = [[1.5, 1234.25], [-2.5, 2000.5], [3.125, 17], [4.5, 1.5]]
@@ -132,6 +136,7 @@ def test_lines_are_counted_as_an_editor_counts_them(read):
         ("a,b\nx,y\nz,w\n", "no numeric column"),
         ("a;b\n1,234;5\n2,345;7\n", "--decimal"),
         ("a;b\n1.234;5\n2.345;7\n", "--decimal"),
+        ("a\tb\n1.091\t5\n487\t7\n", "--decimal"),
         ("a;b\n1,5;2.5\n2,5;3.5\n3,5;4\n", "--decimal"),
         ("2020,2021\n1.5,2.5\n3.5,4.5\n", "--header-row"),
         ("oops,2.5\n1.5,2.5\n3.5,4.5\n", "Line 1 .*--header-row"),
@@ -202,6 +207,18 @@ def test_spreadsheet_errors_and_sheets(read):
     with pytest.raises(ValueError, match=r"line 3 .*#DIV/0!"):
         read(content, sheet="one")
     assert read(content, sheet="TWO").values == 7.5
+
+
+def test_an_interrupted_query_is_an_interruption(examples):
+    def interrupted():
+        with open_table(examples / "faithful.csv") as table:
+            threading.Timer(0.2, _thread.interrupt_main).start()
+            table.fetch("FROM range(1000000000) WHERE sin(range) > 2")
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    signal.signal(signal.SIGINT, previous)
 
 
 def test_an_array_of_objects_is_not_unpickled(read):

@@ -3,6 +3,7 @@
 Heavy libraries are imported inside the subcommands, so that help and bad input answer at once.
 """
 
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -55,4 +56,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
-    sys.exit(run(sys.argv[1:]))
+    # Looking for garbage among the libraries' objects, as they load and at exit, would be a
+    # quarter of a small job.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

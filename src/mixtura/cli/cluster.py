@@ -16,9 +16,7 @@ def cluster(
     covariance: Annotated[str, option("TYPE", "full, tied, diag or spherical.")] = "full",
     step: Annotated[str, option("S", "auto, optimal, or a number between 0 and 2.")] = "auto",
     weight: shared.Weight = None,
-    seed: Annotated[
-        int, option("N", "The same seed gives the same fit.", min=0, max=2**32 - 1)
-    ] = 0,
+    seed: Annotated[int, option("N", "The same seed gives the same fit.")] = 0,
     out: shared.Out = None,
     save: shared.Save = None,
     plot: shared.Plot = None,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _CELLS_AT_ONCE = 2**22  # of the rows × components table of probabilities
 _CAPTIONS = {
-    "density": "The rows, each cluster's density in colour, and their sum in black.",
+    "density": "The rows, each cluster in colour with its components dashed, and the sum in black.",
     "pairs": "Every row in its cluster's colour. An ellipse holds about 90% of a group.",
     "heatmap": "Where each cluster lies high or low in each column.",
 }

@@ -10,6 +10,7 @@ from mixtura.arrays import Floats
 from mixtura.cli.job import Job
 from mixtura.cli.options import number_or_text
 from mixtura.data.progress import advance
+from mixtura.files.columns import COUNTER
 from mixtura.files.notation import is_number
 from mixtura.files.wording import count, listed
 from mixtura.report.summary import Block, Grid, Note, Summary, number, shorten
@@ -54,9 +55,12 @@ def fit_effects(
     numbers, roles = _numbers_and_columns(known)
     roles["weight"] = weight
     X, extras = job.read(None if column is None else [column], roles)
-    if len(X.columns) > 1:
-        choices = listed([repr(name) for name in X.columns])
-        raise ValueError(f"{job.table.name} has the columns {choices}; choose one with --column.")
+    choices = list(X.columns)
+    if not extras:  # 0, 1, 2, ... may be the values of a frequency table
+        choices += [name for name, reason in job.facts["left_out"].items() if reason == COUNTER]
+    if len(choices) > 1:
+        names = listed([repr(name) for name in choices])
+        raise ValueError(f"{job.table.name} has the columns {names}; choose one with --column.")
 
     advance("Fitting")
     from mixtura.estimators.nonparametric import NonparametricMixture

@@ -38,6 +38,7 @@ def predict(
     from mixtura.cli.effects import Questions, predict_effects
     from mixtura.cli.job import running
     from mixtura.estimators.presentation import restore
+    from mixtura.files.columns import find_column
     from mixtura.files.models import read_model
     from mixtura.files.table import name_key
 
@@ -49,6 +50,14 @@ def predict(
         fitted = restore(saved, model)
         vars(fitted).pop("feature_names_in_", None)  # matched here, more leniently
         names = job.names_in(columns) or saved.columns
+        for name in [] if columns else names or []:
+            try:
+                find_column(job.table, name)
+            except ValueError as error:
+                raise ValueError(
+                    f"{error} If the model's columns have other names here, list them in order "
+                    "with --columns."
+                ) from None
         saved_weight = saved.roles.get("weight", "")
         if weight is None and name_key(saved_weight) in map(name_key, job.table.names):
             weight = saved_weight

@@ -12,7 +12,10 @@ from mixtura.files import limits
 from mixtura.files.notation import is_missing, is_number
 from mixtura.files.table import Column, Table, name_key
 
-_INDEX = re.compile(r"unnamed: [0-9]+|__index_level_[0-9]+__|index|idx|row ?(names?|number)?")
+COUNTER = "a row counter"
+
+_INDEX = re.compile(r"unnamed: [0-9]+|index level [0-9]+|index|idx|row ?(names?|number)?")
+_PADDED = re.compile("0[0-9]{3,}")
 _IDENTIFIER_WORDS = {"id", "uid", "uuid", "key", "code", "zip", "zipcode", "postcode", "barcode"}
 _SERIAL_WORDS = {"no", "nr", "#"}  # identifiers only where no value repeats
 _LABEL_WORDS = {"label", "class", "cluster", "component"}
@@ -68,9 +71,10 @@ def select(
     used, others = columns[: len(wanted)], columns[len(wanted) :]
     if names is None:
         reasons = {column.index: _reason_to_leave_out(table, column) for column in used}
-        counters = [j for j in reasons if reasons[j] == "a row counter"]
-        if roles and len(counters) == 1 and all(reasons.values()):
-            reasons[counters[0]] = None  # the values 0, 1, 2, ... of a frequency table
+        counters = [j for j in reasons if reasons[j] == COUNTER]
+        is_alone = len(counters) == 1 and all(reasons.values())
+        if is_alone and ("weight" in roles or len(table.names) == 1):
+            reasons[counters[0]] = None  # such as the values 0, 1, 2, ... of a frequency table
         left_out |= {j: reason for j, reason in reasons.items() if reason}
         used = [column for column in used if column.index not in left_out]
     reported = {table.names[j]: left_out[j] for j in sorted(left_out)}
@@ -122,20 +126,28 @@ def _reason_to_leave_out(table: Table, column: Column) -> str | None:
     if is_whole and (words[-1] in _IDENTIFIER_WORDS or words[0] == "id"):
         return "an identifier"
     if numbers.size < column.unreadable.size:
-        return None if _starts_with_numbers(table, column.index) else "text"
-    if name in _OWN_OUTPUT and _OWN_OUTPUT.issubset(table.names):
+        return None if _starts_with_numbers(table, column.index) else _kind_of_text(table, column)
+    if written in _OWN_OUTPUT and _OWN_OUTPUT.issubset(table.names):
         return "the result of an earlier run"
     if not is_whole:
         return None
     if words[-1] in _LABEL_WORDS:
         return "a group identifier"
     if _counts_rows(numbers) and not column.unreadable.size:
-        return "a row counter"
+        return COUNTER
     if _INDEX.fullmatch(name) or (not name and table.has_header and column.index == 0):
         return "a row index"
+    if table.is_text(column.index) and any(map(_PADDED.fullmatch, table.first_cells(column.index))):
+        return "an identifier, with leading zeros"
     if words[-1] in _SERIAL_WORDS and np.unique(numbers).size == numbers.size:
         return "an identifier"
     return None
+
+
+def _kind_of_text(table: Table, column: Column) -> str:
+    """With an example where it could be mistaken for a number, as 12% or $5 could."""
+    first = next((cell.strip() for cell in table.first_cells(column.index) if cell.strip()), "")
+    return f"text, such as {first[:24]!r}" if re.match(r"\W?\d", first) else "text"
 
 
 def _counts_rows(numbers: Floats) -> bool:

@@ -65,14 +65,17 @@ class Notation:
         return f"coalesce({quickly}, {carefully})"
 
 
-def find_notation(cells: Iterable[str], delimiter: str) -> Notation:
+def find_notation(columns: Iterable[list[str]], delimiter: str) -> Notation:
     """The mark used by the cells that can be read only one way: 1,5 or 0.250, but not 1,250."""
     votes: Counter[Mark] = Counter()
-    for cell in cells:
-        point, comma = _NUMBER["."].fullmatch(cell), _NUMBER[","].fullmatch(cell)
-        if bool(point) != bool(comma):
-            votes["." if point else ","] += 1
+    points_may_group = delimiter == ";"  # as in the countries that write a thousand as 1.000
+    for cells in columns:
+        for cell in cells:
+            point, comma = _NUMBER["."].fullmatch(cell), _NUMBER[","].fullmatch(cell)
+            if bool(point) != bool(comma):
+                votes["." if point else ","] += 1
+        if delimiter != "," and any(map(str.isdecimal, cells)):
+            points_may_group |= any("." in cell and is_number(cell) for cell in cells)  # 487, 1.091
     if votes:
         return Notation(votes.most_common(1)[0][0])
-    # Semicolons come from the countries that write a thousand as 1.000.
-    return Notation(".", unsettled=",." if delimiter == ";" else ",")
+    return Notation(".", unsettled=",." if points_may_group else ",")

@@ -53,8 +53,10 @@ def open_table(path: Path, options: ReadOptions | None = None) -> Iterator[Table
                 f"{name} is not {options.encoding or 'UTF-8'} text; name its encoding, such as "
                 "--encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text)."
             ) from None
-        except duckdb.InterruptException:
-            raise KeyboardInterrupt from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
         except duckdb.Error as error:
             cause = str(error).splitlines()[0]
             raise ValueError(f"{name} cannot be read ({cause}); export or copy it again.") from None

@@ -147,7 +147,7 @@ def check_width(n_columns: int, name: str) -> None:
 
 def name_key(name: str) -> str:
     """What two spellings of one name have in common."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def unique_names(names: list[str]) -> list[str]:

@@ -49,7 +49,7 @@ class TextTable(Table):
         self._footer_rows = options.footer_rows or 0
         self._head = [record.cells for record in head if record.line >= layout.first_line]
         depth = max(3, _NOTATION_CELLS // max(len(layout.numeric), 1))
-        cells = (cell for column in layout.numeric for cell in self.first_cells(column)[:depth])
+        cells = (self.first_cells(column)[:depth] for column in layout.numeric)
         mark = options.decimal
         self.use_notation(Notation(mark) if mark else find_notation(cells, delimiter))
         self._note_layout()
@@ -195,4 +195,4 @@ def open_sheet(
     database: duckdb.DuckDBPyConnection, path: Path, name: str, options: ReadOptions, scratch: Path
 ) -> Table:
     records, title = sheet_records(path, name, options.sheet, options.decimal or ".")
-    return TextTable(database, f"{name} (sheet {title!r})", lambda: records, ",", options, scratch)
+    return TextTable(database, f"{name} (sheet {title!r})", lambda: records, "\t", options, scratch)

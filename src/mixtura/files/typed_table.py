@@ -21,12 +21,14 @@ class TypedTable(Table):
         options: ReadOptions,
         header: list[str] | None = None,
     ) -> None:
+        if options.header_row or options.footer_rows:
+            raise ValueError(f"{name} has no lines; leave out --header-row and --footer-rows.")
         schema = database.execute(f"DESCRIBE SELECT * FROM {relation}").fetchall()
         header = header or [column[0] for column in schema]
         super().__init__(database, name, header, [column[1] for column in schema])
         self._source = f"{relation} AS source({', '.join(f'c{j}' for j in range(len(header)))})"
         texts = filter(self.is_text, range(len(header)))
-        cells = (cell for column in texts for cell in self.first_cells(column))
+        cells = map(self.first_cells, texts)
         mark = options.decimal
         self.use_notation(Notation(mark) if mark else find_notation(cells, self.delimiter))
 

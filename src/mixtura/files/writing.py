@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from mixtura.arrays import Bools
 from mixtura.files.sql import identifier, literal
-from mixtura.files.table import Table, cells_sql, name_key, unique_names
+from mixtura.files.table import Table, cells_sql, unique_names
 from mixtura.files.wording import count
 
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
@@ -77,12 +77,13 @@ def write_labelled(
             f"TO {literal(str(path.absolute()))} ({settings}, USE_TMP_FILE false)"
         )
     except duckdb.IOException as error:
-        raise OSError(str(error).splitlines()[0]) from None
+        cause = re.split(r'": ', str(error))[-1].partition('"')[0]  # the system's own words
+        raise OSError(f"Cannot write the rows ({cause}); free some space and try again.") from None
     return notes
 
 
 def _free_names(table: Table, names: list[str]) -> list[str]:
-    own = [name_key(name) for name in table.names]
+    own = [name.casefold() for name in table.names]
     return unique_names(own + names)[len(own) :]
 
 
@@ -154,11 +155,15 @@ def _typed(table: Table) -> tuple[list[str], list[int]]:
     cells = [f"c{j}" for j in columns]
     if table.has_types:
         return cells, []
-    not_whole = _count_cells(table, columns, f"NOT regexp_full_match(cell, '{_WHOLE}')")
+    unsure = [
+        j for j in columns if all(re.fullmatch(f"|{_WHOLE}", cell) for cell in table.first_cells(j))
+    ]
+    not_whole = set(columns) - set(unsure)
+    not_whole.update(_count_cells(table, unsure, f"NOT regexp_full_match(cell, '{_WHOLE}')"))
     is_text = f"as_number(cell) IS NULL OR regexp_matches(cell, '{_LOSES_DIGITS}')"
     texts = _count_cells(table, [j for j in not_whole if j not in table.measurements], is_text)
     numbers = [j for j in sorted(not_whole) if j not in texts]
-    for j in set(columns) - set(not_whole):
+    for j in set(columns) - not_whole:
         cells[j] = f"c{j}::BIGINT"
     for position, j in enumerate(numbers, 1):
         cells[j] = f"nullif(numbers[{position}], 'NaN')"

@@ -19,7 +19,7 @@ from mixtura.report.summary import number
 
 KINDS = ("density", "pairs", "heatmap")
 _PAIRED_COLUMNS = 6
-_DOTS = 3_000  # beyond this many rows, a panel is an image of counts
+_DOTS = 8_000  # beyond this many rows, a panel is an image of counts
 _DOTTED_ROWS = 200  # a cluster of up to this many rows is always drawn as dots
 _ELLIPSES = 10
 _HEAT_MAP_SIZE = 40
@@ -103,6 +103,7 @@ def _draw_density(axes: Axes, scene: Scene, column: int, logarithmic: bool) -> N
     per_density = n_rows * (edges[1] - edges[0]) or 1.0
 
     means, sds = fit.means[:, column, None], fit.sds[:, column, None]
+    sds = np.maximum(sds, (edges[1] - edges[0]) / np.sqrt(2 * np.pi))  # a spike as high as its bar
     x = np.r_[np.linspace(*span.limits, 600), (means + sds * np.linspace(-4, 4, 33)).ravel()]
     x = np.unique(x.clip(*span.limits))
     bells = fit.weights[:, None] * np.exp(-0.5 * ((x - means) / sds) ** 2) / sds
@@ -113,7 +114,10 @@ def _draw_density(axes: Axes, scene: Scene, column: int, logarithmic: bool) -> N
         axes.set(yscale="log", ylim=(bells.max(axis=1).min() / 10 or None, 3 * bells.max()))
     axes.plot(x, bells.sum(axis=0), color=INK, linewidth=1, zorder=3)
     for cluster in range(len(fit.shares)):
-        curve = bells[fit.clusters == cluster].sum(axis=0)
+        members = bells[fit.clusters == cluster]
+        if len(members) > 1:
+            axes.plot(x, members.T, color=colour(cluster), linewidth=0.7, linestyle="--")
+        curve = members.sum(axis=0)
         curve[curve < (0 if logarithmic else 0.01 * curve.max())] = np.nan
         axes.plot(x, curve, color=colour(cluster), linewidth=1.6, zorder=4)
         axes.fill_between(x, curve, color=colour(cluster), alpha=0.18, linewidth=0)
@@ -125,7 +129,7 @@ def _draw_density(axes: Axes, scene: Scene, column: int, logarithmic: bool) -> N
     small = np.flatnonzero(fit.small)[:8]
     for level, cluster in enumerate(small[fit.centres[small, column].argsort()].tolist()):
         centre = span.pin(fit.centres[cluster, column])
-        height = np.clip(np.interp(centre, x, bells.sum(axis=0)), floor, 0.7 * ceiling)
+        height = np.clip(np.interp(centre, x, bells.sum(axis=0)), floor, 0.85 * ceiling)
         level *= len(small) > 2
         canvas.call_out(axes, sized(fit, cluster), float(centre), height, colour(cluster), level)
     shown = fit.small[scene.labels[seen]] | (len(values) <= 500)
@@ -169,9 +173,8 @@ class _Painter:
         sizes = np.bincount(scene.labels, minlength=len(scene.colours))
         self.is_image = len(scene.values) > _DOTS
         self.dots = np.flatnonzero((sizes <= _DOTTED_ROWS)[scene.labels] | (not self.is_image))
-        self.dot_sizes = (
-            np.where(scene.fit.small[scene.labels[self.dots]], 20, 12) / len(spans) ** 0.7
-        )
+        size = np.where(scene.fit.small, 20, 12) * np.clip(1000 / (sizes + 1), 0.3, 1)
+        self.dot_sizes = size[scene.labels[self.dots]] / len(spans) ** 0.7
         if self.is_image:
             self.cells = {column: self._cells(column) for column in spans}
             self.n_layers = min(len(sizes), len(canvas.COLOURS))  # one for each colour
@@ -216,10 +219,16 @@ def _draw_ellipses(axes: Axes, scene: Scene, x: int, y: int, spans: dict[int, Sp
     axes.add_collection(LineCollection(list(outlines), colors=shades, linewidths=width))
 
     extent = np.ptp(outlines, axis=1) / [np.ptp(spans[x].limits), np.ptp(spans[y].limits)]
-    easily_missed = fit.small[clusters] & (extent.max(axis=1) < 0.03 * len(spans) ** 0.7)
-    across, up = (spans[column].pin(centres[easily_missed, column]) for column in (x, y))
+    across, up = (spans[column].pin(centres[:, column]) for column in (x, y))
+    at_edge = (across != centres[:, x]) | (up != centres[:, y])
+    easily_missed = fit.small[clusters] & (
+        at_edge | (extent.max(axis=1) < 0.03 * len(spans) ** 0.7)
+    )
+    across, up = across[easily_missed], up[easily_missed]
     rings = shades[easily_missed].tolist()
-    axes.scatter(across, up, s=260, c="none", edgecolors=rings or None, linestyles=":", lw=1.3)
+    axes.scatter(
+        across, up, s=260, c="none", edgecolors=rings or None, linestyles=":", lw=1.3, clip_on=False
+    )
 
 
 def _draw_legend(figure: SubFigure, fit: Clustering) -> None:

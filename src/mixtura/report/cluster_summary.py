@@ -94,7 +94,7 @@ def _components(
         cells.append(with_error(weight, weight_errors[k], min(weight, 0.1)))
         for j in columns:
             cells.append(with_error(fit.means[k, j], mean_errors[k, j], fit.spread[j]))
-            cells.append(number(fit.sds[k, j], fit.spread[j]))
+            cells.append(number(fit.sds[k, j], min(fit.spread[j], 6 * fit.sds[k, j])))
         body.append(cells)
     header = ["component", "cluster", "weight"]
     header += [name for j in columns for name in (shorten(fit.names[j]), "sd")]
