@@ -50,7 +50,9 @@ def improve_window(
     factor = np.empty((width, width))
     size, fall, newest, refused = 0, 0.0, -1, -1
     for i in range(start, stop):
-        if x[i] > 0 and matrix[i, i] != 0:
+        if matrix[i, i] == 0 and descent[i] < 0:  # a column of zeros only costs
+            x[i] = 0.0
+        elif x[i] > 0 and matrix[i, i] != 0:
             free[size] = i
             size += 1
 

@@ -13,6 +13,7 @@ KERNEL_TAILS = 7.0  # standard deviations
 SHARPEST_SHARED = 12.0
 """A row whose spread goes into the bandwidth more often than this gets points of its own."""
 _HEAVY_TAIL_POINTS = 40
+_FARTHEST = 1e120  # keeps a variance finite
 
 
 def kernel_lattice(
@@ -32,7 +33,7 @@ def own_points(
 ) -> tuple[Floats, Floats]:
     """Positions (points, ..., n) where the product of a row's likelihood and the kernel at
     `centre` (..., n) lives, and the width of the cell about each."""
-    own = np.clip(family.position(rows.x, rows.known), -1e150, 1e150)
+    own = family.position(np.clip(rows.x, -_FARTHEST, _FARTHEST), rows.known)
     spread, (low, high) = family.spread(rows.known), family.span
     count = round(2 * KERNEL_TAILS * steps_per_sd)
     if family.horizon == math.inf:  # cells widen outwards, to follow a heavy tail to the kernel

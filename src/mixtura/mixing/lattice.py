@@ -92,6 +92,9 @@ class SearchGrid:
         self.theta, finest = np.unique(family.theta_at(position), return_index=True)
         position, half = position[finest], spread[finest] / 2
         self._resolution = family.theta_at(position + half) - family.theta_at(position - half)
+        for bound, end in zip(family.bounds, family.span, strict=True):
+            if math.isinf(end):  # no step may reach a bound that is not a valid θ
+                self._resolution = np.minimum(self._resolution, np.abs(self.theta - bound))
 
     def resolution(self, theta: Floats) -> Floats:
         """About one standard deviation, in units of θ, of the most precise rows near each θ."""
