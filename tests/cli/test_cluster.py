@@ -72,6 +72,14 @@ def test_a_warning_is_a_plain_line_that_names_the_column(mixtura):
     assert "'altitude'" in line
 
 
+def test_options_for_reading_reach_the_reader(mixtura):
+    text = Path("faithful.csv").read_text().replace(",", ":").replace(".", ",")
+    Path("t.csv").write_text(f"1:2\n{text}Übersicht\n", encoding="cp1252")
+    options = "--encoding cp1252 --delimiter : --decimal comma --header-row 2 --footer-rows 1"
+    found = mixtura(f"cluster t.csv --components 2 --json {options}").json
+    assert round(found["log_likelihood"], 2) == -1130.26
+
+
 def test_a_name_with_a_comma_can_be_chosen(mixtura):
     text = Path("faithful.csv").read_text().replace("waiting", '"wait, min"')
     Path("t.csv").write_text(text)

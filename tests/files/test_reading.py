@@ -212,8 +212,9 @@ def test_spreadsheet_errors_and_sheets(read):
 def test_an_interrupted_query_is_an_interruption(examples):
     def interrupted():
         with open_table(examples / "faithful.csv") as table:
-            threading.Timer(0.2, _thread.interrupt_main).start()
-            table.fetch("FROM range(1000000000) WHERE sin(range) > 2")
+            threading.Timer(0.05, _thread.interrupt_main).start()
+            table.fetch("FROM range(20000000) WHERE sin(range) > 2")
+            time.sleep(5)  # on a very fast machine, the interruption lands here
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from mixtura.cli import options as shared
 from mixtura.cli.options import number_or_text, option
+from mixtura.files.options import ReadOptions
 
 
 def cluster(
@@ -22,12 +23,8 @@ def cluster(
     plot: shared.Plot = None,
     report: shared.Report = None,
     as_json: shared.Json = False,
-    encoding: shared.Encoding = None,
-    delimiter: shared.Delimiter = None,
-    decimal: shared.Decimal = None,
-    header_row: shared.HeaderRow = None,
-    footer_rows: shared.FooterRows = None,
-    sheet: shared.Sheet = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Find the clusters in a table, small ones included."""
     from mixtura.cli.clusters import fit_clusters
@@ -40,7 +37,6 @@ def cluster(
         "step": number_or_text(step),
         "random_state": seed,
     }
-    options = shared.read_options(encoding, delimiter, decimal, header_row, footer_rows, sheet)
     with running(file, options, as_json, out=out, save=save, plot=plot, report=report) as job:
         fit_clusters(job, parameters, job.names_in(columns), weight)
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from mixtura.cli import options as shared
 from mixtura.cli.options import option
+from mixtura.files.options import ReadOptions
 
 _FAMILIES = "normal, poisson, binomial, t, gamma, exponential, noncentral-chi2 or normal-scale."
 _METHODS = (
@@ -48,12 +49,8 @@ def deconvolve(
     plot: shared.Plot = None,
     report: shared.Report = None,
     as_json: shared.Json = False,
-    encoding: shared.Encoding = None,
-    delimiter: shared.Delimiter = None,
-    decimal: shared.Decimal = None,
-    header_row: shared.HeaderRow = None,
-    footer_rows: shared.FooterRows = None,
-    sheet: shared.Sheet = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Find the distribution behind noisy estimates, counts or rates, and improve each one."""
     from mixtura.cli.effects import Questions, fit_effects
@@ -71,7 +68,6 @@ def deconvolve(
     }  # fmt: skip
     known = {"scale": scale, "exposure": exposure, "trials": trials}
     questions = Questions(smooth, level, threshold)
-    options = shared.read_options(encoding, delimiter, decimal, header_row, footer_rows, sheet)
     with running(file, options, as_json, out=out, save=save, plot=plot, report=report) as job:
         fit_effects(job, parameters, column, known, weight, questions)
 

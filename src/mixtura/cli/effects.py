@@ -172,7 +172,8 @@ def _answer(
 ) -> list[Block]:
     """Write each row's posterior, and return the ranking and the discoveries for the summary."""
     advance("Working out posteriors")
-    posterior = model.posterior(data.x, questions.smooth, **data.keywords(model.family_))
+    known = data.keywords(model.family_)
+    posterior = model.posterior(data.x, questions.smooth, data.weights, **known)
 
     def results() -> dict[str, Any]:
         low, high = posterior.interval(questions.level)

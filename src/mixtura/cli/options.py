@@ -1,5 +1,8 @@
 """The arguments that several subcommands take."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -46,23 +49,16 @@ Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON object.", rich_help_panel="Output")
 ]
 
-Encoding = Annotated[str | None, _reading("NAME", "The text's encoding, if not UTF-8.")]
-Delimiter = Annotated[str | None, _reading("CHARACTER", "What separates cells, or the word tab.")]
-Decimal = Annotated[str | None, _reading("point|comma", "The decimal mark.")]
-HeaderRow = Annotated[int | None, _reading("LINE", "The line of column names; 0 for none.", min=0)]
-FooterRows = Annotated[
-    int | None, _reading("N", "Rows to skip at the end of text or a sheet.", min=0)
-]
-Sheet = Annotated[str | None, _reading("NAME", "The sheet of a workbook.")]
 
-
-def read_options(
-    encoding: str | None,
-    delimiter: str | None,
-    decimal: str | None,
-    header_row: int | None,
-    footer_rows: int | None,
-    sheet: str | None,
+def _read_options(
+    encoding: Annotated[str | None, _reading("NAME", "The text's encoding, if not UTF-8.")] = None,
+    delimiter: Annotated[str | None, _reading("CHARACTER", "What separates cells, or tab.")] = None,
+    decimal: Annotated[str | None, _reading("point|comma", "The decimal mark.")] = None,
+    header_row: Annotated[
+        int | None, _reading("LINE", "The line of column names; 0 for none.", min=0)
+    ] = None,
+    footer_rows: Annotated[int | None, _reading("N", "Rows to skip at the end.", min=0)] = None,
+    sheet: Annotated[str | None, _reading("NAME", "The sheet of a workbook.")] = None,
 ) -> ReadOptions:
     if delimiter in ("tab", r"\t"):
         delimiter = "\t"
@@ -72,6 +68,21 @@ def read_options(
         raise ValueError(f"{decimal!r} is not a decimal mark; give --decimal point or comma.")
     mark = None if decimal is None else _MARKS[decimal]
     return ReadOptions(encoding, delimiter, mark, header_row, footer_rows, sheet)
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer the arguments of `_read_options` in place of the command's parameter `options`."""
+    own = [one for name, one in signature(command).parameters.items() if name != "options"]
+    reading = signature(_read_options).parameters
+
+    @wraps(command)
+    def offered(**arguments: Any) -> None:
+        options = _read_options(**{name: arguments.pop(name) for name in reading})
+        command(**arguments, options=options)
+
+    offered.__signature__ = Signature([*own, *reading.values()])  # type: ignore[attr-defined]
+    offered.__annotations__ = command.__annotations__ | _read_options.__annotations__
+    return offered
 
 
 def number_or_text(value: str) -> float | str:

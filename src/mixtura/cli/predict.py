@@ -7,6 +7,7 @@ import typer
 
 from mixtura.cli import options as shared
 from mixtura.cli.options import option
+from mixtura.files.options import ReadOptions
 
 _MIXING = "For models from deconvolve"
 
@@ -26,12 +27,8 @@ def predict(
     threshold: shared.Threshold = None,
     out: shared.Out = None,
     as_json: shared.Json = False,
-    encoding: shared.Encoding = None,
-    delimiter: shared.Delimiter = None,
-    decimal: shared.Decimal = None,
-    header_row: shared.HeaderRow = None,
-    footer_rows: shared.FooterRows = None,
-    sheet: shared.Sheet = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Label or estimate the rows of a file with a saved model."""
     from mixtura.cli.clusters import predict_clusters
@@ -45,7 +42,6 @@ def predict(
     saved = read_model(model)
     known = {"scale": scale, "exposure": exposure, "trials": trials}
     questions = Questions(smooth, level, threshold)
-    options = shared.read_options(encoding, delimiter, decimal, header_row, footer_rows, sheet)
     with running(file, options, as_json, model, out=out) as job:
         fitted = restore(saved, model)
         vars(fitted).pop("feature_names_in_", None)  # matched here, more leniently
