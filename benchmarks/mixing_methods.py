@@ -32,12 +32,12 @@ TRUTHS = ("normal", "t₃", "bimodal", "80% exactly zero")
 
 
 def cluster_sizes(options, n, size, distance, runs):
-    """The rows' worth of mass within 2.5 standard deviations of the small cluster, in each run."""
+    """The rows' worth of mass beyond the midpoint, in each run."""
     sizes = []
     for seed in range(runs):
         x = np.random.default_rng([seed, n]).normal(np.repeat([0, distance], [n - size, size]))
         model = NonparametricMixture(**options).fit(x)
-        sizes.append(n * model.weights_[np.abs(model.support_ - distance) < 2.5].sum())
+        sizes.append(n * model.weights_[model.support_ > distance / 2].sum())
     return np.array(sizes)
 
 

@@ -2,7 +2,7 @@
 
 uv run python -m benchmarks.mixing_peers [mixsqp] [scales] [weka] [sort] [--effects NAME ...]
 
-Needs Debian's r-cran-mixsqp, weka and a JDK.
+Needs Debian's r-cran-mixsqp, libopenblas0, weka and a JDK.
 """
 
 import argparse
@@ -20,7 +20,6 @@ MIXSQP = ["Rscript", PEERS / "mixsqp.R"]
 WEKA = ["java", "-cp", "/usr/share/java/weka.jar", PEERS / "WekaMeasure.java"]
 EFFECTS = {
     "sparse": lambda random, n: 3.0 * (random.random(n) < 0.2),
-    "normal": lambda random, n: random.normal(0, 2, n),
     "t3": lambda random, n: random.standard_t(3, n),
 }
 

@@ -121,7 +121,8 @@ def _narrower(family: Family, rows: Rows, atoms: Atoms) -> Finding | None:
 
     def work(index: Ints | slice, window: slice) -> None:
         part, centres = rows[index], family.stabilize(atoms.support[window, None])
-        nudge = _NUDGE * family.spread(part.known)
+        room = np.minimum(centres - family.span[0], family.span[1] - centres)
+        nudge = np.minimum(_NUDGE * family.spread(part.known), room)
         table = log_table(family, part, family.theta_at(np.r_[centres - nudge, centres + nudge]))
         blurred[index] = normalize(table + np.log(np.tile(atoms.weights[window], 2)[:, None] / 2))
 

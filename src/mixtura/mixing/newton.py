@@ -9,7 +9,7 @@ Both maximise Σᵢ log f_G(xᵢ) − n Σⱼ wⱼ over w ≥ 0. Its maximum has
 that constraint the Hessian is banded: atoms far apart never meet.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from mixtura.mixing.rows import Atoms, sums_by
 from mixtura.solvers.banded import Banded, Tile, minimize_nonnegative
 
 # Distances are in standard deviations of the rows nearby.
-_WIDEST_MERGE, _NARROWEST_MERGE = 0.3, 0.002
+_WIDEST_MERGE, _TWINS, _NARROWEST_MERGE = 0.3, 0.03, 0.002
 _LONGEST_MOVE = 0.3
 _STENCIL = 0.004
 _PATIENCE = 12
@@ -65,6 +65,18 @@ def climb(
 
     With a `goal` for the log-likelihood, stop as soon as it is plain whether it can be reached.
     """
+    summit = _ascend(search, start, tol, max_iter, goal)
+    if not search.free or goal is not None or summit.gap > tol:
+        return summit
+    merged = _merge(search, summit.point, _TWINS)
+    if merged is summit.point:
+        return summit
+    # One merge that did harm stops all merging, so others that would not are tried once more.
+    again = _ascend(search, merged.atoms, tol, _PATIENCE, None)
+    return replace(again, n_iter=summit.n_iter) if again.gap <= tol else summit
+
+
+def _ascend(search: Search, start: Atoms, tol: float, max_iter: int, goal: float | None) -> Summit:
     likelihood = search.likelihood
     point = Point.of(likelihood, start)
     noise = 1e-13 * likelihood.total
