@@ -37,6 +37,9 @@ SAVED_DIFFERENTLY = {
     "exponent": CLEAN.replace("1234.25", "1.23425E+3"),
     "spaces": CLEAN.replace(",", " , "),
     "title": "Sizes, June 2024\n\n" + CLEAN,
+    "title with commas": "Sizes, June, 2024, draft\n\n" + CLEAN,
+    "details as wide as the table": "Source,a,b\nYear,2024,c\n\n" + CLEAN,
+    "spaces before quotes": CLEAN.replace(",length,width", ', "length", "width"'),
     "padded title": "Sizes,,\n,,\n" + CLEAN,
     "quoted title": '"The ""big""\nones"\n' + CLEAN,
     "export details": "# Exported: 2024-01-02\nRows,4\n" + CLEAN,
@@ -105,6 +108,10 @@ def test_no_mixture_of_line_ends_loses_a_row(read, ends, start, above, text, run
     lines = [line + ",name" * bool(text and line == "x") + ends[3] for line in above]
     lines += [f"{value}{text}{ends[row // run]}" for row, value in enumerate(values)]
     assert_array_equal(read(start + "".join(lines)).values[:, 0], values)
+
+
+def test_a_long_run_of_missing_values_does_not_hide_the_layout(read):
+    assert_array_equal(read("1,5;2\n" + "NA;NA\n" * 50).values[0], [1.5, 2])
 
 
 @pytest.mark.parametrize("spelling", ["", " ", "NA", "n/a", "#N/A", "NaN", "null", "-", "?", "."])

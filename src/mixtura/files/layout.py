@@ -9,12 +9,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeVar
 
 from mixtura.files.notation import Mark, is_missing, is_number
 from mixtura.files.records import Record
 
-Row = TypeVar("Row")
 ONE_COLUMN = "\x1f"  # a delimiter that text does not contain
 _DELIMITERS = ("\t", ";", "|", ",", " ")
 _LINES_TO_JUDGE = 30
@@ -32,7 +30,7 @@ class Layout:
 def find_delimiter(lines: list[str], mark: Mark | None) -> str:
     """The delimiter that turns the most text into numbers."""
     filled = [line.strip("\r\n") for line in lines if line.strip()]
-    body = _body(filled)
+    body = [line for (line,) in _body([[line] for line in filled])]
     scores: dict[str, int] = {}
     for delimiter in _DELIMITERS:
         rows = _body(_split(filled, delimiter))
@@ -53,8 +51,9 @@ def find_delimiter(lines: list[str], mark: Mark | None) -> str:
     return best
 
 
-def _body(rows: list[Row]) -> list[Row]:
-    """Rows far enough down to be data."""
+def _body(rows: list[list[str]]) -> list[list[str]]:
+    """Rows that have digits and are far enough down to be data."""
+    rows = [row for row in rows if re.search("[0-9]", "".join(row))] or rows
     return rows[len(rows) // 2 :][-_LINES_TO_JUDGE:]
 
 
@@ -78,7 +77,7 @@ def find_layout(head: list[Record], header_row: int | None, name: str) -> Layout
     below = [record for record in filled if record.line > (header_row or 0)]
     if not below:
         raise no_rows(name)
-    body = [record.cells for record in _body(below)]
+    body = _body([record.cells for record in below])
     width = _usual_width(body)
     numeric = [column for column in range(width) if _mostly_numbers(body, column)]
 
@@ -100,7 +99,7 @@ def find_layout(head: list[Record], header_row: int | None, name: str) -> Layout
         start = (filled[0] if header_row == 0 else next(rows)).line
         return Layout([""] * width, False, start, _above(filled, start), numeric)
 
-    names = header.cells
+    names = [re.sub(r'^ +"(.*)"$', r"\1", cell) for cell in header.cells]  # as in "a", "b"
     if row_names and len(names) == width - 1:
         names = ["", *names]
     later = [record.line for record in head if record.line > header.line]
@@ -164,10 +163,15 @@ def _find_header(filled: list[Record], width: int, numeric: list[int], name: str
     if not candidates:
         return first if _numbers_are_names(first, filled, numeric, name) else None
 
+    # What an empty line parts from a later row of words is a title.
+    for record, following in reversed(list(pairwise(_above(filled, first.line)))):
+        is_words = following in candidates and not _count_numbers(following, numeric)
+        if is_words and following.line > record.line + 1:
+            candidates = candidates[candidates.index(following) :]
+            break
+
     def merit(record: Record) -> tuple[int, bool, int]:
-        following = next(other for other in filled if other.line > record.line)
-        set_apart = following.line > record.line + 1 and following in candidates
-        is_title = set_apart or _reads_as_title(record, candidates[-1])
+        is_title = _reads_as_title(record, candidates[-1])
         named = len({cell for cell in record.cells[: width + 1] if cell.strip()})
         return named, not is_title, record.line if is_title else 0
 
