@@ -55,7 +55,7 @@ class GaussianDensity(DensityMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> Ints:
         """Each row's likeliest component, shape (n,)."""
-        return passes.score(self._model, checked_rows(self, X)).labels
+        return passes.likeliest(self._model, checked_rows(self, X))
 
     def predict_cluster(self, X: ArrayLike) -> Ints:
         """The cluster of each row's likeliest component, shape (n,); see `clusters_`."""
@@ -67,7 +67,7 @@ class GaussianDensity(DensityMixin, BaseEstimator):
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Each row's log-density, shape (n,)."""
-        return passes.score(self._model, checked_rows(self, X)).log_density
+        return passes.log_densities(self._model, checked_rows(self, X))
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -143,7 +143,8 @@ class GaussianDensity(DensityMixin, BaseEstimator):
     @property
     def _model(self) -> Model:
         """The core's view of `weights_`, `means_` and `covariances_`, which callers may assign."""
-        check_is_fitted(self, "means_")
+        if not hasattr(self, "means_"):
+            check_is_fitted(self, "means_")
         k, d = np.shape(self.means_)
         if not hasattr(self, "_last_model"):
             self._describe(structure_named(self.covariance_type), k, d)
@@ -176,7 +177,7 @@ class GaussianDensity(DensityMixin, BaseEstimator):
 
     def _total_score(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
         model, rows = self._model, checked_rows(self, X, sample_weight)
-        log_density = passes.score(model, rows).log_density
+        log_density = passes.log_densities(model, rows)
         return float((log_density * rows.counts()).sum()), rows.total_weight
 
     def _surprise(self, X: ArrayLike) -> Floats:

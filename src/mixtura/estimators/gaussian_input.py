@@ -60,6 +60,10 @@ def training_rows(estimator: Any, X: Any, sample_weight: ArrayLike | None, reset
 
 
 def _as_array(estimator: Any, X: Any, reset: bool) -> Floats:
+    unnamed = not reset and not hasattr(estimator, "feature_names_in_")
+    plain = type(X) is np.ndarray and X.dtype == np.float64
+    if unnamed and plain and X.shape[1:] == (estimator.n_features_in_,):
+        return np.ascontiguousarray(X)  # scikit-learn's validation would outlast a prediction
     if not isinstance(X, NamedColumns):
         options = {"ensure_all_finite": False, "ensure_min_samples": 0, "order": "C"}
         values: Floats = validate_data(estimator, X, reset=reset, dtype=np.float64, **options)

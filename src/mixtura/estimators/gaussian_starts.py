@@ -12,7 +12,7 @@ from mixtura.arrays import Floats, Ints
 from mixtura.data.rows import Rows
 from mixtura.gaussian.distribution import LEAST_WEIGHT
 from mixtura.gaussian.model import Model
-from mixtura.gaussian.passes import impute, score
+from mixtura.gaussian.passes import impute, likeliest
 from mixtura.gaussian.problem import Problem
 from mixtura.gaussian.starts import from_memberships, rough_model
 from mixtura.gaussian.structures import Structure
@@ -111,7 +111,7 @@ def starts(
     for _ in range(1 if from_means else count):
         if method == "auto" and means is not None:
             shapes = rough.covariances[[0] * k] if covariances is None else covariances
-            labels = score(Model.of(np.ones(k), means, shapes), rows).labels
+            labels = likeliest(Model.of(np.ones(k), means, shapes), rows)
             # A mean that no row is nearest to starts with the shape of all rows.
             memberships = (m if m.any() else m + 1 / k for m in _indicators(labels, k))
         else:

@@ -9,7 +9,7 @@ from mixtura.data.rows import Rows
 from mixtura.gaussian.climb import Effort, climb
 from mixtura.gaussian.floors import on_floor
 from mixtura.gaussian.model import Model
-from mixtura.gaussian.passes import score
+from mixtura.gaussian.passes import likeliest
 from mixtura.gaussian.problem import COVARIANCE, Point, Problem, nothing_held
 
 AMPLE = 3  # a covariance worth lending rests on this many times the fewest rows
@@ -87,7 +87,7 @@ def _lend(
     own = ample(problem, model, counts) & ~borrowed
     lenders = model[own] if own.any() else lenders or _pooled(problem, observed, counts)
     lent = Model(model.table.copy(), model.n_columns)
-    chosen = score(lenders, Rows(model.means[borrowed])).labels
+    chosen = likeliest(lenders, Rows(model.means[borrowed]))
     lent.covariances[borrowed] = lenders.covariances[chosen]
     return lent
 

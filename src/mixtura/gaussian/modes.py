@@ -6,7 +6,7 @@ from scipy.special import chdtri
 from mixtura.arrays import Floats, Ints
 from mixtura.data.rows import Rows
 from mixtura.gaussian.model import Model
-from mixtura.gaussian.passes import responsibilities, score
+from mixtura.gaussian.passes import log_densities, responsibilities
 
 _MOST_STEPS = 500
 # A mode that stands less than this above its pass, in log-density, is a ripple of the fit: two
@@ -17,7 +17,7 @@ _RIPPLE = 0.3
 def find_clusters(model: Model) -> Ints:
     """Each component's cluster, shape (k,), numbered from the heaviest."""
     modes = _climb(model)
-    peaks = score(model, Rows(modes)).log_density
+    peaks = log_densities(model, Rows(modes))
     first, second = np.nonzero(np.triu(_within_reach(model), 1))
     passes = np.array(
         [_pass(model, modes[a], modes[b]) for a, b in zip(first, second, strict=True)]
@@ -59,7 +59,7 @@ def _climb(model: Model) -> Floats:
 def _pass(model: Model, start: Floats, end: Floats) -> float:
     """The lowest log-density on the line between two modes."""
     line = start + np.linspace(0, 1, 65)[:, None] * (end - start)
-    return float(score(model, Rows(line)).log_density.min())
+    return float(log_densities(model, Rows(line)).min())
 
 
 def _within_reach(model: Model) -> np.ndarray:

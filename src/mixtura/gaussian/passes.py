@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,19 +9,14 @@ from mixtura.arrays import Floats, Ints
 from mixtura.data.rows import UNWEIGHTED, Rows, Source
 from mixtura.data.threads import map_in_order
 from mixtura.gaussian.model import Model
+from mixtura.gaussian.products import product_moments
 from mixtura.kernels.incomplete import add_missing_spread, expect_missing, find_runs
 from mixtura.kernels.sweep import sweep
 
-_OFF = np.empty((0, 0))
+_OFF, _NO_LABELS = np.empty((0, 0)), np.empty(0, np.intp)
+_MANY_COLUMNS = 1000  # from here BLAS does as well as the fused loop, which uses the triangles
+_PRODUCT_CELLS = 2**20
 _INCOMPLETE_CELLS = 2**16  # rows × components whose missing cells are held at once
-
-
-class Scores(NamedTuple):
-    """For each row, shape (n,): its log-density, likeliest component and that one's share of it."""
-
-    log_density: Floats
-    labels: Ints
-    log_joint: Floats
 
 
 def work_per_row(model: Model) -> int:
@@ -43,41 +37,55 @@ def total_moments(source: Source, model: Model) -> tuple[float, Floats]:
 
 def block_moments(model: Model, block: Rows) -> tuple[float, Floats]:
     """`total_moments` of one block."""
+    if model.n_columns >= _MANY_COLUMNS and not model.diagonal and not block.incomplete:
+        weights = block.weights if block.weights.size else None
+        return product_moments(np, model, block.values, weights, _PRODUCT_CELLS)
     moments = np.zeros(model.table.shape)
     if not block.incomplete:
-        return sweep(block.values, block.weights, model.factors, _OFF, moments, _OFF, _OFF), moments
+        return sweep(
+            block.values, block.weights, model.factors, _OFF, moments, _NO_LABELS, _OFF, _OFF
+        ), moments
     log_likelihood = 0.0
     for cut, runs, fills in _filled(model, block):
         values, weights = block.values[cut], block.weights[cut]
         shares = np.empty((len(values), len(model)))
-        log_likelihood += sweep(values, weights, model.factors, fills, moments, _OFF, shares)
+        log_likelihood += sweep(
+            values, weights, model.factors, fills, moments, _NO_LABELS, _OFF, shares
+        )
         add_missing_spread(values, runs, model.precisions, shares, moments)
     return log_likelihood, moments
 
 
-def score(model: Model, rows: Rows) -> Scores:
-    """Score every row."""
-    table = np.empty((rows.n_rows, 3))
-    _describe(model, rows, table, _OFF)
-    return Scores(table[:, 0].copy(), table[:, 1].astype(np.intp), table[:, 2])
+def likeliest(model: Model, rows: Rows) -> Ints:
+    """Each row's likeliest component, shape (n,)."""
+    labels = np.empty(rows.n_rows, np.intp)
+    _describe(model, rows, labels=labels)
+    return labels
 
 
-def squared_distances(model: Model, rows: Rows) -> Floats:
-    """Each row's squared Mahalanobis distance from its likeliest component, shape (n,)."""
-    scores = score(model, rows)
-    distances: Floats = 2 * (model.factors[:, 0][scores.labels] - scores.log_joint)
-    if rows.incomplete:  # the observed cells' distance is that of the row as its component fills it
-        for cut, _, fills in _filled(model, rows):
-            labels = scores.labels[cut]
-            distances[cut] += 2 * fills[labels, np.arange(len(labels))]
-    return distances
+def log_densities(model: Model, rows: Rows) -> Floats:
+    """Each row's log-density, shape (n,)."""
+    scores = np.empty((rows.n_rows, 1))
+    _describe(model, rows, scores=scores)
+    return scores[:, 0]
 
 
 def responsibilities(model: Model, rows: Rows) -> Floats:
     """Each row's probability of belonging to each component, shape (n, k)."""
     probabilities = np.empty((rows.n_rows, len(model)))
-    _describe(model, rows, _OFF, probabilities)
+    _describe(model, rows, probabilities=probabilities)
     return probabilities
+
+
+def squared_distances(model: Model, rows: Rows) -> Floats:
+    """Each row's squared Mahalanobis distance from its likeliest component, shape (n,)."""
+    labels, scores = np.empty(rows.n_rows, np.intp), np.empty((rows.n_rows, 2))
+    _describe(model, rows, labels, scores)
+    distances: Floats = 2 * (model.factors[:, 0][labels] - scores[:, 1])
+    if rows.incomplete:  # the observed cells' distance is that of the row as its component fills it
+        for cut, _, fills in _filled(model, rows):
+            distances[cut] += 2 * fills[labels[cut], np.arange(len(labels[cut]))]
+    return distances
 
 
 def impute(model: Model, rows: Rows) -> Floats:
@@ -87,21 +95,27 @@ def impute(model: Model, rows: Rows) -> Floats:
         part = completed[cut]
         row, column = np.nonzero(np.isnan(part))
         shares = np.empty((len(part), len(model)))
-        sweep(rows.values[cut], UNWEIGHTED, model.factors, fills, _OFF, _OFF, shares)
+        sweep(rows.values[cut], UNWEIGHTED, model.factors, fills, _OFF, _NO_LABELS, _OFF, shares)
         part[row, column] = np.einsum("ic,ci->i", shares[row], fills[:, len(part) :])
     return completed
 
 
-def _describe(model: Model, rows: Rows, scores: Floats, probabilities: Floats) -> None:
+def _describe(
+    model: Model,
+    rows: Rows,
+    labels: Ints = _NO_LABELS,
+    scores: Floats = _OFF,
+    probabilities: Floats = _OFF,
+) -> None:
     factors = model.factors
 
     def describe_block(block: slice) -> None:
         parts = _filled(model, rows[block]) if rows.incomplete else [(slice(None), None, _OFF)]
         for cut, _, fills in parts:
-            outputs = scores[block][cut], probabilities[block][cut]
+            outputs = labels[block][cut], scores[block][cut], probabilities[block][cut]
             sweep(rows.values[block][cut], UNWEIGHTED, factors, fills, _OFF, *outputs)
 
-    map_in_order(describe_block, rows.cuts(work_per_row(model) + 50))
+    map_in_order(describe_block, rows.cuts(work_per_row(model)))
 
 
 def _filled(model: Model, block: Rows) -> Iterator[tuple[slice, Ints, Floats]]:

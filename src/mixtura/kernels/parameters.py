@@ -31,6 +31,14 @@ def _write_matrix(matrix: Floats, table: Floats, c: int, d: int) -> None:
             table[c, np.uintp(1 + d + a * d + b)] = matrix[a, b]
 
 
+@helper
+def _product(left: Floats, right: Floats, product: Floats) -> None:
+    if len(left) < 12:
+        transposed_product(left, right, len(left), product)
+    else:
+        np.dot(left.T, right, product)
+
+
 @kernel
 def factorise(table: Floats, d: int, factors: Floats) -> bool:
     """Write the table that `sweep` reads; False if a weight or covariance is not valid."""
@@ -173,7 +181,7 @@ def differentiate(
                 gradient[c, 1 + d + j] = 0.5 * count * inverse * relative
             continue
         _read_matrix(factors, c, d, half)
-        transposed_product(half, half, d, precision)
+        _product(half, half, precision)
         _read_matrix(ascent, c, d, change)
         for a in range(d):
             slope = 0.0
@@ -181,8 +189,8 @@ def differentiate(
                 slope += precision[a, b] * ascent[c, 1 + b]
                 change[a, b] = 0.5 * count * (change[a, b] + ascent[c, 1 + a] * ascent[c, 1 + b])
             gradient[c, 1 + a] = count * slope
-        transposed_product(change, precision, d, half)
-        transposed_product(half, precision, d, change)
+        _product(change, precision, half)
+        _product(half, precision, change)
         _write_matrix(change, gradient, c, d)
 
 
@@ -196,7 +204,7 @@ def shape_divergences(table: Floats, factors: Floats, d: int) -> Floats:
     for j in range(k):
         if side:
             _read_matrix(factors, j, d, whitener)
-            transposed_product(whitener, whitener, d, precision)
+            _product(whitener, whitener, precision)
             _write_matrix(precision, precisions, 0, d)
         else:
             for cell in range(1 + d, width):

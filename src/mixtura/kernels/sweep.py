@@ -43,6 +43,7 @@ def sweep(
     factors: Floats,
     fills: Floats,
     moments: Floats,
+    labels: Ints,
     scores: Floats,
     probabilities: Floats,
 ) -> float:
@@ -50,8 +51,9 @@ def sweep(
 
     In: `weights` (n,); `fills` (k, n + cells), for each component what to add to each row's
     log-density, then a value for each NaN cell in row order.
-    Out: `moments` (k, ·), added to; `scores` (n, 3), each row's log-density, likeliest component
-    and that component's log joint density; `probabilities` (n, k), times the rows' weights.
+    Out: `moments` (k, ·), added to; `labels` (n,), each row's likeliest component; `scores`
+    (n, 1 or 2), its log-density, then its log joint density with that component; `probabilities`
+    (n, k), times the rows' weights. For labels alone the likelihood is not computed.
     """
     n, d = rows.shape
     k = len(factors)
@@ -78,11 +80,10 @@ def sweep(
             if n_holes:
                 for i in range(size):
                     roots[c, i] += fills[c, start + i]
-        if scores.size:
-            _find_likeliest(roots, padded, scratch)
-        log_likelihood += _normalise(roots, padded, scratch)
-
-        if scores.size or probabilities.size:
+        if labels.size:
+            _write_likeliest(roots, start, size, scratch, labels)
+        if moments.size or scores.size or probabilities.size:
+            log_likelihood += _normalise(roots, padded, scratch)
             _write_rows(roots, scratch, start, size, scores, probabilities)
         for c in range(len(moments)):
             n_live = _weigh(roots, c, padded, scratch)
@@ -185,14 +186,16 @@ def _log_joint(distance: Lanes, constant: float) -> Lanes:
 
 
 @helper
-def _find_likeliest(roots: Floats, padded: int, scratch: Floats) -> None:
-    for i in range(0, padded, WIDE):
+def _write_likeliest(roots: Floats, start: int, size: int, scratch: Floats, labels: Ints) -> None:
+    for i in range(0, size, WIDE):
         top, label = repeat(-np.inf, WIDE), repeat(0.0, WIDE)
         for c in range(len(roots)):
             joint = load(roots, c, i, WIDE)
             label = if_above(joint, top, float(c), label)
             top = if_above(joint, top, joint, top)
         store(scratch, _LABEL, i, label)
+    for i in range(np.uintp(size)):
+        labels[np.uintp(start) + i] = np.int32(scratch[_LABEL, i])
 
 
 @helper
@@ -230,16 +233,13 @@ def _write_rows(
     roots: Floats, scratch: Floats, start: int, size: int, scores: Floats, probabilities: Floats
 ) -> None:
     first = np.uintp(start)
-    if scores.size:
+    for column in range(scores.shape[1]):
         for i in range(np.uintp(size)):
-            scores[first + i, 0] = scratch[_LOG_DENSITY, i]
-            scores[first + i, 1] = scratch[_LABEL, i]
-            scores[first + i, 2] = scratch[_TOP, i]
-    if probabilities.size:
-        for c in range(len(roots)):
-            for i in range(np.uintp(size)):
-                root = roots[c, i] * scratch[_SHARE, i]
-                probabilities[first + i, c] = root * root
+            scores[first + i, column] = scratch[_TOP if column else _LOG_DENSITY, i]
+    for c in range(probabilities.shape[1]):
+        for i in range(np.uintp(size)):
+            root = roots[c, i] * scratch[_SHARE, i]
+            probabilities[first + i, c] = root * root
 
 
 @helper

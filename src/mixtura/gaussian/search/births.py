@@ -10,7 +10,13 @@ from scipy.special import chdtri
 from mixtura.arrays import Floats
 from mixtura.data.rows import Rows, concatenate
 from mixtura.gaussian.model import Model
-from mixtura.gaussian.passes import impute, score, squared_distances, work_per_row
+from mixtura.gaussian.passes import (
+    impute,
+    likeliest,
+    log_densities,
+    squared_distances,
+    work_per_row,
+)
 from mixtura.gaussian.problem import Problem
 from mixtura.gaussian.search.criterion import price_of_place
 from mixtura.gaussian.starts import from_memberships
@@ -61,7 +67,7 @@ def propose_births(problem: Problem, model: Model, room: int) -> Births:
 def _group(problem: Problem, model: Model, strays: Rows) -> list[Model]:
     """A component for each group that may pay its price, with its neighbour's shape; best first."""
     d, total = model.n_columns, problem.source.total_weight
-    scores = score(model, strays)
+    neighbours, before = likeliest(model, strays), log_densities(model, strays)
     values = impute(model, strays) if strays.incomplete else strays.values
     weights = strays.counts()
     reach = 2 * chdtri(d, 0.001)  # two rows of a cluster differ with twice its covariance
@@ -70,7 +76,7 @@ def _group(problem: Problem, model: Model, strays: Rows) -> list[Model]:
     for _ in range(_MOST_GROUPS):
         if not len(waiting):
             break
-        neighbour = scores.labels[waiting[0]]
+        neighbour = neighbours[waiting[0]]
         whitened = model.whiten(neighbour, values[waiting])
         near = _squares(whitened - whitened[0]) < reach
         members, waiting = waiting[near], waiting[~near]
@@ -78,8 +84,8 @@ def _group(problem: Problem, model: Model, strays: Rows) -> list[Model]:
         count = weights[members].sum()
         born = model[[neighbour]].weighing(count / total)
         born.means[0] = weights[members] @ values[members] / count
-        log_joint = math.log(count / total) + score(born, strays[members]).log_density
-        gain = weights[members] @ (np.logaddexp(log_joint - scores.log_density[members], 0) - 1)
+        log_joint = math.log(count / total) + log_densities(born, strays[members])
+        gain = weights[members] @ (np.logaddexp(log_joint - before[members], 0) - 1)
         # Strays widen their neighbour, so this understates what a refit gains.
         if gain > price_of_place(problem, count) * 0.7:
             groups.append((gain, born))

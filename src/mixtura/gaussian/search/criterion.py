@@ -7,6 +7,8 @@ rows, and for its covariance no more than that covariance gains over a larger co
 
 import math
 
+import numpy as np
+
 from mixtura.arrays import Bools, Floats
 from mixtura.gaussian.borrowing import Fit, ample
 from mixtura.gaussian.model import Model
@@ -19,22 +21,25 @@ _SHAPES_PER_ROW = 4.0  # likewise for an entry of a covariance
 _PRICE_OF_BEING = 6.0  # keeps chance clumps out when there are few columns
 _FEWEST_IN_A_GROUP = 1.5  # a lone row is no group, and pays in full
 _FEWEST_ROWS = 100.0  # with fewer, ½ log n is too low a price, and clusters would be invented
+_PRIOR_FREEDOM = 20.0  # steadies a dispersion that rests on a few numbers
+_WIDEST = 4.0
 
 
 def merit(problem: Problem, fit: Fit, exchanging: bool = False) -> float:
     """The log-likelihood less the price."""
-    cost = price(problem, fit.model, fit.point.counts, fit.borrowed, exchanging)
+    cost = price(problem, fit.model, fit.point.moments, fit.borrowed, exchanging)
     return fit.point.log_likelihood - cost
 
 
 def price(
-    problem: Problem, model: Model, counts: Floats, borrowed: Bools, exchanging: bool = False
+    problem: Problem, model: Model, moments: Floats, borrowed: Bools, exchanging: bool = False
 ) -> float:
-    """The price of the components of `model`, which hold `counts` (k,) of the problem's rows.
+    """The price of the components of `model`, whose rows have these `moments` (k, ·).
 
     When `exchanging` components among models of one size, all ample components pay alike, so that
     the likelihood alone decides between them.
     """
+    counts = moments[:, 0]
     # Plain lists: small fits ask thousands of times, and NumPy's overhead would dominate.
     lends, borrows = ample(problem, model, counts).tolist(), borrowed.tolist()
     rows = counts.tolist()
@@ -49,7 +54,10 @@ def price(
     parameters = problem.structure.n_shape_parameters(model.n_columns)
     divergences = shape_divergences(model.table, model.factors, model.n_columns).tolist()
     for c, size in enumerate(sizes):
-        if not borrows[c]:
+        if borrows[c]:
+            # Rows wider than their borrowed shape gain from any split, and must pay in proportion.
+            total += (_dispersion(model, moments, c) - 1) * price_of_place(problem, size)
+        else:
             larger = [j for j in range(len(rows)) if lends[j] and j != c and rows[j] > size]
             gain = size * min([divergences[c][j] for j in larger], default=math.inf)
             total += min(max(gain, parameters), price_of_shape(problem, size))
@@ -71,6 +79,20 @@ def price_of_shape(problem: Problem, size: float = math.inf) -> float:
     each = min(math.log(_SHAPES_PER_ROW * size), _log_rows(problem)) / 2
     # A few rows that happen to lie close together gain more than their parameters are worth.
     return parameters * each * (1 + problem.fewest_rows / size)
+
+
+def _dispersion(model: Model, moments: Floats, c: int) -> float:
+    """How many times wider, in variance, the rows of component c are than its covariance."""
+    d = model.n_columns
+    scatter = Model(moments, d).covariances[c]
+    whitener = model.whiteners[c]
+    if model.diagonal:
+        squares = scatter @ whitener**2
+    else:
+        lower = np.tril(scatter)
+        squares = np.vdot(whitener @ (2 * lower - np.diag(lower.diagonal())), whitener)
+    freedom = d * max(moments[c, 0] - 1, 0)
+    return float(min(max((squares + _PRIOR_FREEDOM) / (freedom + _PRIOR_FREEDOM), 1), _WIDEST))
 
 
 def _log_rows(problem: Problem) -> float:

@@ -1,13 +1,14 @@
 """The search on one set of rows: try moves, keep those that pay."""
 
+import math
 from collections.abc import Iterable, Iterator
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 import numpy as np
 
 from mixtura.data import progress
 from mixtura.data.rows import Rows
-from mixtura.gaussian.borrowing import Fit, ample, fit_soundly
+from mixtura.gaussian.borrowing import AMPLE, Fit, fit_soundly
 from mixtura.gaussian.climb import Effort
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.problem import Problem
@@ -120,12 +121,16 @@ class Search:
         d = fit.model.n_columns
         chance = d + 1 + self.problem.structure.n_shape_parameters(d)  # what overfitting can gain
         hope = 3 * max([split.gain - chance for split in splits] + [0.0]) + chance + 10
+        if any(split.profit > 0 for split in splits):  # k is too few, so the whole layout is open
+            hope = math.inf
         smaller = [one.model for one in propose_removals(self.problem, fit.model, hope)]
-        if not smaller:
+        fits = map(self._refit, smaller)
+        cheapest = next(fits, None)
+        if cheapest is None or fit.point.log_likelihood - cheapest.point.log_likelihood > hope:
             return
-        for fewer, split in zip_longest(smaller, splits):
+        for fewer, split in zip_longest(chain([cheapest], fits), splits):
             if fewer:
-                yield from map(self._refit, self._larger(self._refit(fewer))[:2])
+                yield from map(self._refit, self._larger(fewer)[:2])
             if split:
                 more = self._refit(apply_splits(fit.model, [split]))
                 for removal in propose_removals(self.problem, more.model)[:2]:
@@ -134,15 +139,16 @@ class Search:
     def _ranked_splits(self, fit: Fit) -> list[Split]:
         """Every component's best split, then every component's second best, and so on.
 
-        A split that breaks off a few rows without paying for them is left out, if others remain.
+        A split that breaks off a row or two without paying for them is left out, if others remain.
         """
         in_full = price_of_place(self.problem) + price_of_shape(self.problem)
 
         def worth(split: Split) -> float:
-            return split.profit if split.frail else split.gain - in_full
+            small = split.fewer_rows < AMPLE * self.problem.fewest_rows
+            return split.profit if small else split.gain - in_full
 
         proposals = self._splitter.propose(fit)
-        sound = [[s for s in splits if s.profit > 0 or not s.frail] for splits in proposals]
+        sound = [[s for s in splits if s.profit > 0 or s.fewer_rows > 2.5] for splits in proposals]
         return [
             split
             for rank in zip_longest(*(sound if any(sound) else proposals))

@@ -33,7 +33,7 @@ def propose_removals(problem: Problem, model: Model, most_loss: float = np.inf) 
     for start in starts:
         start = problem.structure.share(start.weighing(1.0))
         point = problem.evaluate(start, nothing_held(len(start)))
-        cost = price(problem, start, point.counts, problem.lacks_rows(point.counts))
+        cost = price(problem, start, point.moments, problem.lacks_rows(point.counts))
         removals.append(Removal(start, point.log_likelihood - cost))
     return sorted(removals, key=lambda removal: -removal.merit)
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mixtura.arrays import Bools, Floats
 from mixtura.data.rows import Rows
-from mixtura.gaussian.borrowing import AMPLE, Fit, ample, fit_soundly
+from mixtura.gaussian.borrowing import Fit, ample, fit_soundly
 from mixtura.gaussian.climb import Effort
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import impute, responsibilities, total_moments
@@ -29,7 +30,7 @@ class Split(NamedTuple):
     halves: Model  # with weights that sum to one
     gain: float
     price: float
-    frail: bool  # a half has too few rows for a covariance worth lending
+    fewer_rows: float  # those of the smaller half
 
     @property
     def profit(self) -> float:
@@ -77,31 +78,30 @@ class Splitter:
             proposals.append([split._replace(component=c) for split in known])
         return proposals
 
-    def _split(self, fit: Fit, c: int, local: Rows, completed: np.ndarray) -> list[Split]:
+    def _split(self, fit: Fit, c: int, local: Rows, completed: Floats) -> list[Split]:
         if local.n_rows < 2:
             return []
-        whole, counts = self._problem, fit.point.counts
-        problem = replace(whole, source=local)
-        parent = fit.model[[c]].weighing(1.0)
-        lends = ample(whole, fit.model, counts) & ~fit.borrowed
+        whole, problem = self._problem, replace(self._problem, source=local)
+        lends = ample(whole, fit.model, fit.point.counts) & ~fit.borrowed
         lenders = fit.model[lends]
-        before = total_moments(local, parent)[0]
-        others = np.arange(len(counts)) != c
-        context = fit.model[others & lends]
-        context_counts, context_borrowed = counts[others & lends], fit.borrowed[others & lends]
+        lends[c] = False
+        others, their_moments = fit.model[lends], fit.point.moments[lends]
+        scale = fit.point.counts[c] / local.total_weight  # the sample may be a part of the rows
 
-        def priced(part: Model, borrowed: np.ndarray) -> float:
-            all_counts = np.concatenate([context_counts, part.weights * counts[c]])
-            return price(whole, context + part, all_counts, np.append(context_borrowed, borrowed))
+        def priced(part: Model, moments: Floats, borrowed: Bools) -> float:
+            """The price of `part` together with the components whose shapes it could use."""
+            all_moments = np.concatenate([their_moments, scale * moments])
+            all_borrowed = np.concatenate([np.zeros(len(others), np.bool_), borrowed])
+            return price(whole, others + part, all_moments, all_borrowed)
 
-        old_price = priced(parent, fit.borrowed[[c]])
+        parent = fit.model[[c]].weighing(1.0)
+        before, moments = total_moments(local, parent)
+        old_price = priced(parent, moments, fit.borrowed[[c]])
 
         def try_split(start: Model, effort: Effort) -> Split:
-            trial = fit_soundly(problem, start, effort, lenders=lenders)
-            gain = trial.point.log_likelihood - before
-            frail = trial.point.counts.min() < AMPLE * whole.fewest_rows
-            cost = priced(trial.model, trial.borrowed) - old_price
-            return Split(c, trial.model, gain, cost, frail)
+            point, borrowed, *_ = fit_soundly(problem, start, effort, lenders=lenders)
+            cost = priced(point.model, point.moments, borrowed) - old_price
+            return Split(c, point.model, point.log_likelihood - before, cost, min(point.counts))
 
         splits = [
             try_split(from_memberships(problem, local, [mask, ~mask], parent), _GLANCE)

@@ -26,8 +26,8 @@ def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
     samples = _samples(problem, seed)
     develop = partial(Search.explore, limit=limit) if k is None else partial(Search.grow, k=k)
     stage = _first_stage(problem, samples[0], develop)
-    passes = samples[0].n_rows / _ROWS_PER_TRADING_PASS
-    passes = min(max(passes, _FEWEST_TRADING_PASSES), _MOST_TRADING_PASSES)
+    most = _MOST_TRADING_PASSES if samples[-1] is source else 2 * _FEWEST_TRADING_PASSES
+    passes = min(max(samples[0].n_rows / _ROWS_PER_TRADING_PASS, _FEWEST_TRADING_PASSES), most)
     contested = k is None or _settle(stage, k, passes)
     for sample in samples[1:]:
         if contested or len(stage) != k:

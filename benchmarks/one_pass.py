@@ -1,0 +1,72 @@
+"""One EM pass beside scikit-learn's: `python -m benchmarks.one_pass [full] [diag] [missing]`.
+
+Each library fits from the same start for two numbers of steps, and the difference gives the time
+of a step. The components overlap, so that no responsibility is small enough to skip.
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import sklearn.mixture
+
+import mixtura
+from benchmarks.problems import mixture
+from benchmarks.timing import best_time, print_header, print_row
+
+# log₂ rows, columns, components and the target ratio.
+SHAPES = {
+    "full": [(19, 1, 4, 40), (19, 2, 8, 60), (18, 8, 16, 30), (17, 16, 16, 15), (16, 32, 16, 10),
+             (15, 64, 16, 6)],
+    "diag": [(18, 8, 16, 12), (17, 16, 16, 7), (15, 64, 16, 3)],
+    "between": [(18, 3, 5, 45), (17, 5, 10, 35), (17, 11, 7, 20), (16, 23, 9, 12), (15, 50, 6, 7)],
+}  # fmt: skip
+
+
+def step_time(kind, X, k, covariance_type, steps, **options):
+    d = X.shape[1]
+    start = {
+        "weights_init": np.full(k, 1 / k),
+        "means_init": np.nan_to_num(X[:k]) / np.sqrt(d),
+        "precisions_init": np.ones((k, d)) if covariance_type == "diag" else [np.eye(d)] * k,
+    }
+
+    def time_of(max_iter):
+        model = kind(k, covariance_type=covariance_type, tol=0, reg_covar=1e-6, **start, **options)
+        return best_time(lambda: model.set_params(max_iter=max_iter).fit(X), seconds=1.2)
+
+    return (time_of(1 + steps) - time_of(1)) / steps
+
+
+def compare(group):
+    covariance_type = "diag" if group == "diag" else "full"
+    print_header(
+        "Rows, columns, components", "scikit-learn (ms)", "mixtura (ms)", "Ratio", "Target"
+    )
+    for power, d, k, target in SHAPES[group]:
+        X, _ = mixture(0, 2**power, d, k, distance=2)
+        theirs = step_time(sklearn.mixture.GaussianMixture, X, k, covariance_type, 2)
+        ours = step_time(mixtura.GaussianMixture, X, k, covariance_type, 10, step=1.0)
+        shape = f"2^{power}, {d}, {k}"
+        print_row(shape, f"{theirs * 1e3:.0f}", f"{ours * 1e3:.1f}", f"{theirs / ours:.1f}", target)
+
+
+def missing():
+    print_header("Rows", "Work", "Complete (ms)", "10% missing (ms)", "Ratio")
+    for n in (10_000, 100_000):
+        X, _ = mixture(0, n, 10, 5, distance=6)
+        holed = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
+        jobs = {
+            "one pass": lambda X: step_time(mixtura.GaussianMixture, X, 5, "full", 10, step=1.0),
+            "fit, k given": lambda X: best_time(lambda: mixtura.GaussianMixture(5).fit(X)),
+            "fit, k unknown": lambda X: best_time(lambda: mixtura.GaussianMixture().fit(X)),
+        }
+        for name, job in jobs.items():
+            whole, part = job(X), job(holed)
+            print_row(n, name, f"{whole * 1e3:.1f}", f"{part * 1e3:.1f}", f"{part / whole:.1f}")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for group in sys.argv[1:] or [*SHAPES, "missing"]:
+        missing() if group == "missing" else compare(group)

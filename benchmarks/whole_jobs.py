@@ -1,0 +1,123 @@
+"""Whole Gaussian jobs beside scikit-learn: `python -m benchmarks.whole_jobs [JOB ...]`."""
+
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from sklearn.mixture import GaussianMixture as Theirs
+
+from benchmarks.problems import mixture, planted
+from benchmarks.timing import best_time, print_header, print_row
+from mixtura import GaussianMixture as Ours
+
+EXAMPLES = Path(__file__).parents[1] / "examples" / "data"
+
+
+def report(rows, target):
+    """Print (case, their seconds, our seconds, remark) rows, and the geometric mean ratio."""
+    print_header("Case", "scikit-learn (ms)", "mixtura (ms)", "Ratio", "Remark")
+    ratios = []
+    for case, theirs, ours, remark in rows:
+        ratios.append(theirs / ours)
+        print_row(case, f"{theirs * 1e3:.4g}", f"{ours * 1e3:.3g}", f"{ratios[-1]:.1f}", remark)
+    print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.1f}, target {target}\n")
+
+
+def kmeans_start(X, k):
+    start = Theirs(k, max_iter=0, random_state=0).fit(X)
+    return {
+        f"{part}_init": getattr(start, f"{part}_") for part in ("weights", "means", "precisions")
+    }
+
+
+def same_start():
+    """Both climb from one start; scikit-learn is stopped as soon as it comes within 0.01."""
+    for seed, (d, k, distance) in enumerate([(1, 2, 4), (2, 3, 4), (5, 4, 2), (10, 3, 1)]):
+        X, _ = mixture(seed, 100_000, d, k, distance)
+        start = kmeans_start(X, k)
+        ours = Ours(k, **start)
+        our_time = best_time(lambda: ours.fit(X))  # noqa: B023
+        # Plain EM here takes scikit-learn's steps, so it tells how many that needs.
+        plain = Ours(k, step=1.0, tol=1e-12, **start).fit(X)
+        steps = np.searchsorted(plain.lower_bounds_, (ours.log_likelihood_ - 0.01) / len(X))
+        began = time.perf_counter()
+        theirs = Theirs(k, tol=0, reg_covar=0, max_iter=steps, **start).fit(X)
+        their_time = time.perf_counter() - began
+        short = ours.log_likelihood_ - theirs.score(X) * len(X)
+        remark = f"{ours.n_passes_} passes against {steps}, which end {short:.3f} short"
+        yield f"{d} columns, k = {k}", their_time, our_time, remark
+
+
+def k_unknown():
+    for seed, (n, d, k) in enumerate([(10_000, 1, 3), (10_000, 2, 4), (10_000, 10, 3),
+                                      (10_000, 20, 5), (50_000, 5, 4)]):  # fmt: skip
+        X = planted(seed, n, d, k, [5, 20], np.sqrt(d) + 10).X
+
+        def sweep(X=X):
+            return min(Theirs(k, random_state=0).fit(X).bic(X) for k in range(1, 11))
+
+        ours = Ours()
+        times = best_time(sweep, repeats=1), best_time(lambda: ours.fit(X))  # noqa: B023
+        yield f"{n} × {d}, k = {k + 2}", *times, f"finds {ours.n_components_}"
+
+
+def race(X, k, **options):
+    theirs, ours = Theirs(k, random_state=0, **options), Ours(k)
+    times = best_time(lambda: theirs.fit(X)), best_time(lambda: ours.fit(X))
+    return *times, f"log-likelihood {ours.log_likelihood_ - theirs.score(X) * len(X):+.2f}"
+
+
+def k_given():
+    cases = [(100_000, 1, 3, 12), (100_000, 2, 4, 12), (100_000, 2, 4, 4), (100_000, 5, 8, 6),
+             (100_000, 10, 5, 12), (100_000, 20, 4, 4), (1_000_000, 3, 5, 8)]  # fmt: skip
+    for seed, (n, d, k, distance) in enumerate(cases):
+        X, _ = mixture(seed, n, d, k, distance)
+        yield f"{n} × {d}, k = {k}, {distance} apart", *race(X, k)
+
+
+def few_rows():
+    for name, k in [("faithful", 2), ("faithful", 3), ("galaxies", 3)]:
+        X = np.loadtxt(EXAMPLES / f"{name}.csv", delimiter=",", skiprows=1, ndmin=2)
+        yield f"{name}, k = {k}", *race(X, k, n_init=10)
+    for seed, (n, d, k) in enumerate([(300, 1, 2), (300, 2, 3), (500, 2, 5), (400, 5, 3),
+                                      (300, 10, 2)]):  # fmt: skip
+        yield f"{n} × {d}, k = {k}", *race(mixture(seed, n, d, k, 7)[0], k, n_init=10)
+
+
+def prediction():
+    for n, d, k in [(100_000, 1, 3), (100_000, 4, 6), (100_000, 16, 8), (1, 4, 6)]:
+        X, _ = mixture(0, max(n, 5000), d, k, distance=6)
+        theirs = Theirs(k, random_state=0).fit(X[:5000])
+        ours = Ours.from_parameters(theirs.weights_, theirs.means_, theirs.covariances_)
+        for method in ("predict", "predict_proba", "score_samples"):
+            times = [
+                best_time(lambda: getattr(model, method)(X[:n]), repeats=20)  # noqa: B023
+                for model in (theirs, ours)
+            ]
+            yield f"{n} × {d}, k = {k}", *times, method
+
+
+def step_rules():
+    """Passes and time to convergence for each step rule, from one k-means start."""
+    steps = [1.0, 1.9, "optimal", "auto"]
+    print_header("Columns, k", *(f"`step={step!r}`" for step in steps))
+    for seed, (d, k, distance) in enumerate(
+        [(1, 2, 4), (2, 3, 4), (2, 5, 5), (5, 4, 2), (8, 6, 2)]
+    ):
+        X, _ = mixture(seed, 5000, d, k, distance)
+        models = [Ours(k, step=step, **kmeans_start(X, k)) for step in steps]
+        times = [best_time(lambda: model.fit(X)) for model in models]  # noqa: B023
+        cells = [f"{m.n_passes_} in {t * 1e3:.0f} ms" for m, t in zip(models, times, strict=True)]
+        print_row(f"{d}, {k}", *cells)
+
+
+TARGETS = {same_start: 100, k_unknown: 10, k_given: 3, few_rows: 2, prediction: 8, step_rules: None}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for job, target in TARGETS.items():
+        if job.__name__ in (sys.argv[1:] or [job.__name__]):
+            print(f"{job.__name__}\n")
+            report(job(), target) if target else job()
