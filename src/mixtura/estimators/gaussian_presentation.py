@@ -77,5 +77,5 @@ class GaussianPresentation(Presentation):
         rows = checked_rows(self, X, sample_weight)
         if rows.weights.size:
             rows = rows[rows.weights > 0]
-        labels = fit.clusters[passes.score(self._model, rows).labels]
+        labels = fit.clusters[passes.likeliest(self._model, rows)]
         return Scene(fit, rows.values, labels, rows.weights if rows.weights.size else None)
