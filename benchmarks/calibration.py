@@ -94,7 +94,7 @@ def coverage(options, known, truth, n, runs, smooth=True):
     shares = []
     for seed in range(runs):
         model, x, arguments, theta = simulate(options, known, truth, n, seed)
-        low, high = model.posterior(x, smooth, **arguments).interval(0.95)
+        low, high = model.posterior(x, smooth=smooth, **arguments).interval(0.95)
         shares.append(np.mean((low <= theta) & (theta <= high)))
     return np.mean(shares)
 

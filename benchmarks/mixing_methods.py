@@ -47,7 +47,7 @@ def squared_error(options, truth, n, runs, smooth=False):
         random = np.random.default_rng([seed, n])
         theta = EFFECTS[truth](random, n)
         x = random.normal(theta)
-        mean = NonparametricMixture(**options).fit(x).posterior(x, smooth).mean
+        mean = NonparametricMixture(**options).fit(x).posterior(x, smooth=smooth).mean
         errors.append(np.mean((mean - theta) ** 2))
     return np.mean(errors)
 

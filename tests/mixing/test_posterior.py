@@ -82,7 +82,7 @@ def test_answers_are_finite_far_from_every_atom(name, smooth):
     model = case.fit(*case.draw(100)[:2])
     x = np.array([1e4, 1e9, 1e15]) if model.family_.discrete else np.array([1e-30, 1e9, 1e200])
     arguments = case.arguments(x if case.family == "binomial" else 1.0)
-    posterior = model.posterior(x, smooth, **arguments)
+    posterior = model.posterior(x, smooth=smooth, **arguments)
     answers = [posterior.mean, *posterior.interval(), posterior.prob_above(1.0), posterior.sd]
     answers += [ask(x, **arguments) for ask in (model.score_samples, model.pdf, model.cdf)]
     assert np.isfinite(answers).all()
@@ -139,3 +139,18 @@ def test_error_rates_need_a_null(rate):
     posterior = NonparametricMixture().fit([0.0, 1.0]).posterior([0.0])
     with pytest.raises(ValueError, match=r"null=0\.0"):
         getattr(posterior, rate)
+
+
+@pytest.mark.parametrize("family", ["normal", "poisson"])
+def test_hundreds_of_atoms_give_the_same_answers_as_the_full_table(family):
+    case, random = CASES[family], np.random.default_rng(0)
+    theta = random.uniform(1, 600, 900) if family == "normal" else random.uniform(1, 300, 900) ** 2
+    x = 1.0 * case.distribution(theta, 1.0).rvs(random_state=random)
+    model = NonparametricMixture(family).fit(x)
+    assert len(model.support_) > 150
+    terms = case.log_density(x, model.support_[:, None], 1.0).T + np.log(model.weights_)
+    mean = softmax(terms, axis=1) @ model.support_
+    np.testing.assert_allclose(model.posterior(x, smooth=False).mean, mean)
+    x = np.append(x, -5)
+    expected = model.weights_ @ case.distribution(model.support_[:, None], 1.0).cdf(x)
+    np.testing.assert_allclose(model.cdf(x), expected, atol=1e-10)

@@ -58,8 +58,7 @@ def make_settings(options: Mapping[str, Any], family: Family) -> Settings:
             f"The {method} method has no sup-norm form; leave norm out, or use a measure method."
         )
     for name in ("split", "weighted"):
-        if not isinstance(options[name], bool | np.bool_):
-            raise ValueError(f"{name} is {options[name]!r}; make it True or False.")
+        check_switch(name, options[name])
     if tol is not None and not (_is_number(tol) and tol > 0):
         raise ValueError(f"tol is {tol!r}; give a positive number of log-likelihood units.")
     if not isinstance(max_iter, Integral) or int(max_iter) < 1:
@@ -74,6 +73,11 @@ def make_settings(options: Mapping[str, Any], family: Family) -> Settings:
         tol,
         int(max_iter),
     )
+
+
+def check_switch(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} is of type {type(value).__name__}; make it True or False.")
 
 
 def as_column(values: ArrayLike, what: str = "The data") -> Floats:

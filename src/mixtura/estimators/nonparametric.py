@@ -129,6 +129,7 @@ class NonparametricMixture(MixingPresentation, DensityMixin, BaseEstimator):
         """Each row's θ given its x. `smooth=False` takes the fitted atoms as the prior; the
         default takes a smooth prior that fits as well, whose intervals can be trusted.
         `sample_weight` concerns only the s-values."""
+        check.check_switch("smooth", smooth)
         rows = check.weighted(self._rows(X, scale, exposure, trials), sample_weight).copy()
         prior = self._afterthoughts.prior() if smooth else Prior(self._atoms, 0.0, self._null)
         return Posterior(self.family_, prior, rows)

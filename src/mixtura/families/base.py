@@ -126,7 +126,7 @@ class Counts(Family):
         return estimate * known
 
     def stabilize(self, theta: Floats) -> Floats:
-        return 2 * np.sqrt(theta)
+        return 2 * np.sqrt(np.maximum(theta, 0.0))
 
     def unstabilize(self, position: Floats) -> Floats:
         return np.square(np.maximum(position, 0.0) / 2)

@@ -33,7 +33,7 @@ class Binomial(Counts):
         return super().contains(x, known) & (x <= known)
 
     def stabilize(self, theta: Floats) -> Floats:
-        return 2 * np.arcsin(np.sqrt(np.minimum(theta, 1.0)))
+        return 2 * np.arcsin(np.sqrt(np.clip(theta, 0.0, 1.0)))
 
     def unstabilize(self, position: Floats) -> Floats:
         return np.square(np.sin(np.clip(position, 0.0, np.pi) / 2))

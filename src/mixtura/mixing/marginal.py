@@ -30,7 +30,8 @@ def mixture_cdf(family: Family, rows: Rows, atoms: Atoms) -> Floats:
 
     def work(index: Ints | slice, window: slice) -> None:
         part = rows[index]
-        inside = atoms.weights[window] @ family.cdf(part.x, atoms.support[window, None], part.known)
+        table = family.cdf(part.x, atoms.support[window, None], part.known)
+        inside = np.einsum("j,jn->n", atoms.weights[window], table)
         result[finite[index]] = np.minimum(before[window.start] + inside, 1.0)
 
     for_each_tile(family, rows, atoms.support, work)
@@ -64,7 +65,8 @@ def gradient_function(family: Family, rows: Rows, atoms: Atoms, theta: Floats) -
 
     def part(block: Rows) -> Floats:
         table = log_table(family, block, theta[:, None])
-        return (scaled_exp(table, log_mixture(family, block, atoms)) - 1) @ block.weight
+        ratios = scaled_exp(table, log_mixture(family, block, atoms))
+        return np.asarray(np.einsum("jn,n->j", ratios - 1, block.weight))
 
     return np.asarray(
         np.sum(map_in_order(part, rows.blocks(32 + (1 << 18) // (len(theta) + 1))), 0)

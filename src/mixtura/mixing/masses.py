@@ -8,6 +8,7 @@ only if it is far more precise than the kernel, or lies beyond the shared lattic
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from mixtura.mixing.rows import Atoms, Rows, is_constant
 from mixtura.mixing.smoothing import Prior
 from mixtura.mixing.tiling import even_runs, for_each_tile, log_mixture, log_table, normalize
 
+_BLOCK = 1 << 19
 _FAR = 4.5  # from the nearest kernel, in standard deviations of a row drawn from it
 
 
@@ -36,6 +38,15 @@ class Masses:
     step: Floats | float = 0.0
 
 
+class _Points(NamedTuple):
+    """A prior as masses on sorted values of θ, (m,), for all rows to share."""
+
+    theta: Floats
+    log_weights: Floats
+    position: Floats | None = None
+    step: float = 0.0
+
+
 Visit = Callable[[Ints | slice, Masses], None]
 
 
@@ -43,24 +54,36 @@ def for_each_posterior(
     family: Family, prior: Prior, rows: Rows, steps_per_sd: float, visit: Visit
 ) -> None:
     """Call `visit(index of rows, their masses)` until all rows are done, on all threads."""
+    for block in even_runs(len(rows), _BLOCK):
+        within = _within(np.arange(block.start, block.stop), visit)
+        _visit_block(family, prior, rows[block], steps_per_sd, within)
+
+
+def _within(index: Ints, visit: Visit) -> Visit:
+    """A visit to a selection of the rows."""
+    return lambda part, masses: visit(index[part], masses)
+
+
+def _visit_block(
+    family: Family, prior: Prior, rows: Rows, steps_per_sd: float, visit: Visit
+) -> None:
     support, weights = prior.atoms
     others = support != prior.null
     if prior.bandwidth == 0 or not others.any():
         # Where all is null, the table keeps one empty line.
         theta = support[others] if others.any() else support
         log_weights = np.log(weights[others]) if others.any() else np.full(1, -np.inf)
-        _visit_shared(family, prior, rows, None, theta, log_weights, None, 0.0, visit)
+        _visit_shared(family, prior, rows, _Points(theta, log_weights), visit)
         return
 
     kernels = Atoms(family.stabilize(support[others]), weights[others])
     sds, own = _plan(family, prior.bandwidth, kernels.support, rows)
     for sd in np.unique(sds[~own]):
-        chosen = (sds == sd) & ~own
+        chosen = np.flatnonzero((sds == sd) & ~own)
         position, step = kernel_lattice(family, kernels.support, prior.bandwidth, sd / steps_per_sd)
         log_weights = _log_prior(family, kernels, prior.bandwidth, position) + math.log(step)
-        index = None if chosen.all() else np.flatnonzero(chosen)
-        theta = family.theta_at(position)
-        _visit_shared(family, prior, rows, index, theta, log_weights, position, step, visit)
+        points = _Points(family.theta_at(position), log_weights, position, step)
+        _visit_shared(family, prior, rows[chosen], points, _within(chosen, visit))
 
     def visit_own(index: Ints) -> None:
         visit(index, _own_masses(family, prior, kernels, rows[index], steps_per_sd))
@@ -101,26 +124,14 @@ def _log_prior(family: Family, kernels: Atoms, bandwidth: float, position: Float
     )
 
 
-def _visit_shared(
-    family: Family,
-    prior: Prior,
-    rows: Rows,
-    index: Ints | None,
-    theta: Floats,
-    log_weights: Floats,
-    position: Floats | None,
-    step: float,
-    visit: Visit,
-) -> None:
-    chosen = rows if index is None else rows[index]
-
+def _visit_shared(family: Family, prior: Prior, rows: Rows, points: _Points, visit: Visit) -> None:
     def work(part: Ints | slice, window: slice) -> None:
-        points = theta[window, None]
-        mass, at_null = _weigh(family, prior, chosen[part], points, log_weights[window, None])
-        cells = None if position is None else position[window, None]
-        visit(part if index is None else index[part], Masses(points, mass, at_null, cells, step))
+        theta, log_weights = points.theta[window, None], points.log_weights[window, None]
+        position = None if points.position is None else points.position[window, None]
+        mass, at_null = _weigh(family, prior, rows[part], theta, log_weights)
+        visit(part, Masses(theta, mass, at_null, position, points.step))
 
-    for_each_tile(family, chosen, theta, work)
+    for_each_tile(family, rows, points.theta, work)
 
 
 def _own_masses(
