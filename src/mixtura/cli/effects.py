@@ -173,7 +173,9 @@ def _answer(
     """Write each row's posterior, and return the ranking and the discoveries for the summary."""
     advance("Working out posteriors")
     known = data.keywords(model.family_)
-    posterior = model.posterior(data.x, questions.smooth, data.weights, **known)
+    posterior = model.posterior(
+        data.x, smooth=questions.smooth, sample_weight=data.weights, **known
+    )
 
     def results() -> dict[str, Any]:
         low, high = posterior.interval(questions.level)
@@ -208,7 +210,7 @@ def _ranking(
         title = f"The {end} highest and {end} lowest estimates of the true {family.parameter}"
     order = order[np.lexsort((order, -means[order]))]
     shown = data[order]
-    posterior = model.posterior(shown.x, ask.smooth, **shown.keywords(family))
+    posterior = model.posterior(shown.x, smooth=ask.smooth, **shown.keywords(family))
     low, high = posterior.interval(ask.level)
     resolution = float(np.median(high - low)) / 2
 

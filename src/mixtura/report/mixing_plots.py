@@ -121,7 +121,7 @@ def _draw_shrinkage(axes: Axes, model: Mixing, data: Observations, smooth: bool)
     inside = np.flatnonzero((raw >= span.low) & (raw <= span.high))
     chosen = inside[_spread_out(raw[inside], span)]
     shown, raw = data[chosen], raw[chosen]
-    posterior = model.posterior(shown.x, smooth, **shown.keywords(family))
+    posterior = model.posterior(shown.x, smooth=smooth, **shown.keywords(family))
     low, high = posterior.interval(0.95)
     axes.vlines(raw, low, high, BLUE, alpha=0.5 if len(raw) < 100 else 0.2, linewidth=1.2)
     axes.scatter(raw, posterior.mean, 14 if len(raw) < 100 else 6, INK, linewidths=0, zorder=3)
