@@ -36,32 +36,45 @@ def price(
 ) -> float:
     """The price of the components of `model`, whose rows have these `moments` (k, ·).
 
-    When `exchanging` components among models of one size, all ample components pay alike, so that
-    the likelihood alone decides between them.
+    When `exchanging` components among models of one size, all ample ones pay `price_in_exchange`.
     """
-    counts = moments[:, 0]
     # Plain lists: small fits ask thousands of times, and NumPy's overhead would dominate.
-    lends, borrows = ample(problem, model, counts).tolist(), borrowed.tolist()
-    rows = counts.tolist()
-    sizes = [math.inf if exchanging and lends[c] else max(rows[c], 1.0) for c in range(len(rows))]
-    total = sum(price_of_place(problem, size) for size in sizes)
-    if all(borrows):  # they share the pooled variances
+    lends, rows = ample(problem, model, moments[:, 0]).tolist(), moments[:, 0].tolist()
+    sizes = [max(count, 1.0) for count in rows]
+    if np.count_nonzero(borrowed) == len(rows):  # they share the pooled variances
+        total = sum(price_of_place(problem, size) for size in sizes)
         spare = max(sum(rows) - len(rows), 0.01)  # as these run out, the variances fit noise
         return (total + model.n_columns / 2 * _log_rows(problem)) * (sum(rows) - 1) / spare
     if problem.structure.shared:
-        return total + price_of_shape(problem)
+        places = sum(price_of_place(problem, math.inf if exchanging else size) for size in sizes)
+        return places + price_of_shape(problem)
 
     parameters = problem.structure.n_shape_parameters(model.n_columns)
     divergences = shape_divergences(model.table, model.factors, model.n_columns).tolist()
+    total = 0.0
     for c, size in enumerate(sizes):
-        if borrows[c]:
-            # Rows wider than their borrowed shape gain from any split, and must pay in proportion.
-            total += (_dispersion(model, moments, c) - 1) * price_of_place(problem, size)
+        if borrowed[c]:
+            # Rows wider than their borrowed shape gain from any split, so they pay in proportion.
+            total += price_of_place(problem, size) * _dispersion(model, moments, c)
+        elif exchanging and lends[c]:
+            total += price_in_exchange(problem)
         else:
-            larger = [j for j in range(len(rows)) if lends[j] and j != c and rows[j] > size]
+            larger = [j for j in range(len(rows)) if lends[j] and rows[j] > size]
             gain = size * min([divergences[c][j] for j in larger], default=math.inf)
-            total += min(max(gain, parameters), price_of_shape(problem, size))
+            shape = min(max(gain, parameters), price_of_shape(problem, size))
+            total += price_of_place(problem, size) + shape
     return total
+
+
+def chance_gain(problem: Problem) -> int:
+    """About what one component too many gains by fitting noise: its number of parameters."""
+    d = problem.source.n_columns
+    return 1 + d + problem.structure.n_shape_parameters(d)
+
+
+def price_in_exchange(problem: Problem) -> float:
+    """With k given the likelihood decides, but mere noise must not displace a minority."""
+    return min(2.0 * chance_gain(problem) + 10, price_of_place(problem) + price_of_shape(problem))
 
 
 def price_of_place(problem: Problem, size: float = math.inf) -> float:

@@ -13,7 +13,13 @@ from mixtura.gaussian.climb import Effort
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.problem import Problem
 from mixtura.gaussian.search.births import propose_births
-from mixtura.gaussian.search.criterion import merit, price_of_place, price_of_shape
+from mixtura.gaussian.search.criterion import (
+    chance_gain,
+    merit,
+    price_in_exchange,
+    price_of_place,
+    price_of_shape,
+)
 from mixtura.gaussian.search.removals import propose_removals
 from mixtura.gaussian.search.splits import Split, Splitter, apply_splits
 
@@ -78,7 +84,9 @@ class Search:
         before = len(self)
         while len(self) > 1:
             least = self.merit(self.fit) - 2 * most  # a refit can win back much of the loss
-            removals = propose_removals(self.problem, self.fit.model, 2 * most)[:2]
+            removals = propose_removals(self.problem, self.fit.model, 2 * most, exchanging=False)[
+                :2
+            ]
             if not any(self._adopt([one.model]) for one in removals if one.merit > least):
                 break
         return len(self) < before
@@ -87,7 +95,7 @@ class Search:
         """Reach exactly k components by the moves that cost least."""
         while len(self) > k:
             removals = propose_removals(self.problem, self.fit.model)[:2]
-            self.fit = max((self._refit(one.model) for one in removals), key=self.merit)
+            self.fit = max((self._refit(one.model) for one in removals), key=self._soundness)
         while len(self) < k:
             fits = [self._refit(model) for model in self._larger(self.fit)[:2]]
             self.fit = max(fits or [self._refit(_with_twin(self.fit.model))], key=self._soundness)
@@ -118,8 +126,7 @@ class Search:
     def _trades(self, fit: Fit) -> Iterator[Fit]:
         """Fits with as many components: remove then split, and split then remove, in turn."""
         splits = self._ranked_splits(fit)
-        d = fit.model.n_columns
-        chance = d + 1 + self.problem.structure.n_shape_parameters(d)  # what overfitting can gain
+        chance = chance_gain(self.problem)
         hope = 3 * max([split.gain - chance for split in splits] + [0.0]) + chance + 10
         if any(split.profit > 0 for split in splits):  # k is too few, so the whole layout is open
             hope = math.inf
@@ -141,7 +148,7 @@ class Search:
 
         A split that breaks off a row or two without paying for them is left out, if others remain.
         """
-        in_full = price_of_place(self.problem) + price_of_shape(self.problem)
+        in_full = price_in_exchange(self.problem)
 
         def worth(split: Split) -> float:
             small = split.fewer_rows < AMPLE * self.problem.fewest_rows

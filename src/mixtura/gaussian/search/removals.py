@@ -17,8 +17,10 @@ class Removal(NamedTuple):
     merit: float  # before any refit
 
 
-def propose_removals(problem: Problem, model: Model, most_loss: float = np.inf) -> list[Removal]:
-    """The likeliest first, leaving out merges that surely lose more than `most_loss`."""
+def propose_removals(
+    problem: Problem, model: Model, most_loss: float = np.inf, exchanging: bool = True
+) -> list[Removal]:
+    """The best first, leaving out merges that surely lose more than `most_loss`."""
     first, second = np.nonzero(np.arange(len(model))[:, None] < np.arange(len(model)))
     merged, least_losses, likely_losses = _merge(problem, model, first, second)
     pairs = [pair for pair in likely_losses.argsort() if least_losses[pair] < most_loss]
@@ -33,7 +35,7 @@ def propose_removals(problem: Problem, model: Model, most_loss: float = np.inf) 
     for start in starts:
         start = problem.structure.share(start.weighing(1.0))
         point = problem.evaluate(start, nothing_held(len(start)))
-        cost = price(problem, start, point.moments, problem.lacks_rows(point.counts))
+        cost = price(problem, start, point.moments, problem.lacks_rows(point.counts), exchanging)
         removals.append(Removal(start, point.log_likelihood - cost))
     return sorted(removals, key=lambda removal: -removal.merit)
 

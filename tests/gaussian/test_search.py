@@ -1,0 +1,147 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
+
+from benchmarks.problems import kept, mixture, planted
+from mixtura import GaussianMixture
+
+
+def test_the_galaxies_keep_their_groups_of_seven_and_three(examples):
+    X = pd.read_csv(examples / "galaxies.csv")
+    assert np.bincount(GaussianMixture().fit_predict(X)).tolist() == [72, 7, 3]
+
+
+def test_old_faithful_has_two_components(examples):
+    model = GaussianMixture().fit(pd.read_csv(examples / "faithful.csv"))
+    assert model.n_components_ == 2
+    assert model.log_likelihood_ == pytest.approx(-1130.264, abs=0.001)
+
+
+@pytest.mark.parametrize("d", [1, 2, 5, 12])
+@pytest.mark.parametrize("n", [2000, 70_000])
+@pytest.mark.parametrize("k", ["auto", 5])
+def test_distant_minorities_are_kept(d, n, k):
+    problem = planted(d, n, d, 3, [4, 25], distance=np.sqrt(d) + 12)
+    model = GaussianMixture(k).fit(problem.X)
+    assert model.n_components_ == 5
+    assert all(kept(model.predict(problem.X), problem))
+    assert all(kept(model.predict_cluster(problem.X), problem))
+    assert (np.diff(model.weights_) <= 0).all()
+
+
+@pytest.mark.parametrize("d", [1, 2, 5, 12])
+@pytest.mark.parametrize("n", [400, 20_000])
+def test_no_cluster_is_invented(d, n):
+    assert GaussianMixture().fit(planted(d, n, d, 2, [], 0).X).n_components_ == 2
+
+
+def test_a_minority_in_a_sorted_file_that_no_sample_holds():
+    X = np.random.default_rng(0).normal(size=(500_000, 2))
+    X[250_000:250_004] += 12
+    assert np.bincount(GaussianMixture().fit_predict(X)).tolist() == [499_996, 4]
+
+
+def test_a_tight_cluster_inside_a_broad_one():
+    random = np.random.default_rng(0)
+    X = np.r_[random.normal(size=(8000, 3)), random.normal(0.6, 0.05, (40, 3))]
+    model = GaussianMixture().fit(X)
+    assert model.n_components_ == 2
+    np.testing.assert_allclose(model.means_[1], 0.6, atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("k", "size", "d", "distance"), [(50, 150, 4, 60), (3, 200, 100, 14), (2, 25, 120, 20)]
+)
+def test_many_clusters_many_columns_and_more_columns_than_rows(k, size, d, distance):
+    random = np.random.default_rng(0)
+    labels = np.repeat(range(k), size)
+    means = random.normal(size=(k, d)) * distance / np.sqrt(2 * d)
+    X = means[labels] + random.normal(size=(k * size, d))
+    model = GaussianMixture().fit(X)
+    assert model.n_components_ == k
+    assert adjusted_rand_score(labels, model.predict(X)) > 0.99
+
+
+def test_the_limit_on_k_is_reported():
+    X, _ = mixture(0, 1000, 2, 5, distance=40)
+    with pytest.warns(UserWarning, match="limit of 3 components"):
+        model = GaussianMixture(max_components=3).fit(X)
+    assert model.n_components_ == 3
+    assert "limit" in model.notes_[0]
+
+
+def test_a_seed_repeats_its_fit():
+    X, _ = mixture(0, 20_000, 3, 4, distance=5)
+    one, other = (GaussianMixture(random_state=7).fit(X) for _ in range(2))
+    np.testing.assert_array_equal(one.covariances_, other.covariances_)
+
+
+cases = st.tuples(
+    st.integers(0, 999), st.sampled_from(["full", "tied", "diag"]), st.sampled_from(["auto", 3])
+)
+
+
+def small_case(case):
+    seed, kind, k = case
+    X = planted(seed, 250, 3, 2, [6], distance=10).X
+    return X, GaussianMixture(k, covariance_type=kind), np.random.default_rng(seed)
+
+
+@given(cases)
+def test_units_origins_and_orders_change_no_cluster(case):
+    X, model, random = small_case(case)
+    labels, log_likelihood = model.fit_predict(X), model.log_likelihood_
+    rows, columns = random.permutation(len(X)), random.permutation(3)
+    scales = 10 ** random.uniform(-6, 6, 3) * random.choice([-1, 1], 3)
+    changed = ((X + random.uniform(-1e4, 1e4, 3)) * scales)[rows][:, columns]
+    assert adjusted_rand_score(labels[rows], model.fit_predict(changed)) == 1
+    shift = len(X) * np.log(np.abs(scales)).sum()
+    assert model.log_likelihood_ + shift == pytest.approx(log_likelihood, abs=0.01)
+
+
+@given(cases)
+def test_weighting_rows_equals_repeating_them(case):
+    X, model, random = small_case(case)
+    weights = random.choice(3, len(X), p=[0.1, 0.7, 0.2])
+    labels, log_likelihood = model.fit_predict(X, sample_weight=weights), model.log_likelihood_
+    assert adjusted_rand_score(labels, model.fit(X.repeat(weights, axis=0)).predict(X)) == 1
+    assert model.log_likelihood_ == pytest.approx(log_likelihood, abs=0.01)
+
+
+def test_components_that_share_a_mode_are_one_cluster():
+    model = GaussianMixture.from_parameters(
+        [0.2, 0.3, 0.1, 0.399, 0.001], [0, 1, 3, 12, 40], [1, 2, 6, 1, 1]
+    )
+    assert model.clusters_.tolist() == [0, 0, 0, 1, 2]
+    assert model.predict_cluster([[2.0], [12], [41]]).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("apart", "clusters"), [(1.9, 1), (3, 2)])
+def test_two_equal_normals_are_two_clusters_once_a_valley_opens(apart, clusters):
+    model = GaussianMixture.from_parameters([0.5, 0.5], [0, apart], [1, 1])
+    assert len(set(model.clusters_)) == clusters
+
+
+@pytest.mark.parametrize(("name", "least"), [("dlbcl", 0.9), ("hipc_tcell", 0.75)])
+def test_clusters_agree_with_published_gates(real_data, name, least):
+    table = pd.read_csv(real_data / f"{name}.csv")
+    X = table.drop(columns="label")
+    assert adjusted_rand_score(table["label"], GaussianMixture().fit(X).predict_cluster(X)) > least
+
+
+def test_real_data_reaches_the_peers_and_the_best_known_fits(real_data):
+    peers = best = 0
+    for entry in json.loads((real_data / "references.json").read_text())["gaussian"]:
+        table = pd.read_csv(real_data / entry["file"])
+        X = table[entry["columns"] or table.columns.drop("label", errors="ignore")]
+        model = GaussianMixture(entry["k"], covariance_type=entry["covariance_type"])
+        model.fit(X / entry["divide_by"], sample_weight=table.get(entry["sample_weight"]))
+        peers += model.log_likelihood_ > max(entry["sklearn"], entry["mclust"]) - 0.5
+        best += model.log_likelihood_ > entry["best_seen"] - 0.5
+    assert peers >= 26
+    assert best >= 22
