@@ -139,7 +139,7 @@ def print_signs(sizes, runs):
     print_header("Scale", "True θ", *(f"n = {n:,}" for n in sizes))
     for label, known in {"1": one_scale, "0.5 to 2": own_scales}.items():
         for name, truth in SPARSE_EFFECTS.items():
-            results = (false_signs(known, truth, n, 5 * runs) for n in sizes)
+            results = (false_signs(known, truth, n, runs * (5 if n < 5000 else 1)) for n in sizes)
             print_row(label, name, *(f"{share:.1%} of {count:.1f}" for share, count in results))
 
 

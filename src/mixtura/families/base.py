@@ -7,6 +7,7 @@ exposure or number of trials, and is 1 in a family that has none.
 
 import math
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import ClassVar, TypeVar
 
 import numpy as np
@@ -74,7 +75,7 @@ class Family(ABC):
         """Roughly the standard deviation of a row's position."""
         return np.ones_like(known)
 
-    @property
+    @cached_property
     def span(self) -> tuple[float, float]:
         """The range of positions."""
         with np.errstate(divide="ignore"):

@@ -20,7 +20,7 @@ from mixtura.mixing.rows import Atoms, Rows
 from mixtura.mixing.settings import Fit, Settings
 from mixtura.mixing.tiling import log_mixture, log_table, scaled_exp
 
-_WARM_START_ABOVE = 3000  # nodes
+_WARM_START_ABOVE = 1500  # nodes
 _CURVE_POINTS = 600
 _ROUNDING = 1e-10  # of the height of a peak of D, for each row
 
@@ -31,7 +31,7 @@ def maximize_likelihood(family: Family, rows: Rows, settings: Settings) -> Fit:
     start, n_iter = None, 0
     for cells in _ever_finer(family, rows):
         sketch = _sketch(family, cells)
-        if start is None and len(sketch) < len(cells.rows):
+        if start is None and 2 * len(sketch) < len(cells.rows):
             rough = solve(family, sketch, settings, 10 * tol)[1]
             start, n_iter = rough.point.atoms, rough.n_iter
         remaining = replace(settings, max_iter=max(settings.max_iter - n_iter, 1))
@@ -88,19 +88,24 @@ def _ever_finer(family: Family, rows: Rows) -> Iterator[Cells]:
         cells = summarize(
             family, rows, FINE._replace(width=FINE.width / shrink, height=FINE.height / shrink)
         )
-        patches = cells.patches
-        own = family.theta_at(family.position(patches.x, patches.known))
-        if len(patches) and not np.isfinite(log_table(family, patches, own[None])).all():
-            break  # a family of counts that has no density between the integers
+        if not _has_density(family, cells.patches):
+            break
         yield cells
     yield summarize(family, rows, FINE._replace(along=len(rows)))
 
 
 def _sketch(family: Family, cells: Cells) -> Rows:
     """Fewer nodes, good to about five digits."""
-    if len(cells.rows) <= _WARM_START_ABOVE or not len(cells.patches):
+    if len(cells.rows) <= _WARM_START_ABOVE:
         return cells.rows
-    return summarize(family, cells.rows, COARSE).rows
+    coarse = summarize(family, cells.rows, COARSE)
+    return coarse.rows if _has_density(family, coarse.patches) else cells.rows
+
+
+def _has_density(family: Family, nodes: Rows) -> bool:
+    """A user's family of counts may have none between the integers."""
+    own = family.theta_at(family.position(nodes.x, nodes.known))
+    return not len(nodes) or bool(np.isfinite(log_table(family, nodes, own[None])).all())
 
 
 def _certified_gap(family: Family, cells: Cells, summit: Summit) -> float:
