@@ -1,4 +1,4 @@
-"""A slow and obvious normal mixture: one row and one component at a time, with SciPy's densities."""
+"""A slow and obvious normal mixture: a row and a component at a time, with SciPy's densities."""
 
 import numpy as np
 from scipy.special import logsumexp

@@ -57,7 +57,7 @@ class GaussianMixture(GaussianPresentation, GaussianDensity):
         The model. After a search, components are ordered by weight.
     log_likelihood_ : The total over rows at these parameters.
     lower_bound_, lower_bounds_ : The log-likelihood a row before the last step, and before each.
-    converged_, n_iter_, n_passes_ : How the last climb ended, its steps, and the whole fit's passes.
+    converged_, n_iter_, n_passes_ : How the last climb ended, its steps, and the fit's passes.
     n_rows_ : The total weight of the rows.
     flags_ : For each component None, or why it is not a plain maximum-likelihood fit.
     notes_ : Remarks on the whole fit.
@@ -153,7 +153,7 @@ class GaussianMixture(GaussianPresentation, GaussianDensity):
     def standard_errors(
         self, X: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> StandardErrors:
-        """Of `weights_`, `means_` and `covariances_`, from the fitted rows' observed information."""
+        """Of `weights_`, `means_` and `covariances_`, from the information in the fitted rows."""
         return self._errors(self._fitted_rows(X, sample_weight))
 
     def _cheap_standard_errors(

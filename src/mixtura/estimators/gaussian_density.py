@@ -27,6 +27,11 @@ class GaussianDensity(DensityMixin, BaseEstimator):
 
     covariance_type: str
     random_state: Any
+    weights_: Floats
+    means_: Floats
+    covariances_: Floats
+    _last_model: Model | None
+    _clusters: Ints | None
 
     @classmethod
     def from_parameters(
@@ -169,8 +174,7 @@ class GaussianDensity(DensityMixin, BaseEstimator):
 
     def _describe(self, structure: Structure, k: int, d: int) -> None:
         self._structure, self._fixed = structure, nothing_held(k)
-        self._last_model: Model | None = None
-        self._clusters: Ints | None = None
+        self._last_model = self._clusters = None
         self.n_components_, self.n_features_in_ = k, d
         self.flags_: list[str | None] = [None] * k
         self.notes_: list[str] = []

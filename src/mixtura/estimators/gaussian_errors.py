@@ -37,7 +37,7 @@ def standard_errors(
             "standard errors; use fewer columns or a simpler covariance type."
         )
     table = error_table(information) if size else np.zeros(model.table.shape)
-    withheld = list(flags) if table is not None else [flag or _FLAT for flag in flags]
+    withheld = [flag or (_FLAT if table is None else None) for flag in flags]
     errors = Model(np.zeros(model.table.shape) if table is None else table, model.n_columns)
     errors.table[[reason is not None for reason in withheld]] = np.nan
     covariances = structure.to_public(errors.covariances)

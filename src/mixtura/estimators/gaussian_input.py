@@ -43,15 +43,15 @@ def training_rows(estimator: Any, X: Any, sample_weight: ArrayLike | None, reset
         rows = rows[rows.weights > 0]
     if rows.incomplete:
         missing = np.isnan(rows.values)
-        for column in np.flatnonzero(missing.all(axis=0)):
+        for column in np.flatnonzero(missing.all(axis=0)).tolist():
             raise ValueError(
                 f"Column {column_label(estimator, column)} has no values; leave it out or fill it."
             )
         # Rows with the same missing columns share their work when they are adjacent.
         order = np.lexsort(np.packbits(missing, axis=1).T)
-        rows = rows[order[~missing.all(axis=1)[order]]]
+        rows = rows[order[~missing[order].all(axis=1)]]
     magnitudes = np.fmax.reduce(np.abs(rows.sample(1000, 0).values), axis=0)
-    for column in np.flatnonzero((magnitudes > 0) & (magnitudes < 1 / _LARGEST)):
+    for column in np.flatnonzero((magnitudes > 0) & (magnitudes < 1 / _LARGEST)).tolist():
         raise ValueError(
             f"The values of column {column_label(estimator, column)} are below {1 / _LARGEST:g}, "
             "too small to square; rescale the column or take logarithms."

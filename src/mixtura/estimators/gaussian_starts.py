@@ -97,9 +97,9 @@ def starts(
     given: Given, method: str, random: RandomState, count: int, problem: Problem
 ) -> Iterator[Model]:
     """`count` starts, each with the given parameters and the rest from `method`."""
-    if not count or given.k is None:
-        return
     k, weights, means, covariances = given
+    if not count or k is None:
+        return
     if weights is not None and means is not None and covariances is not None:
         yield Model.of(weights, means, covariances)
         return
@@ -107,6 +107,7 @@ def starts(
     rows = source if isinstance(source, Rows) else source.sample(_STREAMED_SAMPLE, 0)
     rough = rough_model(problem, rows)
     complete = Rows(impute(rough, rows), rows.weights) if rows.incomplete else rows
+    memberships: Iterator[Floats]
     from_means = method == "auto" and means is not None
     for _ in range(1 if from_means else count):
         if method == "auto" and means is not None:
@@ -148,7 +149,7 @@ def _kmeans_plusplus(rows: Rows, k: int, random: RandomState) -> Iterator[Floats
 
 def _random(rows: Rows, k: int, random: RandomState) -> Iterator[Floats]:
     shares = random.uniform(size=(rows.n_rows, k))
-    return iter(shares.T / shares.sum(axis=1))
+    yield from shares.T / shares.sum(axis=1)
 
 
 def _random_from_data(rows: Rows, k: int, random: RandomState) -> Iterator[Floats]:

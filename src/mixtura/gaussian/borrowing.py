@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixtura.arrays import Bools, Floats
+from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.rows import Rows
 from mixtura.gaussian.climb import Effort, climb
 from mixtura.gaussian.floors import on_floor
@@ -88,8 +88,25 @@ def _lend(
     lenders = model[own] if own.any() else lenders or _pooled(problem, observed, counts)
     lent = Model(model.table.copy(), model.n_columns)
     chosen = likeliest(lenders, Rows(model.means[borrowed]))
-    lent.covariances[borrowed] = lenders.covariances[chosen]
-    return lent
+    lent.covariances[borrowed] = _blend(lenders, chosen)
+    return problem.constrain(lent, ~np.column_stack([borrowed] * 3))
+
+
+OWN, CAP = 0.5, 2.0
+
+
+def _blend(lenders: Model, chosen: Ints) -> Floats:
+    """Each chosen shape averaged with all lenders', so that its thin directions do not mislead.
+
+    A far wider lender is first scaled down, to twice the chosen one's variance on average.
+    """
+    k, d = lenders.means.shape
+    shapes = lenders.covariances.reshape(k, -1)
+    precisions = lenders.whiteners**2 if lenders.diagonal else lenders.precisions
+    widths = precisions[chosen].reshape(len(chosen), -1) @ shapes.T / d
+    others = np.einsum("ij,jp->ip", np.minimum(CAP / widths, 1), shapes) / k
+    blend: Floats = OWN * shapes[chosen] + (1 - OWN) * others
+    return blend.reshape(-1, *lenders.covariances.shape[1:])
 
 
 def _pooled(problem: Problem, observed: Model, counts: Floats) -> Model:

@@ -57,7 +57,7 @@ def fit(source: Source, settings: Settings) -> Result:
         # A given start has all columns, and one variance cannot be thin in some columns only.
         structure, dependent = settings.structure, dependence.dependent
         if structure.diagonal:
-            dependence = dependence.only(~dependence.slopes.any(axis=0))
+            dependence = dependence.only(np.count_nonzero(dependence.slopes, axis=0) == 0)
         given = not settings.seeds or settings.ridge is not None
         if given or structure.isotropic or not len(dependence.dependent):
             return replace(_fit(source, settings), dependent=dependent)

@@ -168,7 +168,8 @@ def error_table(information: Information) -> Floats | None:
             (information.chart.displacements(batch) ** 2).sum(axis=0)
             for batch in _batches(directions)
         )
-    return np.sqrt(variances)
+    errors: Floats = np.sqrt(variances)
+    return errors
 
 
 def _batches(vectors: Floats) -> list[Floats]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mixtura.arrays import Floats
+from mixtura.arrays import Bools, Floats
 from mixtura.data.rows import Rows
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import total_moments
@@ -23,7 +23,7 @@ def rough_model(problem: Problem, rows: Rows) -> Model:
 
 
 def from_memberships(
-    problem: Problem, rows: Rows, memberships: Iterable[Floats], around: Model
+    problem: Problem, rows: Rows, memberships: Iterable[Floats | Bools], around: Model
 ) -> Model:
     """The EM step from one membership vector (n,) a component.
 

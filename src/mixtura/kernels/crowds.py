@@ -35,7 +35,7 @@ def crowded_cell(rows: Floats, weights: Floats, total: float, crowd: Bools) -> N
                 key = (key + np.uint64(np.int64(level))) * _MIXER
                 key ^= key >> np.uint64(29)
                 radius += level * level
-            slot = np.intp((key * _MIXER) >> np.uint64(64 - bits))
+            slot = int(np.intp((key * _MIXER) >> np.uint64(64 - bits)))
             while counts[slot] > 0.0 and keys[slot] != key:
                 slot = (slot + 1) & (len(counts) - 1)
             keys[slot], radii[slot], slots[i] = key, radius * width * width, slot

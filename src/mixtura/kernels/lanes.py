@@ -43,7 +43,9 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, lanes, ir.VectorType(ir.DoubleType(), lanes.width))
 
 
-def _primitive(result_type: Callable[..., Any], *patterns: tuple[Any, ...], of: Any = None) -> Any:
+def _primitive(
+    result_type: Callable[..., Any], *patterns: tuple[Any, ...], of: Any = None
+) -> Callable[[Any], Callable[..., Any]]:
     """Make `emit(builder, *values)` callable in kernels, for each pattern of argument types.
 
     Scalars that meet lanes are repeated, and an array with two indices arrives as an address.

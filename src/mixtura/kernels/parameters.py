@@ -1,5 +1,6 @@
-"""The arithmetic between two Gaussian passes, compiled because small fits repeat it thousands of
-times. Every array is a table with one row a component: [ weight | mean (d) | covariance (d² or d) ].
+"""The arithmetic between two Gaussian passes, compiled because small fits repeat it so often.
+
+Every array is a table with one row a component: [ weight | mean (d) | covariance (d² or d) ].
 """
 
 import math

@@ -21,25 +21,23 @@ _SHAPES_PER_ROW = 4.0  # likewise for an entry of a covariance
 _PRICE_OF_BEING = 6.0  # keeps chance clumps out when there are few columns
 _FEWEST_IN_A_GROUP = 1.5  # a lone row is no group, and pays in full
 _FEWEST_ROWS = 100.0  # with fewer, ½ log n is too low a price, and clusters would be invented
-_PRIOR_FREEDOM = 20.0  # steadies a dispersion that rests on a few numbers
-_WIDEST = 4.0
 
 
 def merit(problem: Problem, fit: Fit, exchanging: bool = False) -> float:
     """The log-likelihood less the price."""
-    cost = price(problem, fit.model, fit.point.moments, fit.borrowed, exchanging)
+    cost = price(problem, fit.model, fit.point.counts, fit.borrowed, exchanging)
     return fit.point.log_likelihood - cost
 
 
 def price(
-    problem: Problem, model: Model, moments: Floats, borrowed: Bools, exchanging: bool = False
+    problem: Problem, model: Model, counts: Floats, borrowed: Bools, exchanging: bool = False
 ) -> float:
-    """The price of the components of `model`, whose rows have these `moments` (k, ·).
+    """The price of the components of `model`, which hold `counts` (k,) of the problem's rows.
 
     When `exchanging` components among models of one size, all ample ones pay `price_in_exchange`.
     """
     # Plain lists: small fits ask thousands of times, and NumPy's overhead would dominate.
-    lends, rows = ample(problem, model, moments[:, 0]).tolist(), moments[:, 0].tolist()
+    lends, rows = ample(problem, model, counts).tolist(), counts.tolist()
     sizes = [max(count, 1.0) for count in rows]
     if np.count_nonzero(borrowed) == len(rows):  # they share the pooled variances
         total = sum(price_of_place(problem, size) for size in sizes)
@@ -54,8 +52,7 @@ def price(
     total = 0.0
     for c, size in enumerate(sizes):
         if borrowed[c]:
-            # Rows wider than their borrowed shape gain from any split, so they pay in proportion.
-            total += price_of_place(problem, size) * _dispersion(model, moments, c)
+            total += price_of_place(problem, size)
         elif exchanging and lends[c]:
             total += price_in_exchange(problem)
         else:
@@ -92,20 +89,6 @@ def price_of_shape(problem: Problem, size: float = math.inf) -> float:
     each = min(math.log(_SHAPES_PER_ROW * size), _log_rows(problem)) / 2
     # A few rows that happen to lie close together gain more than their parameters are worth.
     return parameters * each * (1 + problem.fewest_rows / size)
-
-
-def _dispersion(model: Model, moments: Floats, c: int) -> float:
-    """How many times wider, in variance, the rows of component c are than its covariance."""
-    d = model.n_columns
-    scatter = Model(moments, d).covariances[c]
-    whitener = model.whiteners[c]
-    if model.diagonal:
-        squares = scatter @ whitener**2
-    else:
-        lower = np.tril(scatter)
-        squares = np.vdot(whitener @ (2 * lower - np.diag(lower.diagonal())), whitener)
-    freedom = d * max(moments[c, 0] - 1, 0)
-    return float(min(max((squares + _PRIOR_FREEDOM) / (freedom + _PRIOR_FREEDOM), 1), _WIDEST))
 
 
 def _log_rows(problem: Problem) -> float:

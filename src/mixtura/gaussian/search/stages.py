@@ -11,7 +11,6 @@ from mixtura.gaussian.search.moves import Search
 from mixtura.gaussian.starts import one_component
 from mixtura.gaussian.structures import Structure
 
-
 _FIRST_SAMPLE = 2500
 _ROWS_PER_SHAPE_PARAMETER = 10
 _SCARCE = 5  # rows a shape parameter, below which simpler structures may see more
