@@ -18,6 +18,7 @@ from mixtura import NonparametricMixture
 PEERS = Path(__file__).with_name("peers")
 MIXSQP = ["Rscript", PEERS / "mixsqp.R"]
 WEKA = ["java", "-cp", "/usr/share/java/weka.jar", PEERS / "WekaMeasure.java"]
+LIMIT = 80  # seconds
 EFFECTS = {
     "sparse": lambda random, n: 3.0 * (random.random(n) < 0.2),
     "t3": lambda random, n: random.standard_t(3, n),
@@ -31,11 +32,14 @@ def draw(effects, n, own_scales=False):
 
 
 def run_peer(command, values):
-    """The numbers that a peer prints when given these values."""
+    """The numbers that a peer prints when given these values, or None if it takes too long."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "values"
         values.tofile(path)
-        done = subprocess.run([*command, path], capture_output=True, check=True, timeout=600)
+        try:
+            done = subprocess.run([*command, path], capture_output=True, check=True, timeout=LIMIT)
+        except subprocess.TimeoutExpired:
+            return None
     return [float(word) for word in done.stdout.split()]
 
 
@@ -44,9 +48,14 @@ def time_fit(x, scale=1.0, method="npmle"):
     return best_time(lambda: model.fit(x, scale=scale)), model
 
 
-def compare(label, n, ours, theirs, *more):
-    times = f"{theirs * 1e3:,.0f}", f"{ours * 1e3:,.1f}"
-    print_row(label, f"{n:,}", *times, f"{theirs / ours:,.0f}×", *more)
+def compare(label, n, ours, peer, model=None):
+    """`peer` holds its seconds and, to set beside the model's, its log-likelihood."""
+    if peer is None:
+        print_row(label, f"{n:,}", f"unfinished after {LIMIT} s", f"{ours * 1e3:,.1f}", "")
+        return
+    gain = [f"{model.log_likelihood_ - peer[1]:+.3f}"] if model else []
+    times = f"{peer[0] * 1e3:,.0f}", f"{ours * 1e3:,.1f}"
+    print_row(label, f"{n:,}", *times, f"{peer[0] / ours:,.0f}×", *gain)
 
 
 def against_mixsqp(names, sizes, own_scales):
@@ -54,16 +63,16 @@ def against_mixsqp(names, sizes, own_scales):
     for name in names:
         for n in sizes:
             x, scale = draw(name, n, own_scales)
-            theirs, value = run_peer(MIXSQP, np.r_[x, np.broadcast_to(scale, n)])
+            peer = run_peer(MIXSQP, np.r_[x, np.broadcast_to(scale, n)])
             ours, model = time_fit(x, scale)
-            compare(name, n, ours, theirs, f"{model.log_likelihood_ - value:+.3f}")
+            compare(name, n, ours, peer, model)
 
 
 def against_weka(names):
     print_header("Effects", "n", "Weka (ms)", "mixtura (ms)", "Ratio")
     for name in names:
         x, _ = draw(name, 3000)
-        compare(name, len(x), time_fit(x, method="measure")[0], *run_peer(WEKA, x))
+        compare(name, len(x), time_fit(x, method="measure")[0], run_peer(WEKA, x))
 
 
 def against_sort(names):
