@@ -1,7 +1,7 @@
 """Rows in memory, and the interface that any source of rows offers."""
 
-from collections.abc import Callable
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -19,14 +19,24 @@ _MOST_BLOCKS = 64
 
 
 class Source(Protocol):
-    """Runs a function over all its rows, block by block, and knows no statistics."""
+    """Runs a function over all its rows, block by block, and knows no statistics.
 
-    n_rows: int
-    n_columns: int
-    total_weight: float
+    It may have `columns`, a list of names. Its blocks carry their weights and may be unchecked.
+    """
 
-    def map(self, function: Callable[["Rows"], Result], work_per_row: int) -> list[Result]:
-        """The function's result on each block, in an order and with cuts that never vary."""
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def n_columns(self) -> int: ...
+    @property
+    def total_weight(self) -> float: ...
+
+    def map(self, function: Callable[["Rows"], Result], work_per_row: int) -> Iterable[Result]:
+        """The function's result on each block, in row order and with cuts that never vary.
+
+        The function may run in another process, so it must pickle and return all that it finds.
+        The results of a `Reduction` may come back already merged.
+        """
 
     def sample(self, size: int, seed: int) -> "Rows":
         """About `size` rows drawn evenly, with their own weights; all rows if there are no more."""
@@ -53,6 +63,9 @@ class Rows:
         weights = self.weights[chosen] if self.weights.size else None
         return Rows(self.values[chosen], weights, self.incomplete)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, (self.values, self.weights, self.incomplete)
+
     def counts(self) -> Floats:
         """Each row's weight, shape (n,)."""
         return self.weights if self.weights.size else np.ones(self.n_rows)
@@ -71,11 +84,24 @@ class Rows:
         return map_in_order(lambda cut: function(self[cut]), self.cuts(work_per_row))
 
     def sample(self, size: int, seed: int) -> "Rows":
-        if size >= self.n_rows:
-            return self
-        # One row from each of `size` equal stretches: in order, and even on a sorted file.
-        edges = np.arange(size + 1) * self.n_rows // size
-        return self[np.random.default_rng(seed).integers(edges[:-1], edges[1:])]
+        return self if size >= self.n_rows else self[sample_positions(self.n_rows, size, seed)]
+
+
+def sample_positions(n_rows: int, size: int, seed: int) -> Ints:
+    """One row from each of `size` equal stretches: in order, and even on a sorted file."""
+    size = min(size, n_rows)
+    edges = np.arange(size + 1) * n_rows // size
+    return np.random.default_rng(seed).integers(edges[:-1], edges[1:])
+
+
+def split_positions(positions: Ints, starts: Ints) -> list[Ints]:
+    """Sorted row numbers as each block's own, given the row at which each block starts."""
+    parts = np.split(positions, np.searchsorted(positions, starts[1:]))
+    return [part - start for part, start in zip(parts, starts, strict=True)]
+
+
+def join(first: Rows, second: Rows) -> Rows:
+    return concatenate([first, second])
 
 
 def concatenate(parts: list[Rows]) -> Rows:

@@ -1,9 +1,12 @@
 """Checks of input that both estimators share. The command prints these same words."""
 
+from typing import NoReturn
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mixtura.arrays import Floats
+from mixtura.data.shapes import check_one_a_row
 
 
 def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
@@ -13,19 +16,23 @@ def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats 
     weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise ValueError(
-            f"The weights have shape {weights.shape} but the data has {n_rows} rows; "
-            "give one weight for each row."
-        )
+    check_one_a_row("weight", weights.shape, n_rows)
     bad = ~np.isfinite(weights) | (weights < 0)
     if bad.any():
         row = int(bad.argmax())
-        cause = "negative" if weights[row] < 0 else "not finite"
-        raise ValueError(
-            f"The weight of row {row} (counting from 0) is {cause} ({weights[row]:g}); "
-            "a weight counts rows, so make it zero or a positive number."
-        )
-    if not weights.any():
-        raise ValueError("All weights are zero; give at least one row a positive weight.")
+        refuse_weight(row, weights[row])
+    check_some_weight(bool(weights.any()))
     return weights
+
+
+def refuse_weight(row: int, weight: float) -> NoReturn:
+    cause = "negative" if weight < 0 else "not finite"
+    raise ValueError(
+        f"The weight of row {row} (counting from 0) is {cause} ({weight:g}); "
+        "a weight counts rows, so make it zero or a positive number."
+    )
+
+
+def check_some_weight(any_positive: bool) -> None:
+    if not any_positive:
+        raise ValueError("All weights are zero; give at least one row a positive weight.")

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from mixtura.arrays import Ints
-from mixtura.data.rows import Rows, Source
+from mixtura.data.rows import Source
 from mixtura.estimators.gaussian_density import GaussianDensity
 from mixtura.estimators.gaussian_errors import StandardErrors, standard_errors
-from mixtura.estimators.gaussian_input import column_label, training_rows
+from mixtura.estimators.gaussian_input import column_label, counted_rows, training_rows
 from mixtura.estimators.gaussian_options import make_settings
 from mixtura.estimators.gaussian_presentation import GaussianPresentation
 from mixtura.estimators.gaussian_record import restore, to_record
@@ -112,9 +112,7 @@ class GaussianMixture(GaussianPresentation, GaussianDensity):
             last = self._model
             warm = Given(len(last), last.weights, last.means, last.covariances)
         rows = training_rows(self, X, sample_weight, reset=warm is None)
-        # Weights that are all below 1 cannot be counts of rows, so the heaviest counts as one.
-        unit = min(rows.weights.max(), 1.0) if rows.weights.size else 1.0
-        counted = rows if unit == 1 else Rows(rows.values, rows.weights / unit, rows.incomplete)
+        counted, unit = counted_rows(rows)
         settings = make_settings(self, counted, warm)
         result = fitting.fit(counted, settings)
 

@@ -1,9 +1,10 @@
 """What a `GaussianMixture` answers once it has parameters, fitted or given."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +13,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura.arrays import Floats, Ints
-from mixtura.estimators.gaussian_input import checked_rows
+from mixtura.data.device import beside, namespace
+from mixtura.data.sources import as_source
+from mixtura.estimators.gaussian_input import checked_source, for_each_row
 from mixtura.estimators.gaussian_options import PARTS, structure_named
 from mixtura.estimators.gaussian_starts import check_parameters
 from mixtura.gaussian import distribution, passes
@@ -21,9 +24,14 @@ from mixtura.gaussian.modes import find_clusters
 from mixtura.gaussian.problem import COVARIANCE, MEAN, WEIGHT, nothing_held
 from mixtura.gaussian.structures import Structure
 
+Answer = TypeVar("Answer")
+
 
 class GaussianDensity(DensityMixin, BaseEstimator):
-    """Everywhere, `X` has shape (n, d), and a NaN cell is missing at random."""
+    """Everywhere, `X` has shape (n, d), and a NaN cell is missing at random.
+
+    Answers for each row are lazy for Dask input, and stay on the device of a device array.
+    """
 
     covariance_type: str
     random_state: Any
@@ -60,19 +68,19 @@ class GaussianDensity(DensityMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> Ints:
         """Each row's likeliest component, shape (n,)."""
-        return passes.likeliest(self._model, checked_rows(self, X))
+        return self._for_each_row(X, passes.likeliest)
 
     def predict_cluster(self, X: ArrayLike) -> Ints:
         """The cluster of each row's likeliest component, shape (n,); see `clusters_`."""
-        return self.clusters_[self.predict(X)]
+        return self._for_each_row(X, partial(_likeliest_cluster, self.clusters_))
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Each row's probability of belonging to each component, shape (n, k)."""
-        return passes.responsibilities(self._model, checked_rows(self, X))
+        return self._for_each_row(X, passes.responsibilities)
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Each row's log-density, shape (n,)."""
-        return passes.log_densities(self._model, checked_rows(self, X))
+        return self._for_each_row(X, passes.log_densities)
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -92,7 +100,7 @@ class GaussianDensity(DensityMixin, BaseEstimator):
 
     def impute(self, X: ArrayLike) -> Floats:
         """A copy of `X` with each NaN replaced by its mean given the rest of its row."""
-        return passes.impute(self._model, checked_rows(self, X))
+        return self._for_each_row(X, passes.impute)
 
     def sample(self, n_samples: int = 1) -> tuple[Floats, Ints]:
         """New rows (n_samples, d), grouped by component, and their components."""
@@ -122,8 +130,8 @@ class GaussianDensity(DensityMixin, BaseEstimator):
         """The density of rows (n, d), or of a list of values if the model has one column."""
         model = self._model
         if model.n_columns == 1 and np.ndim(x) < 2:
-            x = np.reshape(x, (-1, 1))
-        return np.exp(self.score_samples(x))
+            x = np.reshape(x, (-1, 1)) if as_source(x) is None else _as_column(x)
+        return self._for_each_row(x, _densities)
 
     def cdf(self, x: ArrayLike) -> Floats:
         """P(X ≤ x), for a model of one column."""
@@ -180,12 +188,14 @@ class GaussianDensity(DensityMixin, BaseEstimator):
         self.notes_: list[str] = []
 
     def _total_score(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
-        model, rows = self._model, checked_rows(self, X, sample_weight)
-        log_density = passes.log_densities(model, rows)
-        return float((log_density * rows.counts()).sum()), rows.total_weight
+        model, rows = self._model, checked_source(self, X, sample_weight)
+        return passes.total_log_density(rows, model), rows.total_weight
+
+    def _for_each_row(self, X: ArrayLike, answer: Callable[[Model, Any], Answer]) -> Answer:
+        return cast(Answer, for_each_row(self, X, partial(answer, self._model)))
 
     def _surprise(self, X: ArrayLike) -> Floats:
-        return distribution.tail_probability(self._model, checked_rows(self, X))
+        return self._for_each_row(X, distribution.tail_probability)
 
     def _n_parameters(self) -> int:
         k, d = self._model.means.shape
@@ -231,6 +241,19 @@ class GaussianDensity(DensityMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _likeliest_cluster(clusters: Ints, model: Model, rows: Any) -> Ints:
+    labels = passes.likeliest(model, rows)
+    return cast(Ints, namespace(labels).take(beside(labels, clusters), labels))
+
+
+def _densities(model: Model, rows: Any) -> Floats:
+    return cast(Floats, namespace(rows.values).exp(passes.log_densities(model, rows)))
+
+
+def _as_column(vector: Any) -> Any:
+    return vector.to_frame() if hasattr(vector, "to_frame") else vector[..., None]
 
 
 def _values(x: ArrayLike) -> Floats:

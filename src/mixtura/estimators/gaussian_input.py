@@ -1,23 +1,49 @@
 """Turn the `X` of `GaussianMixture`'s methods into checked rows."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import validate_data
 
-from mixtura.arrays import Floats
+from mixtura.arrays import Bools, Floats
+from mixtura.data.device import Block
 from mixtura.data.named import NamedColumns
-from mixtura.data.rows import Rows
-from mixtura.estimators.checks import check_sample_weight
+from mixtura.data.rows import Rows, Source
+from mixtura.data.sources import as_source, column_names
+from mixtura.data.survey import (
+    LARGEST,
+    Cell,
+    Survey,
+    UsefulRows,
+    inspect_cells,
+    marked_rows,
+    survey,
+    useful_part,
+)
+from mixtura.data.views import View
+from mixtura.estimators.checks import check_sample_weight, check_some_weight, refuse_weight
 
 MOST_COLUMNS = 2000  # for whole covariance matrices, each of which then takes 32 MB
-_LARGEST = 1e100  # so that squares and their sums stay finite
+
+# The search samples all the rows of a source this small, so it may as well be fetched once.
+_FETCHED_ROWS, _FETCHED_CELLS = 60_000, 2**20
+_NO_ROWS = "The data has no rows; give at least two rows of numbers."
 
 
 def column_label(estimator: Any, column: int) -> str:
     """How a message names a column."""
-    names = getattr(estimator, "feature_names_in_", None)
+    return _labels(estimator)(column)
+
+
+def _labels(estimator: Any) -> Callable[[int], str]:
+    """`column_label` without the estimator, for a task that runs later."""
+    return partial(_label, getattr(estimator, "feature_names_in_", None))
+
+
+def _label(names: Any, column: int) -> str:
     return f"{column} (counting from 0)" if names is None else repr(str(names[column]))
 
 
@@ -27,36 +53,125 @@ def checked_rows(
     """Finite or NaN values. `reset` records the columns; otherwise they must match the record."""
     values = _as_array(estimator, X, reset)
     if not len(values):
-        raise ValueError("The data has no rows; give at least two rows of numbers.")
+        raise ValueError(_NO_ROWS)
     incomplete = False
     flat = values.reshape(-1)
-    if not np.einsum("i,i->", flat, flat) < _LARGEST:  # one quick look finds every special value
-        _refuse_extremes(estimator, values)
-        incomplete = bool(np.isnan(flat).any())
+    if not np.einsum("i,i->", flat, flat) < LARGEST:  # one quick look finds every special value
+        incomplete, extreme = inspect_cells(values)
+        if extreme:
+            _refuse_extreme(_labels(estimator), extreme)
     return Rows(values, check_sample_weight(sample_weight, len(values)), incomplete)
 
 
-def training_rows(estimator: Any, X: Any, sample_weight: ArrayLike | None, reset: bool) -> Rows:
-    """`checked_rows` without those that carry no information, arranged for fast passes."""
-    rows = checked_rows(estimator, X, sample_weight, reset)
-    if rows.weights.size and not rows.weights.all():
-        rows = rows[rows.weights > 0]
-    if rows.incomplete:
-        missing = np.isnan(rows.values)
-        for column in np.flatnonzero(missing.all(axis=0)).tolist():
-            raise ValueError(
-                f"Column {column_label(estimator, column)} has no values; leave it out or fill it."
-            )
-        # Rows with the same missing columns share their work when they are adjacent.
-        order = np.lexsort(np.packbits(missing, axis=1).T)
-        rows = rows[order[~missing[order].all(axis=1)]]
+def checked_source(estimator: Any, X: Any, sample_weight: Any) -> Source:
+    """`checked_rows` for rows that may be anywhere."""
+    source = _source(estimator, X, sample_weight, reset=False)
+    if source is None:
+        return checked_rows(estimator, X, sample_weight)
+    return marked_rows(source, _checked_survey(estimator, source))
+
+
+def training_rows(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Rows | UsefulRows:
+    """`checked_source` without the rows that carry no information, arranged for fast passes."""
+    rows: Rows | UsefulRows
+    source = _source(estimator, X, sample_weight, reset)
+    if source is None:
+        rows = checked_rows(estimator, X, sample_weight, reset)
+        if rows.incomplete or rows.weights.size:
+            rows = useful_part(rows)
+        if rows.incomplete:
+            _check_seen(estimator, ~np.isnan(np.fmax.reduce(rows.values, axis=0, initial=np.nan)))
+    else:
+        found = _checked_survey(estimator, source)
+        _check_seen(estimator, found.seen)
+        rows = UsefulRows.of(source, found)
+        if rows.n_rows <= min(_FETCHED_ROWS, _FETCHED_CELLS // rows.n_columns):
+            rows = useful_part(rows.sample(rows.n_rows, 0))
     magnitudes = np.fmax.reduce(np.abs(rows.sample(1000, 0).values), axis=0)
-    for column in np.flatnonzero((magnitudes > 0) & (magnitudes < 1 / _LARGEST)).tolist():
+    for column in np.flatnonzero((magnitudes > 0) & (magnitudes < 1 / LARGEST)).tolist():
         raise ValueError(
-            f"The values of column {column_label(estimator, column)} are below {1 / _LARGEST:g}, "
+            f"The values of column {column_label(estimator, column)} are below {1 / LARGEST:g}, "
             "too small to square; rescale the column or take logarithms."
         )
     return rows
+
+
+def counted_rows(rows: Rows | UsefulRows) -> tuple[Source, float]:
+    """The rows with their weights as counts, and the weight that counts as one.
+
+    Weights that are all below 1 cannot be counts of rows, so there the heaviest counts as one.
+    """
+    if isinstance(rows, Rows):
+        unit = min(rows.weights.max(), 1.0) if rows.weights.size else 1.0
+        return rows if unit == 1 else _counted_in(unit, rows), unit
+    if rows.heaviest >= 1:
+        return rows, 1.0
+    sizes = rows.n_rows, rows.n_columns, rows.total_weight / rows.heaviest
+    return View(rows, partial(_counted_in, rows.heaviest), *sizes), rows.heaviest
+
+
+def _counted_in(unit: float, block: Block) -> Block:
+    return type(block)(block.values, block.weights / unit, block.incomplete)
+
+
+def for_each_row(estimator: Any, X: Any, answer: Callable[[Any], Any]) -> Any:
+    """`answer` of the checked rows, kept where they are: in NumPy, in Dask or on a device."""
+    source: Any = _source(estimator, X, None, reset=False)
+    if source is None:
+        return answer(checked_rows(estimator, X))
+    if not hasattr(source, "map_rows"):
+        source = marked_rows(source, _checked_survey(estimator, source))
+        return np.concatenate(list(source.map(answer, 1000)))
+    if not getattr(source, "lazy", False) and not source.n_rows:
+        raise ValueError(_NO_ROWS)
+    like = answer(Rows(np.zeros((1, source.n_columns))))[:0]
+    return source.map_rows(partial(_checked_answer, _labels(estimator), answer), like)
+
+
+def _checked_answer(
+    labels: Callable[[int], str], answer: Callable[[Block], Any], block: Block, start: int | None
+) -> Any:
+    incomplete, extreme = inspect_cells(block.values)
+    if extreme:
+        _refuse_extreme(labels, extreme, start)
+    return answer(type(block)(block.values, None, incomplete))
+
+
+def _source(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Source | None:
+    """An unchecked source whose columns are those of the fit, or None for rows in memory."""
+    source = as_source(X, sample_weight)
+    if source is None:
+        return None
+    if getattr(X, "ndim", 2) != 2:
+        raise ValueError(
+            "Expected 2D array, got 1D array instead; give a table, such as X[:, None] or "
+            "X.to_frame() for one column."
+        )
+    if (names := column_names(source)) is not None:
+        _match_names(estimator, names, reset)
+    else:
+        shape = np.empty((0, source.n_columns))
+        validate_data(estimator, shape, reset=reset, skip_check_array=True)
+    return source
+
+
+def _checked_survey(estimator: Any, source: Source) -> Survey:
+    if not source.n_rows:
+        raise ValueError(_NO_ROWS)
+    found = survey(source)
+    if found.extreme:
+        _refuse_extreme(_labels(estimator), found.extreme)
+    if found.bad_weight:
+        refuse_weight(found.bad_weight.row, found.bad_weight.value)
+    check_some_weight(found.total_weight > 0)
+    return found
+
+
+def _check_seen(estimator: Any, seen: Bools) -> None:
+    for column in np.flatnonzero(~seen).tolist():
+        raise ValueError(
+            f"Column {column_label(estimator, column)} has no values; leave it out or fill it."
+        )
 
 
 def _as_array(estimator: Any, X: Any, reset: bool) -> Floats:
@@ -68,23 +183,26 @@ def _as_array(estimator: Any, X: Any, reset: bool) -> Floats:
         options = {"ensure_all_finite": False, "ensure_min_samples": 0, "order": "C"}
         values: Floats = validate_data(estimator, X, reset=reset, dtype=np.float64, **options)
         return values
-    if reset:
-        estimator.n_features_in_ = len(X.columns)
-        estimator.feature_names_in_ = np.array(X.columns, dtype=object)
-    fitted = list(getattr(estimator, "feature_names_in_", X.columns))
-    if fitted != list(X.columns) or len(fitted) != estimator.n_features_in_:
-        raise ValueError(f"The columns {X.columns} are not those of the fit; give the same ones.")
+    _match_names(estimator, list(X.columns), reset)
     return np.ascontiguousarray(X.values, dtype=np.float64)
 
 
-def _refuse_extremes(estimator: Any, values: Floats) -> None:
-    extreme = (values > _LARGEST) | (values < -_LARGEST)
-    if extreme.any():
-        row, column = np.unravel_index(extreme.argmax(), extreme.shape)
-        place = f"row {row} (counting from 0) of column {column_label(estimator, int(column))}"
-        if np.isinf(values[row, column]):
-            raise ValueError(f"There is an infinity in {place}; correct it or mark it as missing.")
-        raise ValueError(
-            f"The value {values[row, column]:g} in {place} is too large to square; correct it, "
-            "rescale the column or take logarithms."
-        )
+def _match_names(estimator: Any, names: list[str], reset: bool) -> None:
+    if reset:
+        estimator.n_features_in_ = len(names)
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+    fitted = list(getattr(estimator, "feature_names_in_", names))
+    if fitted != names or len(fitted) != estimator.n_features_in_:
+        raise ValueError(f"The columns {names} are not those of the fit; give the same ones.")
+
+
+def _refuse_extreme(labels: Callable[[int], str], cell: Cell, start: int | None = 0) -> NoReturn:
+    """`start` is the row at which the cell's block starts, if that is known."""
+    row = f"{cell.row} of a partition" if start is None else start + cell.row
+    place = f"row {row} (counting from 0) of column {labels(cell.column)}"
+    if np.isinf(cell.value):
+        raise ValueError(f"There is an infinity in {place}; correct it or mark it as missing.")
+    raise ValueError(
+        f"The value {cell.value:g} in {place} is too large to square; correct it, "
+        "rescale the column or take logarithms."
+    )

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixtura.estimators.gaussian_input import checked_rows
+from mixtura.data.rows import Rows
+from mixtura.estimators.gaussian_input import checked_source
 from mixtura.estimators.presentation import Presentation
 from mixtura.gaussian import passes
+from mixtura.gaussian.thinning import thinned
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from mixtura.report.cluster_plots import Scene
     from mixtura.report.clustering import Clustering
     from mixtura.report.summary import Summary
+
+_PLOTTED_CELLS = 2**21  # of rows that are not in memory
 
 
 class GaussianPresentation(Presentation):
@@ -74,7 +78,8 @@ class GaussianPresentation(Presentation):
         fit = self._clustering()
         if X is None:
             return Scene(fit, np.empty((0, len(fit.names))), np.empty(0, dtype=np.intp))
-        rows = checked_rows(self, X, sample_weight)
+        source = checked_source(self, X, sample_weight)
+        rows = source if isinstance(source, Rows) else thinned(source, self._model, _PLOTTED_CELLS)
         if rows.weights.size:
             rows = rows[rows.weights > 0]
         labels = fit.clusters[passes.likeliest(self._model, rows)]

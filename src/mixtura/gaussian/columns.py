@@ -4,18 +4,18 @@ Such a column tells nothing about clusters and makes every covariance singular. 
 without it, and afterwards every component gets the same thin spread around the relation.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
 
 import numpy as np
 
 from mixtura.arrays import Floats, Ints
+from mixtura.data.device import Block, DeviceRows, beside, namespace, to_host
+from mixtura.data.reductions import Reduction
 from mixtura.data.rows import Rows, Source
+from mixtura.data.views import View
 from mixtura.gaussian.floors import gaps
 from mixtura.gaussian.model import Model
-
-Result = TypeVar("Result")
 
 _SUSPICIOUS = 1e-11  # the share of a column's variance that earlier columns leave unexplained
 _EXACT = 1e-6  # the largest residual, relative to the column's spread: float32's rounding
@@ -32,14 +32,19 @@ class Dependence:
     intercepts: Floats
     slopes: Floats
 
-    def residuals(self, rows: Rows) -> Floats:
+    def residuals(self, rows: Rows | DeviceRows) -> Floats:
         """Each dependent column's largest miss; NaN where a cell cannot be predicted."""
-        kept = rows.values[:, self.kept]
-        misses = np.abs(
-            rows.values[:, self.dependent] - self.intercepts - np.nan_to_num(kept) @ self.slopes
+        if not rows.n_rows:
+            return np.zeros(len(self.dependent))
+        xp, near = namespace(rows.values), partial(beside, rows.values)
+        kept, given = (xp.take(rows.values, near(j), axis=1) for j in (self.kept, self.dependent))
+        missing = xp.isnan(kept)
+        misses = xp.abs(
+            given - near(self.intercepts) - xp.where(missing, 0.0, kept) @ near(self.slopes)
         )
-        unknowable = np.isnan(kept) @ (self.slopes != 0) & ~np.isnan(misses)
-        worst: Floats = np.where(unknowable, np.nan, np.nan_to_num(misses)).max(axis=0)
+        unknowable = xp.astype(missing, xp.float64) @ near(np.abs(self.slopes)) > 0
+        misses = xp.where(xp.isnan(given), 0.0, xp.where(unknowable, xp.nan, misses))
+        worst: Floats = to_host(xp.max(misses, axis=0))
         return worst
 
     def only(self, chosen: np.ndarray) -> "Dependence":
@@ -94,7 +99,8 @@ def find_dependence(source: Source, sample: Rows) -> Dependence | None:
 
     kept, suspects = np.flatnonzero(~dependent), np.flatnonzero(dependent)
     guess = Dependence(kept, suspects, intercepts[suspects], slopes[np.ix_(kept, suspects)])
-    worst = np.max(source.map(guess.residuals, d * len(suspects) + 100), axis=0)
+    misses: Reduction[Floats] = Reduction(guess.residuals, np.maximum, portable=True)
+    worst = misses.over(source, d * len(suspects) + 100)
     holds = worst <= [_EXACT * _spread(values[:, j]) for j in suspects]
     return guess.only(holds) if holds.any() else None
 
@@ -105,25 +111,13 @@ def _spread(column: Floats) -> float:
     return float(steps[len(steps) // 2] * len(steps)) if len(steps) else 0.0
 
 
-class KeptColumns:
-    """A source that shows only some columns of another."""
-
-    def __init__(self, source: Source, kept: Ints) -> None:
-        self._source, self._kept = source, kept
-        self.n_rows, self.n_columns = source.n_rows, len(kept)
-        self.total_weight = source.total_weight
-
-    def map(self, function: Callable[[Rows], Result], work_per_row: int) -> list[Result]:
-        return self._source.map(lambda block: function(self._narrow(block)), work_per_row)
-
-    def sample(self, size: int, seed: int) -> Rows:
-        return self._narrow(self._source.sample(size, seed))
-
-    def _narrow(self, rows: Rows) -> Rows:
-        return Rows(rows.values.take(self._kept, axis=1), rows.weights, rows.incomplete)
-
-
 def keep_columns(source: Source, kept: Ints) -> Source:
     """`source` without its other columns; rows in memory are narrowed once and for all."""
-    narrowed = KeptColumns(source, kept)
-    return narrowed.sample(source.n_rows, 0) if isinstance(source, Rows) else narrowed
+    if isinstance(source, Rows):
+        return _narrow(kept, source)
+    return View(source, partial(_narrow, kept), source.n_rows, len(kept), source.total_weight)
+
+
+def _narrow(kept: Ints, block: Block) -> Block:
+    values = namespace(block.values).take(block.values, beside(block.values, kept), axis=1)
+    return type(block)(values, block.weights, block.incomplete)

@@ -1,15 +1,21 @@
-"""One pass over the rows: a function from a block and a model to moments, or to scores."""
+"""One pass over the rows: a function from a block and a model to moments, or to scores.
 
-from collections.abc import Iterator
+For `DeviceRows`, what is found for each row is an array on their device.
+"""
+
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from mixtura.arrays import Floats, Ints
-from mixtura.data.rows import UNWEIGHTED, Rows, Source
+from mixtura.data.device import DeviceRows, namespace, on_host
+from mixtura.data.reductions import Reduction
+from mixtura.data.rows import UNWEIGHTED, Rows, Source, join
 from mixtura.data.threads import map_in_order
+from mixtura.gaussian import products
 from mixtura.gaussian.model import Model
-from mixtura.gaussian.products import product_moments
 from mixtura.kernels.incomplete import add_missing_spread, expect_missing, find_runs
 from mixtura.kernels.sweep import sweep
 
@@ -27,19 +33,51 @@ def work_per_row(model: Model) -> int:
 def total_moments(source: Source, model: Model) -> tuple[float, Floats]:
     """The log-likelihood and the moments table of `kernels.sweep`, over all rows."""
     model.is_valid()  # factorise once, not in every thread
-    parts = source.map(partial(block_moments, model), work_per_row(model))
-    log_likelihood, moments = parts[0]
-    for more_likelihood, more_moments in parts[1:]:
-        log_likelihood += more_likelihood
-        moments += more_moments
-    return log_likelihood, moments
+    moments = Reduction(partial(block_moments, model), _add_moments, True)
+    return moments.over(source, work_per_row(model))
 
 
-def block_moments(model: Model, block: Rows) -> tuple[float, Floats]:
+def _add_moments(first: tuple[float, Floats], second: tuple[float, Floats]) -> tuple[float, Floats]:
+    return first[0] + second[0], first[1] + second[1]
+
+
+def total_log_density(source: Source, model: Model) -> float:
+    """The log-likelihood alone."""
+    total = Reduction(partial(_block_log_density, model), float.__add__, portable=True)
+    return total.over(source, work_per_row(model))
+
+
+def _block_log_density(model: Model, block: Rows | DeviceRows) -> float:
+    return float(namespace(block.values).sum(log_densities(model, block) * block.counts()))
+
+
+def farthest_rows(source: Source, model: Model, beyond: float, most: int) -> Rows:
+    """Up to `most` rows whose `squared_distances` are over `beyond`, the farthest first."""
+    farthest = partial(_farthest, model, beyond, most)
+    found = Reduction(farthest, partial(_join_within, 2 * most, farthest), portable=True)
+    return farthest(found.over(source, work_per_row(model)))
+
+
+def _farthest(model: Model, beyond: float, most: int, rows: Rows | DeviceRows) -> Rows:
+    distances = squared_distances(model, rows)
+    xp = namespace(distances)
+    strays = xp.nonzero(distances > beyond)[0]
+    order = xp.argsort(-xp.take(distances, strays), stable=True)
+    return on_host(rows[xp.take(strays, order[: min(most, order.shape[0])])])
+
+
+def _join_within(limit: int, thin: Callable[[Rows], Rows], first: Rows, second: Rows) -> Rows:
+    rows = join(first, second)
+    return thin(rows) if rows.n_rows > limit else rows
+
+
+def block_moments(model: Model, block: Rows | DeviceRows) -> tuple[float, Floats]:
     """`total_moments` of one block."""
+    if isinstance(block, DeviceRows):
+        return products.device_moments(model, block)
     if model.n_columns >= _MANY_COLUMNS and not model.diagonal and not block.incomplete:
         weights = block.weights if block.weights.size else None
-        return product_moments(np, model, block.values, weights, _PRODUCT_CELLS)
+        return products.product_moments(np, model, block.values, weights, _PRODUCT_CELLS)
     moments = np.zeros(model.table.shape)
     if not block.incomplete:
         return sweep(
@@ -56,29 +94,37 @@ def block_moments(model: Model, block: Rows) -> tuple[float, Floats]:
     return log_likelihood, moments
 
 
-def likeliest(model: Model, rows: Rows) -> Ints:
+def likeliest(model: Model, rows: Rows | DeviceRows) -> Ints:
     """Each row's likeliest component, shape (n,)."""
+    if isinstance(rows, DeviceRows):
+        return cast(Ints, products.likeliest(model, rows))
     labels = np.empty(rows.n_rows, np.intp)
     _describe(model, rows, labels=labels)
     return labels
 
 
-def log_densities(model: Model, rows: Rows) -> Floats:
+def log_densities(model: Model, rows: Rows | DeviceRows) -> Floats:
     """Each row's log-density, shape (n,)."""
+    if isinstance(rows, DeviceRows):
+        return cast(Floats, products.log_densities(model, rows))
     scores = np.empty((rows.n_rows, 1))
     _describe(model, rows, scores=scores)
     return scores[:, 0]
 
 
-def responsibilities(model: Model, rows: Rows) -> Floats:
+def responsibilities(model: Model, rows: Rows | DeviceRows) -> Floats:
     """Each row's probability of belonging to each component, shape (n, k)."""
+    if isinstance(rows, DeviceRows):
+        return cast(Floats, products.responsibilities(model, rows))
     probabilities = np.empty((rows.n_rows, len(model)))
     _describe(model, rows, probabilities=probabilities)
     return probabilities
 
 
-def squared_distances(model: Model, rows: Rows) -> Floats:
+def squared_distances(model: Model, rows: Rows | DeviceRows) -> Floats:
     """Each row's squared Mahalanobis distance from its likeliest component, shape (n,)."""
+    if isinstance(rows, DeviceRows):
+        return cast(Floats, products.squared_distances(model, rows))
     labels, scores = np.empty(rows.n_rows, np.intp), np.empty((rows.n_rows, 2))
     _describe(model, rows, labels, scores)
     distances: Floats = 2 * (model.factors[:, 0][labels] - scores[:, 1])
@@ -88,8 +134,10 @@ def squared_distances(model: Model, rows: Rows) -> Floats:
     return distances
 
 
-def impute(model: Model, rows: Rows) -> Floats:
+def impute(model: Model, rows: Rows | DeviceRows) -> Floats:
     """The rows (n, d) with each NaN replaced by its mean given the rest of its row."""
+    if isinstance(rows, DeviceRows):
+        return cast(Floats, products.impute(model, rows))
     completed = rows.values.copy()
     for cut, _, fills in _filled(model, rows):
         part = completed[cut]

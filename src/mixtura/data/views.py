@@ -1,0 +1,36 @@
+"""A source seen through a function that changes each block."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from mixtura.data.reductions import Reduction
+from mixtura.data.rows import Rows, Source
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class View:
+    """`change` takes `Rows` or `DeviceRows`, and the sizes are those of what it leaves."""
+
+    source: Source
+    change: Callable[[Any], Any]
+    n_rows: int
+    n_columns: int
+    total_weight: float
+
+    def map(self, function: Callable[[Rows], Result], work_per_row: int) -> Iterable[Result]:
+        changed: Callable[[Rows], Result] = partial(_after, self.change, function)
+        if isinstance(function, Reduction):
+            changed = replace(function, of_block=changed)
+        return self.source.map(changed, work_per_row)
+
+    def sample(self, size: int, seed: int) -> Rows:
+        rows: Rows = self.change(self.source.sample(size, seed))
+        return rows
+
+
+def _after(change: Callable[[Any], Any], function: Callable[[Any], Result], block: Any) -> Result:
+    return function(change(block))
