@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixtura.arrays import Bools, Floats, Ints
+from mixtura.arrays import Bools, Floats
 from mixtura.data.rows import Rows
 from mixtura.gaussian.climb import Effort, climb
 from mixtura.gaussian.floors import on_floor
@@ -13,6 +13,7 @@ from mixtura.gaussian.passes import likeliest
 from mixtura.gaussian.problem import COVARIANCE, Point, Problem, nothing_held
 
 AMPLE = 3  # a covariance worth lending rests on this many times the fewest rows
+_WIDEST = 3.0  # times the nearest lender's variance
 
 
 class Fit(NamedTuple):
@@ -83,30 +84,24 @@ def _lend(
     borrowed: Bools,
     lenders: Model | None,
 ) -> Model:
-    """Give each borrower the shape of the ample component that best explains its mean."""
+    """Give each borrower the shape of the ample components."""
     own = ample(problem, model, counts) & ~borrowed
     lenders = model[own] if own.any() else lenders or _pooled(problem, observed, counts)
     lent = Model(model.table.copy(), model.n_columns)
-    chosen = likeliest(lenders, Rows(model.means[borrowed]))
-    lent.covariances[borrowed] = _blend(lenders, chosen)
+    lent.covariances[borrowed] = shapes_near(lenders, model.means[borrowed])
     return problem.constrain(lent, ~np.column_stack([borrowed] * 3))
 
 
-OWN, CAP = 0.5, 2.0
-
-
-def _blend(lenders: Model, chosen: Ints) -> Floats:
-    """Each chosen shape averaged with all lenders', so that its thin directions do not mislead.
-
-    A far wider lender is first scaled down, to twice the chosen one's variance on average.
-    """
+def shapes_near(lenders: Model, places: Floats) -> Floats:
+    """A covariance for each of `places` (m, d): the lenders' average, in which no one lender's thin
+    direction misleads. Those far wider than the nearest lender are scaled down first."""
     k, d = lenders.means.shape
+    nearest = likeliest(lenders, Rows(places))
     shapes = lenders.covariances.reshape(k, -1)
     precisions = lenders.whiteners**2 if lenders.diagonal else lenders.precisions
-    widths = precisions[chosen].reshape(len(chosen), -1) @ shapes.T / d
-    others = np.einsum("ij,jp->ip", np.minimum(CAP / widths, 1), shapes) / k
-    blend: Floats = OWN * shapes[chosen] + (1 - OWN) * others
-    return blend.reshape(-1, *lenders.covariances.shape[1:])
+    widths = precisions.reshape(k, -1)[nearest] @ shapes.T / d
+    blends: Floats = np.einsum("ij,jp->ip", np.minimum(_WIDEST / widths, 1) / k, shapes)
+    return blends.reshape(-1, *lenders.covariances.shape[1:])
 
 
 def _pooled(problem: Problem, observed: Model, counts: Floats) -> Model:

@@ -30,11 +30,11 @@ def variance_floor(values: Floats) -> Floats:
 def _least_deviation(steps: Floats) -> float:
     if len(steps) < _FEWEST_LEVELS - 1:
         return _SPIKE_WIDTH * float(steps[0] if len(steps) else 1.0)
-    # Where most gaps are alike, that is the step, though a few values lie off the lattice.
-    low, usual, high = steps[[len(steps) // 3, len(steps) // 2, 2 * len(steps) // 3]]
-    return (
-        float(usual if high < 1.01 * low and steps[len(steps) // 4] > 0.99 * low else steps[0]) / 2
-    )
+    # Where many short gaps are alike, that is the step, though some values lie off the lattice:
+    # imputed ones, or seconds written as minutes to three decimals.
+    usual = steps[len(steps) // 4]
+    alike = np.count_nonzero(np.abs(steps - usual) < 0.1 * usual)
+    return float(usual if alike >= max(len(steps) / 3, _FEWEST_LEVELS - 1) else steps[0]) / 2
 
 
 def on_floor(model: Model, floor: Floats) -> Bools:

@@ -1,22 +1,15 @@
 """Births: new components for the rows that the model cannot explain, wherever in the data."""
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
 
 from mixtura.arrays import Floats
-from mixtura.data.rows import Rows, concatenate
+from mixtura.data.rows import Rows
 from mixtura.gaussian.model import Model
-from mixtura.gaussian.passes import (
-    impute,
-    likeliest,
-    log_densities,
-    squared_distances,
-    work_per_row,
-)
+from mixtura.gaussian.passes import farthest_rows, impute, likeliest, log_densities
 from mixtura.gaussian.problem import Problem
 from mixtura.gaussian.search.criterion import price_of_place
 from mixtura.gaussian.starts import from_memberships
@@ -31,14 +24,8 @@ def find_strays(problem: Problem, model: Model) -> Rows:
     """The rows that lie too far from their likeliest component, the farthest first."""
     chance = min(_FALSE_ALARMS / problem.source.total_weight, 0.01)
     problem.meter.rows += problem.source.n_rows
-    farthest = partial(_farthest, model, float(chdtri(model.n_columns, chance)))
-    return farthest(concatenate(problem.source.map(farthest, work_per_row(model))))
-
-
-def _farthest(model: Model, beyond: float, rows: Rows) -> Rows:
-    distances = squared_distances(model, rows)
-    strays = np.flatnonzero(distances > beyond)
-    return rows[strays[np.argsort(-distances[strays], kind="stable")[:_MOST_STRAYS]]]
+    beyond = float(chdtri(model.n_columns, chance))
+    return farthest_rows(problem.source, model, beyond, _MOST_STRAYS)
 
 
 class Births(NamedTuple):

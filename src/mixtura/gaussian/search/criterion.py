@@ -1,43 +1,48 @@
-"""The price of a model, in log-likelihood.
+"""The price of a model, in log-likelihood: a place for each component, and a shape.
 
-Large components pay BIC's ½ log n a parameter. That is a global price, and it would charge five far
-rows in twenty columns for 231 parameters. So a small component pays by the logarithm of its own
-rows, and for its covariance no more than that covariance gains over a larger component's shape.
+Large components pay at most BIC's ½ log n a parameter. That is a global price, and it would charge
+five far rows in twenty columns for 231 parameters. So a component pays by the logarithm of its own
+rows, and next to nothing for a shape that the large components already have.
 """
 
 import math
 
 import numpy as np
+from scipy.special import chdtri
 
 from mixtura.arrays import Bools, Floats
+from mixtura.data.rows import Rows
 from mixtura.gaussian.borrowing import Fit, ample
 from mixtura.gaussian.model import Model
+from mixtura.gaussian.passes import squared_distances
 from mixtura.gaussian.problem import Problem
+from mixtura.gaussian.search.evidence import excess_over_evidence
 from mixtura.kernels.parameters import shape_divergences
 
-# A mean known to σ/√m a column, somewhere within 10σ, takes ½ log(100 m / 2π) a column to state.
-_PLACES_PER_ROW = 100 / (2 * math.pi)
-_SHAPES_PER_ROW = 4.0  # likewise for an entry of a covariance
-_PRICE_OF_BEING = 6.0  # keeps chance clumps out when there are few columns
+# A place costs a + (d/2) log(b m) for m rows. Among the bulk, a keeps chance clumps out, and b is
+# that of a mean known to σ/√m somewhere within 10σ. Far from it only the few rows there can clump,
+# and the price is what splitting one small normal cluster gains in about one case in a hundred.
+_NEAR, _FAR = (6.0, 100 / (2 * math.pi)), (2.3, 3.3)
+_FAR_CHANCE = 1e-3  # that any row of the bulk lies as far out
 _FEWEST_IN_A_GROUP = 1.5  # a lone row is no group, and pays in full
 _FEWEST_ROWS = 100.0  # with fewer, ½ log n is too low a price, and clusters would be invented
 
 
 def merit(problem: Problem, fit: Fit, exchanging: bool = False) -> float:
     """The log-likelihood less the price."""
-    cost = price(problem, fit.model, fit.point.counts, fit.borrowed, exchanging)
+    cost = price(problem, fit.model, fit.point.moments, fit.borrowed, exchanging)
     return fit.point.log_likelihood - cost
 
 
 def price(
-    problem: Problem, model: Model, counts: Floats, borrowed: Bools, exchanging: bool = False
+    problem: Problem, model: Model, moments: Floats, borrowed: Bools, exchanging: bool = False
 ) -> float:
-    """The price of the components of `model`, which hold `counts` (k,) of the problem's rows.
+    """The price of the components of `model`, whose rows have these `moments` (k, ·).
 
-    When `exchanging` components among models of one size, all ample ones pay `price_in_exchange`.
+    When `exchanging` components among models of one size, the bulk's all pay `price_in_exchange`.
     """
     # Plain lists: small fits ask thousands of times, and NumPy's overhead would dominate.
-    lends, rows = ample(problem, model, counts).tolist(), counts.tolist()
+    rows = moments[:, 0].tolist()
     sizes = [max(count, 1.0) for count in rows]
     if np.count_nonzero(borrowed) == len(rows):  # they share the pooled variances
         total = sum(price_of_place(problem, size) for size in sizes)
@@ -47,20 +52,60 @@ def price(
         places = sum(price_of_place(problem, math.inf if exchanging else size) for size in sizes)
         return places + price_of_shape(problem)
 
+    lenders = np.flatnonzero(ample(problem, model, moments[:, 0])).tolist()
+    largest = max([sizes[c] for c in lenders], default=0.0)
+    large = [c for c in lenders if sizes[c] >= min(max(10 * problem.fewest_rows, 50), largest)]
     parameters = problem.structure.n_shape_parameters(model.n_columns)
     divergences = shape_divergences(model.table, model.factors, model.n_columns).tolist()
+    excesses = _far_excesses(problem, model, moments, large)
     total = 0.0
     for c, size in enumerate(sizes):
-        if borrowed[c]:
-            total += price_of_place(problem, size)
-        elif exchanging and lends[c]:
+        own = math.inf if borrowed[c] else price_of_shape(problem, size)
+        if exchanging and c in lenders and not borrowed[c] and c not in excesses:
             total += price_in_exchange(problem)
+        elif c in excesses:
+            # A shape that is nothing like the large components' is better paid for outright.
+            total += price_of_place(problem, size, far=True) + min(excesses[c], own + _NEAR[0])
         else:
-            larger = [j for j in range(len(rows)) if lends[j] and rows[j] > size]
-            gain = size * min([divergences[c][j] for j in larger], default=math.inf)
-            shape = min(max(gain, parameters), price_of_shape(problem, size))
+            # A shape is worth no more than it gains over that of a larger component.
+            gain = size * min([divergences[c][j] for j in large if rows[j] > size] + [math.inf])
+            shape = 0.0 if borrowed[c] else min(max(gain, parameters), own)
             total += price_of_place(problem, size) + shape
     return total
+
+
+def _far_excesses(
+    problem: Problem, model: Model, moments: Floats, large: list[int]
+) -> dict[int, float]:
+    """`excess_over_evidence` of each component that lies far from all the `large` ones."""
+    if len(large) in (0, len(model)):
+        return {}
+    bulk = model[large]
+    beyond = chdtri(model.n_columns, _FAR_CHANCE / max(problem.source.total_weight, 1))
+    distances = squared_distances(bulk, Rows(model.means))
+    far = [c for c in range(len(model)) if distances[c] > beyond and c not in large]
+    if not far:
+        return {}
+    excesses = excess_over_evidence(model[far], moments[far], bulk)
+    return dict(zip(far, excesses.tolist(), strict=True))
+
+
+def price_of_place(problem: Problem, size: float = math.inf, far: bool = False) -> float:
+    """What a component of this size pays for its weight and mean."""
+    d = problem.source.n_columns
+    in_full = (d + 1) / 2 * _log_rows(problem)
+    if size < _FEWEST_IN_A_GROUP:
+        return in_full
+    a, b = _FAR if far else _NEAR
+    return min(a + d / 2 * math.log(b * size), in_full)
+
+
+def price_of_shape(problem: Problem, size: float = math.inf) -> float:
+    """The most that a component of this size pays for its covariance."""
+    parameters = problem.structure.n_shape_parameters(problem.source.n_columns)
+    each = min(math.log(4 * size), _log_rows(problem)) / 2
+    # A few rows that happen to lie close together gain more than their parameters are worth.
+    return parameters * each * (1 + problem.fewest_rows / size)
 
 
 def chance_gain(problem: Problem) -> int:
@@ -72,23 +117,6 @@ def chance_gain(problem: Problem) -> int:
 def price_in_exchange(problem: Problem) -> float:
     """With k given the likelihood decides, but mere noise must not displace a minority."""
     return min(2.0 * chance_gain(problem) + 10, price_of_place(problem) + price_of_shape(problem))
-
-
-def price_of_place(problem: Problem, size: float = math.inf) -> float:
-    """What a component of this size pays for its weight and mean."""
-    d = problem.source.n_columns
-    in_full = (d + 1) / 2 * _log_rows(problem)
-    if size < _FEWEST_IN_A_GROUP:
-        return in_full
-    return min(_PRICE_OF_BEING + d / 2 * math.log(_PLACES_PER_ROW * size), in_full)
-
-
-def price_of_shape(problem: Problem, size: float = math.inf) -> float:
-    """The most that a component of this size pays for its covariance."""
-    parameters = problem.structure.n_shape_parameters(problem.source.n_columns)
-    each = min(math.log(_SHAPES_PER_ROW * size), _log_rows(problem)) / 2
-    # A few rows that happen to lie close together gain more than their parameters are worth.
-    return parameters * each * (1 + problem.fewest_rows / size)
 
 
 def _log_rows(problem: Problem) -> float:

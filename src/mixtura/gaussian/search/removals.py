@@ -35,7 +35,7 @@ def propose_removals(
     for start in starts:
         start = problem.structure.share(start.weighing(1.0))
         point = problem.evaluate(start, nothing_held(len(start)))
-        cost = price(problem, start, point.counts, problem.lacks_rows(point.counts), exchanging)
+        cost = price(problem, start, point.moments, problem.lacks_rows(point.counts), exchanging)
         removals.append(Removal(start, point.log_likelihood - cost))
     return sorted(removals, key=lambda removal: -removal.merit)
 

@@ -85,21 +85,22 @@ class Splitter:
         lends = ample(whole, fit.model, fit.point.counts) & ~fit.borrowed
         lenders = fit.model[lends]
         lends[c] = False
-        others, their_counts = fit.model[lends], fit.point.counts[lends]
+        others, their_moments = fit.model[lends], fit.point.moments[lends]
+        scale = fit.point.counts[c] / local.total_weight  # the sample may be a part of the rows
 
-        def priced(part: Model, borrowed: Bools) -> float:
+        def priced(part: Model, moments: Floats, borrowed: Bools) -> float:
             """The price of `part` together with the components whose shapes it could use."""
-            counts = np.concatenate([their_counts, part.weights * fit.point.counts[c]])
+            all_moments = np.concatenate([their_moments, scale * moments])
             all_borrowed = np.concatenate([np.zeros(len(others), np.bool_), borrowed])
-            return price(whole, others + part, counts, all_borrowed)
+            return price(whole, others + part, all_moments, all_borrowed)
 
         parent = fit.model[[c]].weighing(1.0)
-        before = total_moments(local, parent)[0]
-        old_price = priced(parent, fit.borrowed[[c]])
+        before, moments = total_moments(local, parent)
+        old_price = priced(parent, moments, fit.borrowed[[c]])
 
         def try_split(start: Model, effort: Effort) -> Split:
             point, borrowed, *_ = fit_soundly(problem, start, effort, lenders=lenders)
-            cost = priced(point.model, borrowed) - old_price
+            cost = priced(point.model, point.moments, borrowed) - old_price
             return Split(c, point.model, point.log_likelihood - before, cost, min(point.counts))
 
         splits = [

@@ -23,9 +23,10 @@ def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
     """The best model with k components, or with as many as pay, up to `limit`."""
     source = problem.source
     samples = _samples(problem, seed)
+    sees_all = samples[-1].n_rows == source.n_rows
     develop = partial(Search.explore, limit=limit) if k is None else partial(Search.grow, k=k)
     stage = _first_stage(problem, samples[0], develop)
-    most = _MOST_TRADING_PASSES if samples[-1] is source else 2 * _FEWEST_TRADING_PASSES
+    most = _MOST_TRADING_PASSES if sees_all else 2 * _FEWEST_TRADING_PASSES
     passes = min(max(samples[0].n_rows / _ROWS_PER_TRADING_PASS, _FEWEST_TRADING_PASSES), most)
     contested = k is None or _settle(stage, k, passes)
     for sample in samples[1:]:
@@ -36,13 +37,13 @@ def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
             if k is not None:
                 _settle(stage, k, passes)
 
-    if stage.problem.source is not source:
+    if stage.problem.source.n_rows < source.n_rows:
         stage = Search(problem, samples[-1], stage.fit.model)
         while stage.give_birth(limit if k is None else 2 * k):
             stage.prune()
     if k is not None and len(stage) != k:
         stage.resize(k)
-        if samples[-1] is source:
+        if sees_all:
             stage.exchange(passes)
     return stage.fit.model
 

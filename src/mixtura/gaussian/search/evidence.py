@@ -1,0 +1,43 @@
+"""What a small component's rows are worth when its covariance is averaged over, not fitted.
+
+A covariance fitted to a few rows flatters them. A borrowed one is unfair to rows that are wider
+than it, which then gain from any split. Averaging over an inverse Wishart prior, centred on the
+large components' shape, has neither fault.
+"""
+
+import numpy as np
+from scipy.special import gammaln
+
+from mixtura.arrays import Floats
+from mixtura.gaussian.borrowing import shapes_near
+from mixtura.gaussian.model import Model
+
+
+def excess_over_evidence(small: Model, moments: Floats, large: Model) -> Floats:
+    """The log-likelihood of each small component's rows, less their log-evidence, shape (m,).
+
+    With s the eigenvalues of the rows' scatter in the prior's units, f their degrees of freedom
+    and ν the prior's, the log-evidence is, but for terms that cancel,
+    Σᵢ log Γ((ν + f − i)/2) − log Γ((ν − i)/2) + (f/2) log(2/ν) − ((ν + f)/2) log(1 + sᵢ/ν).
+    """
+    d, counts = small.n_columns, moments[:, 0]
+    prior = Model.of(small.weights, small.means, shapes_near(large, small.means))
+    scatter = Model(moments, d).covariances
+    if small.diagonal:  # each column has a prior of its own
+        spreads, axes = scatter / prior.covariances, np.zeros(d)
+        misfit = (scatter / small.covariances).sum(axis=1)
+    else:
+        scatter = np.tril(scatter) + np.tril(scatter, -1).mT
+        spreads = np.linalg.eigvalsh(prior.whiteners @ scatter @ prior.whiteners.mT)
+        axes, misfit = np.arange(d, dtype=np.float64), (scatter * small.precisions).sum(axis=(1, 2))
+    strength = 4 * (axes[-1] + 2)  # lets variances differ by a factor of about three
+    freedom = np.maximum(counts - 1, 0)[:, None]
+    evidence = (
+        gammaln((strength + freedom - axes) / 2)
+        - gammaln((strength - axes) / 2)
+        + freedom / 2 * np.log(2 / strength)
+        - (strength + freedom) / 2 * np.log1p(np.maximum(spreads, 0) / strength)
+    )
+    fitted = counts * (prior.log_volumes - small.log_volumes) - misfit / 2
+    excess: Floats = fitted - evidence.sum(axis=1)
+    return excess
