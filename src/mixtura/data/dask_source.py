@@ -80,7 +80,7 @@ class DaskSource:
         if self._weights is not None:
             weights = self._aligned("weight", self._weights).to_delayed()
         parts = zip(lengths, weights, *(part.to_delayed().ravel() for part in columns), strict=True)
-        chunks = [dask.delayed(_prepare)(*part) for length, *part in parts if length]
+        chunks = [dask.delayed(_prepare)(length, *part) for length, *part in parts if length]
         if self._client is None:
             return chunks
         workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
@@ -112,6 +112,12 @@ def _as_array(X: Any) -> Any:
     """A Dask array of a DataFrame or a Series, with NaN for their missing cells."""
     if isinstance(X, da.Array):
         check_real(X.dtype.kind in "biuf", X.dtype)
+        chunk = da.utils.meta_from_array(X)
+        if not isinstance(chunk, np.ndarray) or np.ma.isMaskedArray(chunk):
+            raise ValueError(
+                f"The Dask array's chunks are of the type {type(chunk).__name__}; convert them to "
+                "plain NumPy arrays with map_blocks, with NaN for missing cells."
+            )
         return X
     for name, dtype in X.dtypes.items() if X.ndim == 2 else [(X.name, X.dtype)]:
         check_real(dtype.kind in "biuf", dtype, f"Column {name!r}")
@@ -122,7 +128,13 @@ def _with_lengths(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
 
 
-def _prepare(weights: Any, values: Any, *extra: Any) -> Chunk:
+def _prepare(length: int, weights: Any, values: Any, *extra: Any) -> Chunk:
+    for part in (values, *extra, *([] if weights is None else [weights])):
+        if len(part) != length:
+            raise ValueError(
+                f"A chunk has {len(part)} rows where Dask expects {length}; correct its declared "
+                "shape, or persist() data that changes from one reading to the next."
+            )
     rows = Rows(np.column_stack([values, *extra]) if extra else values, weights)
     return rows.values, rows.weights
 

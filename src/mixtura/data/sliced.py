@@ -108,13 +108,13 @@ class MappedSource(_Sliced):
             return function(Rows(values, None if weights is None else weights[rows]))
         finally:
             for part in (*parts, weights):
-                _release(part)
+                release(part)
 
     def _as_array(self, vector: Any) -> Array:
         return vector if isinstance(vector, np.ndarray) else np.asarray(vector, dtype=np.float64)
 
 
-def _release(part: Array) -> None:
+def release(part: Array) -> None:
     """Take a mapped slice's pages out of this process; the system's file cache keeps them."""
     # Changes to a copy-on-write map live only in its pages. Windows has no madvise.
     if getattr(part, "mode", None) not in ("r", "r+", "w+") or not hasattr(mmap, "MADV_DONTNEED"):

@@ -27,10 +27,12 @@ def as_source(X: Any, sample_weight: Any = None, extra: Sequence[Any] = ()) -> S
 
         return DaskSource(X, sample_weight, extra)
     if hasattr(X, "map") and isinstance(getattr(X, "n_columns", None), Integral):
+        if isinstance(sample_weight, str) and hasattr(X, "with_roles"):
+            X, sample_weight = X.with_roles(weight=sample_weight), None
         if sample_weight is not None or extra:
             raise ValueError(
                 "Rows that are read in blocks cannot be matched with a separate array; "
-                "name a column of the same source instead."
+                'name one of their columns instead, as in scan(path, weight="count").'
             )
         source: Source = X
         return source

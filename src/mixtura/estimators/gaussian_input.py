@@ -1,6 +1,7 @@
 """Turn the `X` of `GaussianMixture`'s methods into checked rows."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NoReturn
 
@@ -159,10 +160,11 @@ def _checked_survey(estimator: Any, source: Source) -> Survey:
     if not source.n_rows:
         raise ValueError(_NO_ROWS)
     found = survey(source)
-    if found.extreme:
-        _refuse_extreme(_labels(estimator), found.extreme)
-    if found.bad_weight:
-        refuse_weight(found.bad_weight.row, found.bad_weight.value)
+    with getattr(source, "locating", nullcontext)():  # files add the row's file and line
+        if found.extreme:
+            _refuse_extreme(_labels(estimator), found.extreme)
+        if found.bad_weight:
+            refuse_weight(found.bad_weight.row, found.bad_weight.value)
     check_some_weight(found.total_weight > 0)
     return found
 
