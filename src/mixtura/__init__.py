@@ -7,14 +7,16 @@ if TYPE_CHECKING:
     from mixtura.estimators.gaussian import GaussianMixture
     from mixtura.estimators.nonparametric import NonparametricMixture
     from mixtura.estimators.presentation import load
+    from mixtura.files.scan import scan
 
-__all__ = ["GaussianMixture", "NonparametricMixture", "load"]
+__all__ = ["GaussianMixture", "NonparametricMixture", "load", "scan"]
 
 # Loaded on first use, so that importing the package costs nothing.
 _HOMES = {
     "GaussianMixture": "mixtura.estimators.gaussian",
     "NonparametricMixture": "mixtura.estimators.nonparametric",
     "load": "mixtura.estimators.presentation",
+    "scan": "mixtura.files.scan",
 }
 
 

@@ -24,7 +24,9 @@ FILES = {
     ("line", "words"),
     [
         ("cluster nowhere.csv", ["no such file", "nowhere.csv"]),
-        ("cluster .", ["Cannot read"]),
+        ("cluster .", ["empty.csv", "no rows"]),
+        ("cluster *.parquet", ["no such file", "*.parquet"]),
+        ("cluster fa*.csv --out faithful.csv", ["overwrite the input"]),
         ("cluster faithful.csv --columns wating", ["'wating'", "'waiting'"]),
         ("cluster empty.csv", ["no rows"]),
         ("cluster infinite.csv", ["infinity", "'b'", "line 5"]),

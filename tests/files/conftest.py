@@ -1,12 +1,29 @@
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 
+from mixtura.files import sizes
 from mixtura.files.columns import select
 from mixtura.files.options import ReadOptions
 from mixtura.files.reading import open_table
 
 
-@pytest.fixture(scope="session")
-def read(tmp_path_factory):
+@pytest.fixture(scope="module", params=["held", "streamed"])
+def size(request):
+    """Every rule holds for large files too: here those have eight rows to a block."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "streamed":
+            patch.setattr(sizes, "STREAMED_BYTES", -1)
+            patch.setattr(sizes, "HELD_CELLS", 0)
+            patch.setattr(sizes, "BLOCK_CELLS", 0)
+            patch.setattr(sizes, "WRITTEN_CELLS", 0)
+            patch.setattr(sizes, "FEWEST_BLOCK_ROWS", 8)
+        yield request.param
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory, size):
     """Save text or bytes under a name, and select its columns as the command does."""
     folder = tmp_path_factory.mktemp("tables")
 
@@ -14,6 +31,8 @@ def read(tmp_path_factory):
         path = folder / file
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         with open_table(path, ReadOptions(**options)) as table:
-            return select(table, names, extras)
+            found = select(table, names, extras)
+            values, extras = found.split(np.vstack([load() for load in found.store.loaders()]))
+        return SimpleNamespace(**vars(found), values=values, extras=extras)
 
     return read

@@ -8,13 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mixtura.files.columns import select
+from mixtura.files import sizes
+from mixtura.files.options import ReadOptions
 from mixtura.files.reading import open_table
-from mixtura.files.writing import table_format, write_labelled
+from mixtura.files.scan import Scan
+from mixtura.files.writing import Results, table_format, write_labelled
 
 
 @pytest.fixture(scope="module")
-def label(tmp_path_factory):
+def label(tmp_path_factory, size):
     """Add twice the column x to a table, and give the written file."""
     folder = tmp_path_factory.mktemp("labelled")
 
@@ -22,11 +24,9 @@ def label(tmp_path_factory):
         source, target = folder / "in", folder / name
         source.write_bytes(content.encode() if isinstance(content, str) else content)
         with open_table(source) as table:
-            x = select(table, ["x"]).values[:, 0]
-            answered = ~np.isnan(x)
-            write_labelled(
-                table, {"twice": 2 * x[answered]}, target, table_format(target), answered
-            )
+            pieces = Scan(table, ["x"], {}, ReadOptions(), skip_missing=True).pieces()
+            runs = (Results({"twice": 2 * one.values[:, 0]}, one.used) for one in pieces)
+            write_labelled(table, runs, target, table_format(target))
         return target
 
     return label
@@ -62,7 +62,8 @@ def test_parquet_gets_numbers_where_nothing_is_lost(label):
     assert frame.rows() == [("007", 3, 1.5, None, "=1", 3.0), ("010", None, 2.0, 0.25, "b", 4.0)]
 
 
-def test_parquet_keeps_its_types_and_a_long_table_its_order(label):
+def test_parquet_keeps_its_types_and_a_long_table_its_order(label, monkeypatch):
+    monkeypatch.setattr(sizes, "FEWEST_BLOCK_ROWS", 70_000)
     n_rows = 300_000
     frame = polars.DataFrame({"x": np.arange(n_rows, dtype="f4"), "n": np.ones(n_rows, "i2")})
     frame.write_parquet(saved := io.BytesIO(), row_group_size=10_000)

@@ -17,7 +17,9 @@ def warning(seed, n_rows, shift=(0, 0), noise=1):
     components, weights = random.integers(8, size=n_rows), np.ones(n_rows)
     offsets = noise * random.normal(size=(n_rows, 2)) + shift
     directions = column_directions(FIT, MEANS[components] + offsets, components, weights)
-    return Verdict(directions, np.exp(-np.square(offsets).sum(axis=1) / 2), weights).warning()
+    verdict, log_density = Verdict(directions), -np.square(offsets).sum(axis=1) / 2
+    verdict.see(np.exp(log_density), weights, log_density)
+    return verdict.warning()
 
 
 @pytest.mark.parametrize("n_rows", [1, 10, 100, 3000])

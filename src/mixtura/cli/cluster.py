@@ -8,7 +8,7 @@ from mixtura.files.options import ReadOptions
 
 
 def cluster(
-    file: shared.File,
+    files: shared.Files,
     columns: Annotated[
         str | None, option("A,B,...", "The columns to use; by default, all measurements.")
     ] = None,
@@ -37,7 +37,7 @@ def cluster(
         "step": number_or_text(step),
         "random_state": seed,
     }
-    with running(file, options, as_json, out=out, save=save, plot=plot, report=report) as job:
+    with running(files, options, as_json, out=out, save=save, plot=plot, report=report) as job:
         fit_clusters(job, parameters, job.names_in(columns), weight)
 
 

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mixtura.arrays import Floats, Ints
 from mixtura.cli.job import Job
 from mixtura.data.named import NamedColumns
 from mixtura.data.progress import advance
-from mixtura.estimators.checks import check_sample_weight
+from mixtura.estimators.labelling import cluster_columns, cluster_results, numbered
+from mixtura.files.scan import Piece, within
 from mixtura.files.wording import count
+from mixtura.files.writing import Results
 from mixtura.report.summary import Grid, Summary, percent, rows
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
     from mixtura.estimators.gaussian import GaussianMixture
 
-_CELLS_AT_ONCE = 2**22  # of the rows × components table of probabilities
 _CAPTIONS = {
     "density": "The rows, each cluster in colour with its components dashed, and the sum in black.",
     "pairs": "Every row in its cluster's colour. An ellipse holds about 90% of a group.",
@@ -28,8 +28,14 @@ _CAPTIONS = {
 def fit_clusters(
     job: Job, parameters: dict[str, Any], names: list[str] | None, weight: str | None
 ) -> None:
-    X, extras = job.read(names, {"weight": weight})
-    weights = extras.get("weight")
+    scan = job.read(names, {"weight": weight})
+    X: Any = scan
+    weights = None
+    if scan.is_held:
+        X, weights = (
+            NamedColumns(scan.whole().values, scan.columns),
+            scan.whole().extras.get("weight"),
+        )
     advance("Fitting")
     from mixtura.estimators.gaussian import GaussianMixture
 
@@ -58,7 +64,8 @@ def fit_clusters(
         scene = model._scene(X, weights)
         return {_CAPTIONS[kind]: plot_clusters(scene, [kind]) for kind in default_kinds(scene.fit)}
 
-    job.write_rows(lambda: _labels(model, X, model.predict(X), model.score_samples(X)))
+    if job.writes_rows:
+        job.write_rows(cluster_results(model, scan))
     job.conclude(model._summary(errors))
     job.write_model(model, {"weight": weight})
     job.write_plot(lambda: model.plot(X, weights))
@@ -70,27 +77,38 @@ def predict_clusters(
 ) -> None:
     from mixtura.report import shift
 
-    X, extras = job.read(names, {"weight": weight})
-    if len(X.columns) != model.n_features_in_:
+    scan = job.read(names, {"weight": weight})
+    if len(scan.columns) != model.n_features_in_:
         raise ValueError(
-            f"The model takes {count(model.n_features_in_, 'column')}, not {len(X.columns)}; "
+            f"The model takes {count(model.n_features_in_, 'column')}, not {len(scan.columns)}; "
             "name them in order with --columns."
         )
-    model.feature_names_in_ = np.array(X.columns, dtype=object)
-    weights = check_sample_weight(extras.get("weight", 1.0), len(X.values))
-    assert weights is not None
+    model.feature_names_in_ = np.array(scan.columns, dtype=object)
+    fit, verdict, judged = model._clustering(), shift.Verdict(), shift.rows_to_judge(scan.n_rows)
+    sizes, samples = np.zeros(len(fit.shares)), []
 
-    advance("Labelling")
-    fit, components, log_density = model._clustering(), model.predict(X), model.score_samples(X)
-    sample = shift.rows_to_judge(len(components))
-    directions = shift.column_directions(fit, X.values[sample], components[sample], weights[sample])
-    verdict = shift.Verdict(directions, model._surprise(X), weights)
-    job.judge(verdict, log_density)
+    def label(start: int, piece: Piece) -> dict[str, Any]:
+        advance("Labelling")
+        X, weights = NamedColumns(piece.values, scan.columns), piece.counts
+        with scan.locating(start):
+            components, log_density = model.predict(X), model.score_samples(X)
+        unlikely = verdict.see(model._surprise(X), weights, log_density)
+        sizes[:] += np.bincount(fit.clusters[components], weights, minlength=len(sizes))
+        chosen = within(judged, start, len(weights))
+        samples.append((piece.values[chosen], components[chosen], weights[chosen]))
+        if not job.writes_rows:
+            return {}
+        return cluster_columns(model, X, components, log_density) | {"unlikely": unlikely}
 
-    sizes = np.bincount(fit.clusters[components], weights, minlength=len(fit.shares))
+    job.write_rows(
+        Results(label(start, piece) if len(piece.values) else {}, piece.used)
+        for start, piece in numbered(scan)
+    )
+    verdict.directions = shift.column_directions(
+        fit, *map(np.concatenate, zip(*samples, strict=True))
+    )
+    job.judge(scan, verdict)
     job.facts |= {**_description(model), "cluster_rows": sizes}
-    marks = {"unlikely": verdict.unlikely}
-    job.write_rows(lambda: _labels(model, X, components, log_density) | marks)
     body = [
         [str(c), rows(size), percent(size / sizes.sum()), percent(share), "small" * bool(small)]
         for c, (size, share, small) in enumerate(zip(sizes, fit.shares, fit.small, strict=True))
@@ -109,23 +127,4 @@ def _description(model: "GaussianMixture") -> dict[str, Any]:
         "weights": model.weights_,
         "means": model.means_,
         "clusters": model.clusters_,
-    }
-
-
-def _labels(
-    model: "GaussianMixture", X: NamedColumns, components: Ints, log_density: Floats
-) -> dict[str, Any]:
-    """The columns of --out. `probability` is that of the row's cluster."""
-    clusters = model.clusters_[components]
-    probability = np.empty(len(clusters))
-    step = _CELLS_AT_ONCE // model.n_components_
-    for start in range(0, len(clusters), step):
-        block = slice(start, start + step)
-        each = model.predict_proba(NamedColumns(X.values[block], X.columns))
-        probability[block] = np.einsum("nk,nk->n", each, clusters[block, None] == model.clusters_)
-    return {
-        "component": components,
-        "cluster": clusters,
-        "probability": np.minimum(probability, 1.0),
-        "log_density": log_density,
     }

@@ -16,7 +16,7 @@ _FINE = "Fine control"
 
 
 def deconvolve(
-    file: shared.File,
+    files: shared.Files,
     family: Annotated[str, option("NAME", f"The kind of noise: {_FAMILIES}")],
     column: Annotated[
         str | None, option("NAME", "The observed values; needed if there is a choice.")
@@ -53,8 +53,9 @@ def deconvolve(
     options: ReadOptions,
 ) -> None:
     """Find the distribution behind noisy estimates, counts or rates, and improve each one."""
-    from mixtura.cli.effects import Questions, fit_effects
+    from mixtura.cli.effects import fit_effects
     from mixtura.cli.job import running
+    from mixtura.estimators.labelling import Questions
 
     if family in ("normal", "t") and scale is None:
         raise ValueError(
@@ -68,7 +69,7 @@ def deconvolve(
     }  # fmt: skip
     known = {"scale": scale, "exposure": exposure, "trials": trials}
     questions = Questions(smooth, level, threshold)
-    with running(file, options, as_json, out=out, save=save, plot=plot, report=report) as job:
+    with running(files, options, as_json, out=out, save=save, plot=plot, report=report) as job:
         fit_effects(job, parameters, column, known, weight, questions)
 
 

@@ -1,24 +1,30 @@
 """The work of `deconvolve`, and of `predict` with a mixing distribution."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mixtura.arrays import Floats
+from mixtura.arrays import Floats, Ints
 from mixtura.cli.job import Job
 from mixtura.cli.options import number_or_text
 from mixtura.data.progress import advance
+from mixtura.estimators.labelling import Effects, Questions
 from mixtura.files.columns import COUNTER
 from mixtura.files.notation import is_number
+from mixtura.files.scan import Piece, within
+from mixtura.files.table import Table
 from mixtura.files.wording import count, listed
+from mixtura.files.writing import Results
 from mixtura.report.summary import Block, Grid, Note, Summary, number, shorten
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from mixtura.estimators.nonparametric import NonparametricMixture
+    from mixtura.mixing.posterior import Posterior
     from mixtura.report.mixing_summary import Observations
 
 _ROWS_AT_EACH_END = 10
@@ -27,21 +33,6 @@ _CAPTION = (
     "a curve that stays at or below zero proves that no distribution is more likely; each "
     "estimate is pulled towards the others, the more so the noisier it is."
 )
-
-
-@dataclass(frozen=True)
-class Questions:
-    """What is asked of each row's posterior."""
-
-    smooth: bool
-    level: float
-    threshold: float | None
-
-    def __post_init__(self) -> None:
-        if not 0 < self.level < 1:
-            raise ValueError(
-                f"An interval's level lies between 0 and 1, not {self.level}; try 0.95."
-            )
 
 
 def fit_effects(
@@ -54,9 +45,9 @@ def fit_effects(
 ) -> None:
     numbers, roles = _numbers_and_columns(known)
     roles["weight"] = weight
-    X, extras = job.read(None if column is None else [column], roles)
-    choices = list(X.columns)
-    if not extras:  # 0, 1, 2, ... may be the values of a frequency table
+    scan = job.read(None if column is None else [column], roles)
+    choices = list(scan.columns)
+    if not scan.roles:  # 0, 1, 2, ... may be the values of a frequency table
         choices += [name for name, reason in job.facts["left_out"].items() if reason == COUNTER]
     if len(choices) > 1:
         names = listed([repr(name) for name in choices])
@@ -65,10 +56,7 @@ def fit_effects(
     advance("Fitting")
     from mixtura.estimators.nonparametric import NonparametricMixture
 
-    weights = extras.pop("weight", None)
-    model = NonparametricMixture(**parameters)
-    model.fit(X, sample_weight=weights, **numbers, **extras)
-    data = _observations(model, X.columns[0], X.values, {**numbers, **extras}, weights)
+    model = NonparametricMixture(**parameters).fit(scan, **numbers)
     job.facts |= {
         "total_weight": model.total_weight_,
         "log_likelihood": model.log_likelihood_,
@@ -78,12 +66,13 @@ def fit_effects(
         "findings": [finding._asdict() for finding in model.findings()],
     }
 
+    @cache
     def draw() -> "Figure":
         from mixtura.report.mixing_plots import plot_mixing
 
-        return plot_mixing(model, data, smooth=questions.smooth)
+        return plot_mixing(model, model._observations(scan, numbers), smooth=questions.smooth)
 
-    job.conclude(model.summary(), _answer(job, model, data, questions, {}))
+    job.conclude(model.summary(), _answer(job, Effects(model, scan, numbers, questions)))
     job.write_model(model, roles)
     job.write_plot(draw)
     job.write_report(lambda: {_CAPTION: draw()})
@@ -109,26 +98,29 @@ def predict_effects(
                 f"Each fitted row had its own {family.known}; name this file's with "
                 f"--{family.known}."
             )
-    X, extras = job.read(names, {**roles, "weight": weight})
-    if len(X.columns) > 1:
+    scan = job.read(names, {**roles, "weight": weight})
+    if len(scan.columns) > 1:
         raise ValueError("The model takes one column; name it with --columns.")
-    weights = extras.pop("weight", None)
-    given: dict[str, Any] = {**numbers, **extras}
-    log_density = model.score_samples(X.values, **given)
-    data = _observations(model, X.columns[0], X.values, given, weights)
+    effects, verdict = Effects(model, scan, numbers, questions), shift.Verdict()
+    judged, samples = shift.rows_to_judge(scan.n_rows), []
 
-    surprise = shift.surprise_among_atoms(family, model.support_, data)
-    sample = data[shift.rows_to_judge(len(data.x))]
+    def marks(start: int, data: "Observations") -> dict[str, Any]:
+        log_density = model.score_samples(data.x, **data.keywords(family))
+        surprise = shift.surprise_among_atoms(family, model.support_, data)
+        samples.append(data[within(judged, start, len(data.x))])
+        unlikely = verdict.see(surprise, data.counts, log_density)
+        return {"log_density": log_density, "unlikely": unlikely}
+
+    blocks = _answer(job, effects, marks)
+    sample = _joined(samples)
     levels = model.cdf(sample.x, **sample.keywords(family))
     if family.discrete:
         levels -= model.pdf(sample.x, **sample.keywords(family)) / 2
-    direction = shift.direction(shift.level_scores(levels), sample.counts)
-    verdict = shift.Verdict({data.name: direction}, surprise, data.counts)
-    job.judge(verdict, log_density)
+    verdict.directions[sample.name] = shift.direction(shift.level_scores(levels), sample.counts)
+    job.judge(scan, verdict)
     job.facts |= _description(model)
-    marks = {"log_density": log_density, "unlikely": verdict.unlikely}
-    heading = f"The {family.parameter} of {count(data.counts.sum(), 'row')}"
-    job.conclude(Summary.of(heading, _answer(job, model, data, questions, marks)))
+    heading = f"The {family.parameter} of {count(verdict.total_weight, 'row')}"
+    job.conclude(Summary.of(heading, blocks))
 
 
 def _numbers_and_columns(
@@ -141,17 +133,20 @@ def _numbers_and_columns(
     )
 
 
-def _observations(
-    model: "NonparametricMixture",
-    name: str,
-    values: Floats,
-    given: Mapping[str, Any],
-    weights: Floats | None,
-) -> "Observations":
+def _observations(effects: Effects, piece: Piece) -> "Observations":
     from mixtura.report.mixing_summary import Observations
 
-    known = given.get(model.family_.known or "", model.known_)
-    return Observations(name, values[:, 0], np.broadcast_to(known, len(values)), weights)
+    model, x = effects.model, piece.values[:, 0]
+    known: Any = effects.known(piece).get(model.family_.known or "", model.known_)
+    weights = piece.extras.get("weight")
+    return Observations(effects.scan.columns[0], x, np.broadcast_to(known, len(x)), weights)
+
+
+def _joined(parts: list["Observations"]) -> "Observations":
+    x, known, counts = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("x", "known", "counts")
+    )
+    return replace(parts[0], x=x, known=known, weights=None if parts[0].weights is None else counts)
 
 
 def _description(model: "NonparametricMixture") -> dict[str, Any]:
@@ -163,76 +158,92 @@ def _description(model: "NonparametricMixture") -> dict[str, Any]:
     }
 
 
+class _Extremes:
+    """The rows with the highest and lowest estimates so far."""
+
+    def __init__(self) -> None:
+        self.rows: Ints = np.empty(0, np.intp)
+        self.means: Floats = np.empty(0)
+        self.data: list[Observations] = []
+        self.knowns: set[float] = set()  # more than one if the rows' differ
+
+    def see(self, start: int, data: "Observations", means: Floats) -> None:
+        chosen = _ends(means)
+        rows, means = np.r_[self.rows, start + chosen], np.r_[self.means, means[chosen]]
+        kept = _ends(means)
+        self.rows, self.means = rows[kept], means[kept]
+        self.data = [_joined([*self.data, data[chosen]])[kept]]
+        if len(self.knowns) < 2:
+            self.knowns |= {data.known.min(), data.known.max()}
+
+
+def _ends(means: Floats) -> Ints:
+    end = _ROWS_AT_EACH_END
+    if len(means) <= 2 * end + 5:
+        return np.arange(len(means))
+    return np.argpartition(means, [end, -end])[np.r_[:end, -end:0]]
+
+
 def _answer(
-    job: Job,
-    model: "NonparametricMixture",
-    data: "Observations",
-    questions: Questions,
-    marks: Mapping[str, Any],
+    job: Job, effects: Effects, marks: Callable[[int, "Observations"], dict[str, Any]] | None = None
 ) -> list[Block]:
     """Write each row's posterior, and return the ranking and the discoveries for the summary."""
-    advance("Working out posteriors")
-    known = data.keywords(model.family_)
-    posterior = model.posterior(
-        data.x, smooth=questions.smooth, sample_weight=data.weights, **known
-    )
+    model, extremes = effects.model, _Extremes()
 
-    def results() -> dict[str, Any]:
-        low, high = posterior.interval(questions.level)
-        columns = {"posterior_mean": posterior.mean, "posterior_sd": posterior.sd}
-        columns |= {"posterior_low": low, "posterior_high": high}
-        if questions.threshold is not None:
-            columns["prob_above"] = posterior.prob_above(questions.threshold)
-        if model.null is not None:
-            columns |= {name: getattr(posterior, name) for name in ("lfdr", "lfsr", "svalue")}
-        return {**columns, **marks}
+    def answer(start: int, piece: Piece, posterior: "Posterior") -> dict[str, Any]:
+        data = _observations(effects, piece)
+        if job.shows_summary:
+            extremes.see(start, data, posterior.mean)
+        more = marks(start, data) if marks else {}
+        return effects.columns(posterior) | more if job.writes_rows else {}
 
-    job.write_rows(results)
-    blocks: list[Block] = []
-    if job.shows_summary:
-        blocks.append(_ranking(job, model, data, posterior.mean, questions))
+    found = {}
     if model.null is not None:
-        found = {rate: data.counts @ (posterior.svalue <= rate) for rate in (0.01, 0.05, 0.1)}
+        found = {rate: effects.discoveries(rate) for rate in (0.01, 0.05, 0.1)}
+    if job.shows_summary or job.writes_rows or marks:
+        job.write_rows(
+            Results(answer(start, piece, posterior) if posterior else {}, piece.used)
+            for start, piece, posterior in effects.posteriors()
+        )
+    blocks: list[Block] = [_ranking(job, effects, extremes)] if job.shows_summary else []
+    if found:
         job.facts["discoveries"] = {str(rate): size for rate, size in found.items()}
         sizes = listed([f"{size:,.0f} at {rate:.0%}" for rate, size in found.items()])
         blocks.append(Note(f"Rows that differ from {model.null:g}, by false sign rate: {sizes}."))
     return blocks
 
 
-def _ranking(
-    job: Job, model: "NonparametricMixture", data: "Observations", means: Floats, ask: Questions
-) -> Grid:
+def _ranking(job: Job, effects: Effects, extremes: _Extremes) -> Grid:
+    model, ask = effects.model, effects.questions
     family, end = model.family_, _ROWS_AT_EACH_END
+    order = np.lexsort((extremes.rows, -extremes.means))
     title = f"The estimated {family.parameter} of each row"
-    order = np.arange(len(means))
-    if len(means) > 2 * end + 5:
-        order = np.argpartition(means, [end, -end])[np.r_[:end, -end:0]]
+    if is_cut := len(order) < effects.scan.n_rows:
+        order = order[np.r_[:end, -end:0]]
         title = f"The {end} highest and {end} lowest estimates of the true {family.parameter}"
-    order = order[np.lexsort((order, -means[order]))]
-    shown = data[order]
+    shown = extremes.data[0][order]
     posterior = model.posterior(shown.x, smooth=ask.smooth, **shown.keywords(family))
     low, high = posterior.interval(ask.level)
     resolution = float(np.median(high - low)) / 2
 
     columns = [
-        _row_labels(job, order.tolist()),
-        [shorten(data.name), *map("{:.6g}".format, shown.x)],
+        _row_labels(job.table, effects.scan.table_rows(extremes.rows[order].tolist())),
+        [shorten(shown.name), *map("{:.6g}".format, shown.x)],
     ]
-    if family.known and np.ptp(data.known):
+    if family.known and len(extremes.knowns) > 1:
         columns.append([family.known, *map("{:.6g}".format, shown.known)])
     if shown.weights is not None:
         columns.append(["weight", *map("{:,.10g}".format, shown.weights)])
     for name, values in (("estimate", posterior.mean), ("from", low), ("to", high)):
         columns.append([name, *(number(value, resolution) for value in values)])
     header, *body = map(list, zip(*columns, strict=True))
-    if len(order) < len(means):
+    if is_cut:
         body.insert(end, ["..."] + [""] * (len(header) - 1))
     return Grid(f"{title}, with {100 * ask.level:g}% intervals", header, body, words=(0,))
 
 
-def _row_labels(job: Job, rows: list[int]) -> list[str]:
+def _row_labels(table: Table, rows: list[int]) -> list[str]:
     """The heading and cells of the first column that names rows, or else their numbers."""
-    table, rows = job.table, job.table_rows(rows)
     for column in range(min(len(table.names), 3)):
         cells = table.first_cells(column)
         is_measured = column in table.measurements or any(

@@ -5,27 +5,27 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mixtura.arrays import Bools, Floats
 from mixtura.cli.terminal import collected_warnings, complain, progress_bar
-from mixtura.data.named import NamedColumns
 from mixtura.data.progress import advance
+from mixtura.estimators.checks import check_some_weight
 from mixtura.files.atomic import replacing
-from mixtura.files.columns import refuse_totals, select
 from mixtura.files.models import write_model
 from mixtura.files.options import ReadOptions
-from mixtura.files.reading import STANDARD_INPUT, open_table
+from mixtura.files.parts import STANDARD_INPUT, find_files
+from mixtura.files.reading import open_table
+from mixtura.files.scan import Scan
 from mixtura.files.table import Table, name_key
 from mixtura.files.wording import count, listed
-from mixtura.files.writing import table_format, write_labelled
+from mixtura.files.writing import Results, table_format, write_labelled
 from mixtura.report.summary import Block, Note, Summary
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Job:
     notes: list[str] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)  # for --json
     summary: Summary | None = None
-    used: Bools | None = None  # the rows that the model sees
+    context: ExitStack = field(default_factory=ExitStack)
 
     @property
     def shows_summary(self) -> bool:
@@ -61,80 +61,65 @@ class Job:
             return [text]
         return next(csv.reader([" ".join(text.split())], skipinitialspace=True), None) or [""]
 
-    def read(
-        self, names: Sequence[str] | None, roles: Mapping[str, str | None]
-    ) -> tuple[NamedColumns, dict[str, Floats]]:
+    def read(self, names: Sequence[str] | None, roles: Mapping[str, str | None]) -> Scan:
         """The rows that have values, in the named columns and in the column of each role."""
-        table = self.table
-        found = select(table, names, {role: name for role, name in roles.items() if name})
-        if self.options.footer_rows is None and not table.has_types:
-            refuse_totals(table, found)
+        table, scan = self.table, Scan(self.table, names, roles, self.options, skip_missing=True)
+        found, n_rows = scan.selection, scan.n_rows
+        self.context.enter_context(scan.locating())
+        n_skipped = found.store.n_rows - n_rows
 
-        empty = np.isnan(found.values)
-        n_empty = int(np.count_nonzero(empty))
-        used = ~np.asarray(empty.all(axis=1)) if n_empty else np.ones(len(empty), dtype=bool)
-        for role, values in found.extras.items():
-            if role != "weight":
-                used &= ~np.isnan(values)
-        self.used, n_rows = used, int(used.sum())
-        if not n_rows:
-            needed = [*found.names, *(name for role, name in roles.items() if role != "weight")]
-            raise ValueError(
-                f"No row of {table.name} has values in {listed([repr(n) for n in needed if n])}; "
-                "fill them in or use other columns."
-            )
-
-        self.notes += [f"Columns used: {listed(found.names, 30)}.", *table.notes]
+        self.notes += [f"Columns used: {listed(found.names, 30)}.", *table.remarks()]
         if reasons := [f"{name} ({reason})" for name, reason in found.left_out.items()]:
             self.notes.insert(1, f"Left out: {listed(reasons, 30)}.")
-        if n_rows < len(used):
+        if n_skipped:
             self.warnings.append(
-                f"Left out {count(len(used) - n_rows, 'row')} with missing values (the first is "
-                f"{table.place(int(used.argmin()))}); --out keeps such rows, without results."
+                f"Left out {count(n_skipped, 'row')} with missing values (the first is "
+                f"{table.place(scan.first_skipped())}); --out keeps such rows, without results."
             )
-        if n_empty and len(found.names) > 1:
-            self.notes.append(f"Treated {count(n_empty, 'empty cell')} as missing at random.")
+        if found.n_missing and len(found.names) > 1:
+            empty = count(found.n_missing, "empty cell")
+            self.notes.append(f"Treated {empty} as missing at random.")
         self.facts |= {
             "n_rows": n_rows,
-            "n_rows_left_out": len(used) - n_rows,
-            "n_missing": n_empty,
+            "n_rows_left_out": n_skipped,
+            "n_missing": found.n_missing,
             "columns": found.names,
             "left_out": found.left_out,
         }
-        kept = used if n_rows < len(used) else slice(None)
-        extras = {role: values[kept] for role, values in found.extras.items()}
-        return NamedColumns(found.values[kept], found.names), extras
+        return scan
 
-    def table_rows(self, rows: Sequence[int]) -> list[int]:
-        """Where rows that the model sees stand among all the table's rows."""
-        return list(rows) if self.used is None else np.flatnonzero(self.used)[list(rows)].tolist()
-
-    def judge(self, verdict: "Verdict", log_density: Floats) -> None:
+    def judge(self, scan: Scan, verdict: "Verdict") -> None:
         """Tell how well a saved model suits the rows."""
-        total, unlikely = float(verdict.weights @ log_density), np.flatnonzero(verdict.unlikely)
+        check_some_weight(verdict.total_weight > 0)
         where = ""
-        if unlikely.size:
-            where = f" (the first is {self.table.place(self.table_rows([int(unlikely[0])])[0])})"
+        if verdict.first_unlikely is not None:
+            (row,) = scan.table_rows([verdict.first_unlikely])
+            where = f" (the first is {self.table.place(row)})"
         self.notes.append(
-            f"Log-likelihood {total:.2f}. The model finds {count(unlikely.size, 'row')} "
-            f"very unlikely{where}."
+            f"Log-likelihood {verdict.log_likelihood:.2f}. The model finds "
+            f"{count(verdict.n_unlikely, 'row')} very unlikely{where}."
         )
         if warning := verdict.warning():
             self.warnings.append(warning)
         self.facts |= {
-            "total_weight": verdict.weights.sum(),
-            "log_likelihood": total,
-            "n_unlikely": unlikely.size,
+            "total_weight": verdict.total_weight,
+            "log_likelihood": verdict.log_likelihood,
+            "n_unlikely": verdict.n_unlikely,
             "shifted": warning is not None,
         }
 
-    def write_rows(self, results: Callable[[], Mapping[str, NDArray[Any]]]) -> None:
-        if "out" in self.drafts:
+    @property
+    def writes_rows(self) -> bool:
+        return "out" in self.drafts
+
+    def write_rows(self, runs: Iterable[Results]) -> None:
+        """Work through all the runs, and write them if that was asked for."""
+        if self.writes_rows:
             advance("Writing the rows")
             suffix = table_format(self.targets["out"])
-            self.notes += write_labelled(
-                self.table, results(), self.drafts["out"], suffix, self.used
-            )
+            self.notes += write_labelled(self.table, runs, self.drafts["out"], suffix)
+        else:
+            deque(runs, maxlen=0)
 
     def write_model(self, model: Any, roles: Mapping[str, str | None]) -> None:
         if "save" in self.drafts:
@@ -167,25 +152,24 @@ class Job:
 
 @contextmanager
 def running(
-    file: Path, options: ReadOptions, as_json: bool, model: Path | None = None, **asked: Path | None
+    files: list[Path],
+    options: ReadOptions,
+    as_json: bool,
+    model: Path | None = None,
+    **asked: Path | None,
 ) -> Iterator[Job]:
     """Files appear, and the answer is printed, only once all the work has succeeded."""
     targets = {option: path for option, path in asked.items() if path is not None}
-    _check_targets(targets, [file] if model is None else [file, model])
+    _check_targets(targets, [*find_files(files), *filter(None, [model])])
     with ExitStack() as stack:
         drafts = {option: stack.enter_context(replacing(path)) for option, path in targets.items()}
         warnings = stack.enter_context(collected_warnings())
         stack.enter_context(progress_bar())
         advance("Reading")
-        table = stack.enter_context(open_table(file, options))
+        table = stack.enter_context(open_table(files, options))
         job = Job(table, options, as_json, targets, drafts, warnings)
-        try:
+        with job.context:
             yield job
-        except ValueError as error:
-            if not (row := re.search(r"[Rr]ow (\d+) \(counting from 0\)", str(error))):
-                raise
-            place = table.place(job.table_rows([int(row[1])])[0])
-            raise ValueError(f"{error} That is {place} of {table.name}.") from None
 
     if as_json:
         print(json.dumps(_plain({**job.facts, "notes": job.notes, "warnings": job.warnings})))

@@ -4,13 +4,11 @@ from collections.abc import Callable
 from functools import wraps
 from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 from mixtura.files.options import ReadOptions
-
-_MARKS: dict[str, Literal[".", ","]] = {"point": ".", ".": ".", "comma": ",", ",": ","}
 
 
 def option(metavar: str, text: str, panel: str | None = None, **settings: Any) -> Any:
@@ -25,10 +23,12 @@ def _reading(metavar: str, text: str, **settings: Any) -> Any:
     return option(metavar, text, "Reading the file", **settings)
 
 
-File = Annotated[
-    Path,
+Files = Annotated[
+    list[Path],
     typer.Argument(
-        metavar="FILE", help="CSV, TSV, gzipped text, Parquet, xlsx or .npy; - is standard input."
+        metavar="FILE...",
+        help="CSV, TSV, gzipped text, Parquet, xlsx or .npy; - is standard input. Several files, "
+        "a folder or a pattern are read as one table.",
     ),
 ]
 Weight = Annotated[str | None, option("COLUMN", "A column that says how often each row counts.")]
@@ -60,14 +60,7 @@ def _read_options(
     footer_rows: Annotated[int | None, _reading("N", "Rows to skip at the end.", min=0)] = None,
     sheet: Annotated[str | None, _reading("NAME", "The sheet of a workbook.")] = None,
 ) -> ReadOptions:
-    if delimiter in ("tab", r"\t"):
-        delimiter = "\t"
-    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-        raise ValueError(f"{delimiter!r} cannot be a delimiter; give one character, or tab.")
-    if decimal is not None and decimal not in _MARKS:
-        raise ValueError(f"{decimal!r} is not a decimal mark; give --decimal point or comma.")
-    mark = None if decimal is None else _MARKS[decimal]
-    return ReadOptions(encoding, delimiter, mark, header_row, footer_rows, sheet)
+    return ReadOptions.checked(encoding, delimiter, decimal, header_row, footer_rows, sheet)
 
 
 def with_read_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -14,7 +14,7 @@ _MIXING = "For models from deconvolve"
 
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by --save.")],
-    file: shared.File,
+    files: shared.Files,
     columns: Annotated[
         str | None, option("A,B,...", "This file's names for the model's columns, in order.")
     ] = None,
@@ -32,8 +32,9 @@ def predict(
 ) -> None:
     """Label or estimate the rows of a file with a saved model."""
     from mixtura.cli.clusters import predict_clusters
-    from mixtura.cli.effects import Questions, predict_effects
+    from mixtura.cli.effects import predict_effects
     from mixtura.cli.job import running
+    from mixtura.estimators.labelling import Questions
     from mixtura.estimators.presentation import restore
     from mixtura.files.columns import find_column
     from mixtura.files.models import read_model
@@ -42,7 +43,7 @@ def predict(
     saved = read_model(model)
     known = {"scale": scale, "exposure": exposure, "trials": trials}
     questions = Questions(smooth, level, threshold)
-    with running(file, options, as_json, model, out=out) as job:
+    with running(files, options, as_json, model, out=out) as job:
         fitted = restore(saved, model)
         vars(fitted).pop("feature_names_in_", None)  # matched here, more leniently
         names = job.names_in(columns) or saved.columns

@@ -1,5 +1,6 @@
 """`summary` and `plot` for `GaussianMixture`."""
 
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,6 +48,13 @@ class GaussianPresentation(Presentation):
 
         scene = self._scene(X, sample_weight)
         return plot_clusters(scene, [kind] if kind else default_kinds(scene.fit), figure)
+
+    def label(self: Any, X: Any, out: str | PathLike[str]) -> list[str]:
+        """Write a scan's or an array's rows to the table `out`, each followed by its component,
+        cluster, that cluster's probability and its log-density. Returns notes on the writing."""
+        from mixtura.estimators.labelling import label_clusters
+
+        return label_clusters(self, X, out)
 
     def _summary(self: Any, errors: Any) -> "Summary":
         from mixtura.files.wording import count

@@ -11,8 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura.arrays import Floats, Ints
+from mixtura.data.rows import Source
 from mixtura.estimators import mixing_input as check
-from mixtura.estimators.checks import check_sample_weight
+from mixtura.estimators import mixing_sources as sources
+from mixtura.estimators.mixing_arguments import Known, MixingArguments
 from mixtura.estimators.mixing_presentation import MixingPresentation
 from mixtura.estimators.mixing_record import restore, to_record
 from mixtura.families import Family
@@ -20,15 +22,13 @@ from mixtura.mixing import marginal
 from mixtura.mixing.afterthoughts import Afterthoughts
 from mixtura.mixing.findings import Finding, dependence, shortfall
 from mixtura.mixing.methods import estimate
+from mixtura.mixing.npmle import log_likelihood
 from mixtura.mixing.posterior import Posterior
-from mixtura.mixing.rows import Atoms, Rows, is_constant
 from mixtura.mixing.smoothing import Prior
 from mixtura.mixing.tiling import log_mixture
 
-Known = ArrayLike | None
 
-
-class NonparametricMixture(MixingPresentation, DensityMixin, BaseEstimator):
+class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, BaseEstimator):
     """Estimate G in f_G(x) = ∫ f(x; θ) dG(θ), where the family f is known and G is arbitrary.
 
     Parameters
@@ -57,7 +57,8 @@ class NonparametricMixture(MixingPresentation, DensityMixin, BaseEstimator):
     known_ : The scale, exposure or trials that all rows shared, or None if they differed.
 
     `X` has shape (n,) or (n, 1). Wherever `scale`, `exposure` or `trials` is taken, it is a number
-    or one for each row; after `fit`, leaving it out means `known_`.
+    or one for each row; after `fit`, leaving it out means `known_`. `X` may also be a memmap, a
+    Dask array or a `scan` of files, with which those and `sample_weight` name columns.
     """
 
     def __init__(
@@ -92,31 +93,26 @@ class NonparametricMixture(MixingPresentation, DensityMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None,
+        self, X: ArrayLike | Source, y: object = None, sample_weight: ArrayLike | None = None,
         *, scale: Known = None, exposure: Known = None, trials: Known = None,
     ) -> Self:  # fmt: skip
         """Estimate G. A `sample_weight` of 3 equals three copies of the row; `y` is ignored."""
         family = check.make_family(vars(self))
         settings = check.make_settings(vars(self), family)
-        scale = self.scale if scale is None else scale
-        known = check.pick_known(family, scale=scale, exposure=exposure, trials=trials)
-        rows = check.training_rows(family, X, known, sample_weight)
-        n_rows = len(rows)
-        if not rows.weight.all():
-            rows = rows[rows.weight > 0]
-        fit = estimate(family, rows, settings)
+        given = {"weight": sample_weight, "scale": scale, "exposure": exposure, "trials": trials}
+        data, name = sources.training_data(family, X, given, {"scale": self.scale})
+        fit, rows = estimate(family, data.rows, settings), data.sample
 
         self.family_, (self.support_, self.weights_) = family, fit.atoms
         self.log_likelihood_, self.optimality_gap_ = fit.log_likelihood, fit.gap
         self.converged_, self.n_iter_ = fit.converged, fit.n_iter
-        self.n_rows_, self.total_weight_ = n_rows, float(rows.weight.sum())
-        self.known_ = float(rows.known[0]) if is_constant(rows.known) else None
+        self.n_rows_, self.total_weight_, self.known_ = data.n_rows, data.total_weight, data.known
         self._typical_known, self._curve = marginal.typical_known(rows), fit.curve
         self._afterthoughts = Afterthoughts((family, fit.cells, settings))
         self._findings = [*shortfall(fit, settings), *dependence(family, rows, fit.atoms)]
         self._null, self.n_features_in_ = settings.null, 1
         self.__dict__.pop("feature_names_in_", None)
-        if (name := check.column_name(X)) is not None:
+        if name is not None:
             self.feature_names_in_ = np.array([name], dtype=object)
         if not fit.converged:
             warnings.warn(self._findings[0].text, ConvergenceWarning, stacklevel=2)
@@ -130,7 +126,7 @@ class NonparametricMixture(MixingPresentation, DensityMixin, BaseEstimator):
         default takes a smooth prior that fits as well, whose intervals can be trusted.
         `sample_weight` concerns only the s-values."""
         check.check_switch("smooth", smooth)
-        rows = check.weighted(self._rows(X, scale, exposure, trials), sample_weight).copy()
+        rows = self._rows(X, scale, exposure, trials, sample_weight).copy()
         prior = self._afterthoughts.prior() if smooth else Prior(self._atoms, 0.0, self._null)
         return Posterior(self.family_, prior, rows)
 
@@ -138,30 +134,31 @@ class NonparametricMixture(MixingPresentation, DensityMixin, BaseEstimator):
         self, X: ArrayLike, *, scale: Known = None, exposure: Known = None, trials: Known = None
     ) -> Floats:
         """log f_G(x), shape (n,)."""
-        rows = self._rows(X, scale, exposure, trials)
-        return log_mixture(self.family_, rows, self._atoms)
+        scores: Floats = self._each_row(log_mixture, X, scale, exposure, trials)
+        return scores
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None,
         *, scale: Known = None, exposure: Known = None, trials: Known = None,
     ) -> float:  # fmt: skip
         """The mean log-likelihood of a row."""
-        scores = self.score_samples(X, scale=scale, exposure=exposure, trials=trials)
-        return float(np.average(scores, weights=check_sample_weight(sample_weight, len(scores))))
+        given = {"weight": sample_weight, "scale": scale, "exposure": exposure, "trials": trials}
+        rows = self._anywhere(X, given)
+        return log_likelihood(self.family_, rows, self._atoms) / rows.total_weight
 
     def predict(
         self, X: ArrayLike, *, scale: Known = None, exposure: Known = None, trials: Known = None
     ) -> Ints:
         """The index in `support_` of each row's most probable atom, shape (n,)."""
-        rows = self._rows(X, scale, exposure, trials)
-        return marginal.likeliest_atoms(self.family_, rows, self._atoms)
+        atoms: Ints = self._each_row(marginal.likeliest_atoms, X, scale, exposure, trials)
+        return atoms
 
     def predict_proba(
         self, X: ArrayLike, *, scale: Known = None, exposure: Known = None, trials: Known = None
     ) -> Floats:
         """The probability that each row came from each atom, shape (n, m)."""
-        rows = self._rows(X, scale, exposure, trials)
-        return marginal.responsibilities(self.family_, rows, self._atoms)
+        shares: Floats = self._each_row(marginal.responsibilities, X, scale, exposure, trials)
+        return shares
 
     def pdf(
         self, X: ArrayLike, *, scale: Known = None, exposure: Known = None, trials: Known = None
@@ -203,7 +200,7 @@ class NonparametricMixture(MixingPresentation, DensityMixin, BaseEstimator):
         *, scale: Known = None, exposure: Known = None, trials: Known = None,
     ) -> Floats:  # fmt: skip
         """D(θ) = Σᵢ f(xᵢ; θ) / f_G(xᵢ) − n on the rows given. The NPMLE keeps it at or below 0."""
-        rows = check.weighted(self._rows(X, scale, exposure, trials), sample_weight)
+        rows = self._rows(X, scale, exposure, trials, sample_weight)
         points = check.check_theta(check.as_column(theta, "θ"), self.family_, "The value")
         return marginal.gradient_function(self.family_, rows, self._atoms, points)
 
@@ -216,44 +213,6 @@ class NonparametricMixture(MixingPresentation, DensityMixin, BaseEstimator):
         """What checks of the model against the data show, as (kind, text, warning)."""
         check_is_fitted(self)
         return [*self._afterthoughts.findings(), *self._findings]
-
-    @property
-    def _atoms(self) -> Atoms:
-        return Atoms(self.support_, self.weights_)
-
-    def _given(self, scale: Known, exposure: Known, trials: Known) -> Known:
-        check_is_fitted(self)
-        known = check.pick_known(self.family_, scale=scale, exposure=exposure, trials=trials)
-        return self.known_ if known is None else known
-
-    def _rows(self, X: ArrayLike, scale: Known, exposure: Known, trials: Known) -> Rows:
-        known = self._given(scale, exposure, trials)
-        if known is None:
-            name = self.family_.known
-            raise ValueError(
-                f"Each fitted row had its own {name}; give the {name} of these rows too."
-            )
-        return check.checked_rows(self.family_, self._column(X), known)
-
-    def _cases(
-        self, X: ArrayLike, scale: Known, exposure: Known, trials: Known
-    ) -> list[tuple[float, Rows]]:
-        """The rows under each value of `known` that is averaged over, with its probability."""
-        known, x = self._given(scale, exposure, trials), self._column(X)
-        check.check_not_nan(x)
-        if known is not None:
-            return [(1.0, Rows.of(x, check.check_known(self.family_, known, len(x))))]
-        return [(p, Rows.of(x, value)) for value, p in zip(*self._typical_known, strict=True)]
-
-    def _column(self, X: ArrayLike) -> Floats:
-        x, name = check.as_column(X), check.column_name(X)
-        fitted = getattr(self, "feature_names_in_", [name])[0]
-        if name is not None and name != fitted:
-            raise ValueError(
-                f"The model was fitted on the column {fitted!r}, not {name!r}; give that column, "
-                "or its values without a name."
-            )
-        return x
 
     def _to_record(self) -> dict[str, Any]:
         check_is_fitted(self)

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from difflib import get_close_matches
 
 import numpy as np
 
 from mixtura.arrays import Floats
 from mixtura.files import limits
+from mixtura.files.layout import no_rows
 from mixtura.files.notation import is_missing, is_number
-from mixtura.files.table import Column, Table, name_key
+from mixtura.files.profile import Column, profile
+from mixtura.files.store import Store
+from mixtura.files.table import Table, name_key
 
 COUNTER = "a row counter"
 
@@ -27,9 +30,18 @@ _CHANCE_SUM_ROWS = 8  # fewer values than this can add up to the next one by cha
 @dataclass(frozen=True)
 class Selection:
     names: list[str]
-    values: Floats  # (n_rows, len(names)), NaN where a cell is empty
-    extras: dict[str, Floats]  # by role, such as "weight"
-    left_out: dict[str, str] = field(default_factory=dict)  # name: reason
+    store: Store
+    positions: list[int]  # of the named columns among the store's
+    roles: dict[str, int]  # the position of each other column, such as "weight"
+    left_out: dict[str, str]  # name: reason
+    n_missing: int  # empty cells in the named columns
+    has_gaps: bool  # whether those or the others have any
+
+    def split(self, block: Floats) -> tuple[Floats, dict[str, Floats]]:
+        """A block of the store as the named columns (n, len(names)), and the others by role."""
+        is_all = len(self.positions) == block.shape[1]
+        values = block if is_all else block.take(self.positions, axis=1)
+        return values, {role: block[:, j].copy() for role, j in self.roles.items()}
 
 
 def find_column(table: Table, name: str) -> int:
@@ -67,7 +79,11 @@ def select(
             raise ValueError("A column is named twice; name each column once.")
     _check_count(table, wanted, are_certain=names is not None)
 
-    columns = table.read([*wanted, *roles.values()]) if wanted else []
+    store = Store(table, [*wanted, *roles.values()])
+    columns = profile(store) if wanted else []
+    for part in table.parts if wanted else []:
+        if not part.n_rows and not (part.has_types and store.n_rows):  # as a filter may leave one
+            raise no_rows(part.name)
     used, others = columns[: len(wanted)], columns[len(wanted) :]
     if names is None:
         reasons = {column.index: _reason_to_leave_out(table, column) for column in used}
@@ -86,14 +102,17 @@ def select(
         )
 
     for column in used + others:
-        if column.unreadable.size:
-            raise table.bad_cell(int(column.unreadable[0]), column.index)
+        if column.n_unreadable:
+            raise table.bad_cell(column.first_unreadable, column.index)
     table.measurements = {column.index for column in used + others}
     return Selection(
         [table.names[column.index] for column in used],
-        np.stack([column.values for column in used], axis=1),
-        {role: column.values for role, column in zip(roles, others, strict=True)},
+        store,
+        [wanted.index(column.index) for column in used],
+        {role: position for position, role in enumerate(roles, len(wanted))},
         reported,
+        sum(store.n_rows - column.n_numbers for column in used),
+        any(column.n_numbers < store.n_rows for column in used + others),
     )
 
 
@@ -116,16 +135,14 @@ def _reason_to_leave_out(table: Table, column: Column) -> str | None:
     written = table.header[column.index]
     name = name_key(written)
     words = re.findall(r"[^\W_]+|#", name_key(re.sub("(?<=[a-z])(?=[A-Z])", " ", written))) or [""]
-    numbers = column.values[~np.isnan(column.values)]
-    is_whole = bool((numbers[:100] == np.rint(numbers[:100])).all())
-    is_whole = is_whole and bool((numbers == np.rint(numbers)).all())
+    is_whole = column.is_whole
 
-    if not numbers.size and not column.unreadable.size:
+    if not column.n_numbers and not column.n_unreadable:
         is_spare = not name or words[-1] in _REMARK_WORDS or _INDEX.fullmatch(name)
         return "empty" if is_spare else None
     if is_whole and (words[-1] in _IDENTIFIER_WORDS or words[0] == "id"):
         return "an identifier"
-    if numbers.size < column.unreadable.size:
+    if column.n_numbers < column.n_unreadable:
         return None if _starts_with_numbers(table, column.index) else _kind_of_text(table, column)
     if written in _OWN_OUTPUT and _OWN_OUTPUT.issubset(table.names):
         return "the result of an earlier run"
@@ -133,13 +150,13 @@ def _reason_to_leave_out(table: Table, column: Column) -> str | None:
         return None
     if words[-1] in _LABEL_WORDS:
         return "a group identifier"
-    if _counts_rows(numbers) and not column.unreadable.size:
+    if _counts_rows(column) and not column.n_unreadable:
         return COUNTER
     if _INDEX.fullmatch(name) or (not name and table.has_header and column.index == 0):
         return "a row index"
     if table.is_text(column.index) and any(map(_PADDED.fullmatch, table.first_cells(column.index))):
         return "an identifier, with leading zeros"
-    if words[-1] in _SERIAL_WORDS and np.unique(numbers).size == numbers.size:
+    if words[-1] in _SERIAL_WORDS and column.is_distinct:
         return "an identifier"
     return None
 
@@ -150,26 +167,32 @@ def _kind_of_text(table: Table, column: Column) -> str:
     return f"text, such as {first[:24]!r}" if re.match(r"\W?\d", first) else "text"
 
 
-def _counts_rows(numbers: Floats) -> bool:
+def _counts_rows(column: Column) -> bool:
     """Whether whole numbers count up in order or, in a longer table, are such a count re-sorted."""
-    if numbers.size < 3 or not np.isfinite(numbers).all() or np.ptp(numbers) != numbers.size - 1:
+    if column.n_numbers < 3 or column.high - column.low != column.n_numbers - 1:
         return False
-    if numbers.size < 10:
-        return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
-    return np.unique(numbers).size == numbers.size
+    if column.n_numbers < 10:
+        return column.low in (0, 1) and bool((np.diff(column.numbers) == 1).all())
+    return column.is_distinct
 
 
 def refuse_totals(table: Table, selection: Selection) -> None:
     """A spreadsheet's last row is often its totals, which would pass for a cluster of one."""
-    n_summed = 0
-    for values in [*selection.values.T, *selection.extras.values()]:
-        last, above = values[-1], values[:-1]
-        if np.isfinite(last) and not (np.abs(above[:100]) >= abs(last)).any():
-            above = above[np.isfinite(above)]
-            if np.isclose(above.sum(), last, rtol=1e-6, atol=0):
-                n_summed += int(np.count_nonzero(above))
-    if n_summed >= _CHANCE_SUM_ROWS:
-        raise ValueError(
-            f"The last row of {table.name} ({table.place(len(selection.values) - 1)}) is the total "
-            "of the rows above; pass --footer-rows 1 to skip it, or --footer-rows 0 to keep it."
-        )
+    columns = np.array([*selection.positions, *selection.roles.values()])
+    for part in table.parts:
+        loaders = list(selection.store.loaders(part))
+        first, last = loaders[0]()[: min(100, part.n_rows - 1), columns], loaders[-1]()[-1, columns]
+        suspects = np.isfinite(last) & ~(np.abs(first) >= np.abs(last)).any(axis=0)
+        if not suspects.any():
+            continue
+        sums, n_terms = np.zeros((2, suspects.sum()))
+        for load in loaders:
+            above = load()[: -1 if load is loaders[-1] else None, columns[suspects]]
+            above[~np.isfinite(above)] = 0
+            sums += above.sum(axis=0)
+            n_terms += np.count_nonzero(above, axis=0)
+        if n_terms[np.isclose(sums, last[suspects], rtol=1e-6, atol=0)].sum() >= _CHANCE_SUM_ROWS:
+            raise ValueError(
+                f"The last row of {part.name} ({part.place(part.n_rows - 1)}) is the total of the "
+                "rows above; pass --footer-rows 1 to skip it, or --footer-rows 0 to keep it."
+            )

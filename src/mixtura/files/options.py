@@ -1,7 +1,9 @@
 """What a user can say about a file where it does not speak for itself."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
+
+_MARKS: dict[str, Literal[".", ","]] = {"point": ".", ".": ".", "comma": ",", ",": ","}
 
 
 @dataclass(frozen=True)
@@ -12,3 +14,21 @@ class ReadOptions:
     header_row: int | None = None  # a line counted from 1, or 0 for no header
     footer_rows: int | None = None  # unless given, a last row of totals is an error
     sheet: str | None = None
+
+    @classmethod
+    def checked(
+        cls, encoding: str | None = None, delimiter: str | None = None, decimal: str | None = None,
+        header_row: int | None = None, footer_rows: int | None = None, sheet: str | None = None,
+    ) -> Self:  # fmt: skip
+        """From the options as users spell them."""
+        if delimiter in ("tab", r"\t"):
+            delimiter = "\t"
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+            raise ValueError(f"{delimiter!r} cannot be a delimiter; give one character, or tab.")
+        if decimal is not None and decimal not in _MARKS:
+            raise ValueError(f"{decimal!r} is not a decimal mark; give --decimal point or comma.")
+        for number in (header_row, footer_rows):
+            if number is not None and (not isinstance(number, int) or number < 0):
+                raise ValueError(f"{number!r} is not a count of lines; give a whole number from 0.")
+        mark = None if decimal is None else _MARKS[decimal]
+        return cls(encoding, delimiter, mark, header_row, footer_rows, sheet)

@@ -5,7 +5,7 @@ import io
 import shutil
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,13 +13,14 @@ from typing import Any
 
 import duckdb
 
+from mixtura.files import faults
 from mixtura.files.options import ReadOptions
+from mixtura.files.parts import STANDARD_INPUT, Parts, find_files
 from mixtura.files.sql import connect
 from mixtura.files.table import Table
 from mixtura.files.text_table import open_sheet, open_text
-from mixtura.files.typed_table import open_npy, open_parquet
-
-STANDARD_INPUT = Path("-")
+from mixtura.files.typed_table import open_arrays, open_npy, open_parquet
+from mixtura.files.wording import listed
 
 # Formats go by a file's first bytes, because a pipe has no name.
 _OPENERS = {
@@ -32,34 +33,55 @@ _GZIP = b"\x1f\x8b"
 
 
 @contextmanager
-def open_table(path: Path, options: ReadOptions | None = None) -> Iterator[Table]:
-    """The table in a file, or on standard input for "-". Every fault is a one-line ValueError."""
+def open_table(paths: Path | Sequence[Path], options: ReadOptions | None = None) -> Iterator[Table]:
+    """The table in a file, in the files of folders and patterns, or on standard input for "-".
+
+    Every fault is a one-line ValueError.
+    """
     options = options or ReadOptions()
-    name = "standard input" if path == STANDARD_INPUT else str(path)
+    paths = [paths] if isinstance(paths, Path) else paths
+    files, name = find_files(paths), listed(list(map(str, paths)), 2) + " files" * (len(paths) > 2)
+    with _workplace() as (database, folder):
+        parts = [
+            _open_file(database, file, options, folder / str(number))
+            for number, file in enumerate(files)
+        ]
+        with faults.reading(parts[0].name if len(parts) == 1 else name, options.encoding):
+            table = parts[0] if len(parts) == 1 else Parts(name, parts)
+            table.files = [file.absolute() for file in files if file != STANDARD_INPUT]
+            yield table
+
+
+@contextmanager
+def open_columns(header: list[str], columns: list[Any]) -> Iterator[Table]:
+    """The table of some arrays."""
+    with _workplace() as (database, folder), faults.reading("the array"):
+        yield open_arrays(database, "the array", header, columns, ReadOptions(), folder)
+
+
+@contextmanager
+def _workplace() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
     with (
         TemporaryDirectory(prefix="mixtura-") as folder,
         closing(connect(Path(folder))) as database,
     ):
-        scratch = Path(folder)
-        try:
-            path = _plain_file(path, name, scratch)
-            start = _first_bytes(path)
-            opener = next((_OPENERS[key] for key in _OPENERS if start.startswith(key)), open_text)
-            if opener is open_text and options.encoding:
-                path = _as_utf8(path, options.encoding, scratch)
-            yield opener(database, path, name, options, scratch)
-        except UnicodeError:
-            raise ValueError(
-                f"{name} is not {options.encoding or 'UTF-8'} text; name its encoding, such as "
-                "--encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text)."
-            ) from None
-        except RuntimeError as error:
-            if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
-                raise KeyboardInterrupt from None
-            raise
-        except duckdb.Error as error:
-            cause = str(error).splitlines()[0]
-            raise ValueError(f"{name} cannot be read ({cause}); export or copy it again.") from None
+        yield database, Path(folder)
+
+
+def _open_file(
+    database: duckdb.DuckDBPyConnection, file: Path, options: ReadOptions, scratch: Path
+) -> Table:
+    name = "standard input" if file == STANDARD_INPUT else str(file)
+    scratch.mkdir()
+    with faults.reading(name, options.encoding):
+        path = _plain_file(file, name, scratch).absolute()
+        start = _first_bytes(path)
+        opener = next((_OPENERS[key] for key in _OPENERS if start.startswith(key)), open_text)
+        if opener is open_text and options.encoding:
+            path = _as_utf8(path, options.encoding, scratch)
+        table = opener(database, path, name, options, scratch)
+    table.watch(path)
+    return table
 
 
 def _plain_file(path: Path, name: str, scratch: Path) -> Path:

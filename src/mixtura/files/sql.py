@@ -14,6 +14,7 @@ def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
+            "enable_external_file_cache": False,  # it would keep what was read in memory
             "python_enable_replacements": False,
             "temp_directory": str(scratch / "spill"),
             "threads": thread_count(),

@@ -3,46 +3,62 @@
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import duckdb
 import numpy as np
 
-from mixtura.arrays import Floats, Ints
-from mixtura.files import limits
-from mixtura.files.layout import no_rows
+from mixtura.arrays import Bools, Floats
+from mixtura.files import faults, limits, sizes
 from mixtura.files.notation import Notation, is_number
 from mixtura.files.wording import count
 
+_SEPARATE_COLUMNS = 200  # up to here, typed columns arrive sooner one by one than as a list
 
-@dataclass(frozen=True)
-class Column:
-    index: int
-    values: Floats  # NaN where a cell is missing or unreadable
-    unreadable: Ints  # the rows that hold something other than a number
+
+class Block(NamedTuple):
+    values: Floats  # (n, columns), NaN where a cell is missing or unreadable
+    unreadable: Bools | None  # the cells that hold something other than a number, if any do
 
 
 class Table(ABC):
     """Rows whose columns are c0, c1, ... in SQL, so that users' names never reach a query."""
 
     has_types = True  # false where every cell is text, numbers included
+    ends_its_last_line = True
 
     def __init__(
-        self, database: duckdb.DuckDBPyConnection, name: str, header: list[str], types: list[str]
+        self,
+        database: duckdb.DuckDBPyConnection,
+        name: str,
+        header: list[str],
+        types: list[str],
+        scratch: Path,
     ) -> None:
         check_width(len(header), name)
         self.database = database
         self.name = name
+        self.scratch = scratch
         self.header = header  # as written
         self.names = unique_names([" ".join(cell.split()) for cell in header])
         self.types = types  # DuckDB's
         self.notation = Notation()
         self.delimiter = ","
         self.has_header = any(header)
-        self.notes: list[str] = []  # what was skipped or assumed
+        self.notes: list[str] = []
         self.measurements: set[int] = set()  # the columns selected for use, all numbers
+        self.is_streamed = False  # whether its rows are too many to fetch at once
+        self.n_rows = self._n_empty_rows = 0  # as of the last reading
+        self.files: list[Path] = []  # as the user named them
+        self._parts: list[Table] = []
+        self._watched: tuple[Path, tuple[int, int] | None] | None = None
+
+    @property
+    def parts(self) -> list["Table"]:
+        """The table of each file."""
+        return self._parts or [self]
 
     @property
     @abstractmethod
@@ -57,6 +73,23 @@ class Table(ABC):
     def fetch(self, query: str) -> dict[str, Any]:
         """The arrays that a query gives, with "{source}" standing for the rows."""
         return self.database.execute(query.replace("{source}", self.source)).fetchnumpy()
+
+    def watch(self, path: Path) -> None:
+        """Refuse to go on if this file changes between one reading and the next."""
+        self._watched = path, _version(path)
+
+    def check_unchanged(self) -> None:
+        if self._watched and _version(self._watched[0]) != self._watched[1]:
+            raise ValueError(f"{self.name} has changed since it was opened; start again.")
+
+    def remarks(self) -> list[str]:
+        """What was skipped or assumed."""
+        skipped = f"Skipped {count(self._n_empty_rows, 'empty row')}."
+        return [*self.notes, skipped] if self._n_empty_rows else self.notes
+
+    def where(self, row: int) -> str:
+        """`place`, and in which file."""
+        return f"{self.place(row)} of {self.name}"
 
     def place(self, row: int) -> str:
         """Where the user finds a row."""
@@ -99,29 +132,54 @@ class Table(ABC):
         return f"CASE WHEN c{column} IS NULL THEN 'NaN'::DOUBLE END"
 
     def use_notation(self, notation: Notation) -> None:
-        self.notation = notation
-        self.database.execute(f"CREATE MACRO as_number(cell) AS {notation.sql('cell')}")
+        for table in (self, *self.parts):
+            table.notation = notation
+        self.database.execute(f"CREATE OR REPLACE MACRO as_number(cell) AS {notation.sql('cell')}")
 
-    def read(self, columns: Sequence[int]) -> list[Column]:
+    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         """The given columns as numbers, in one pass over the file."""
-        arrays = self.fetch(
-            f"SELECT spacing, unnest(numbers) AS numbers FROM (SELECT {self.is_empty_row} "
-            "AS spacing, "
-            f"{self.numbers_sql(columns)} AS numbers FROM {{source}})"
-        )
-        spacing = arrays["spacing"][:: len(columns)]
-        if spacing.all():
-            raise no_rows(self.name)
-        cells = arrays["numbers"].reshape(-1, len(columns))
-        if n_empty := int(spacing.sum()):
-            self.notes.append(f"Skipped {count(n_empty, 'empty row')}.")
-            cells = cells[~spacing]
-        values, unreadable = np.ma.filled(cells, np.nan).T.copy(), np.ma.getmaskarray(cells).T
-        return [Column(j, values[k], np.flatnonzero(unreadable[k])) for k, j in enumerate(columns)]
+        n_rows = 0
+        with faults.reading(self.name):
+            self.check_unchanged()
+            for block in self._blocks(columns):
+                n_rows += len(block.values)
+                yield block
+            self.check_unchanged()
+        self.n_rows = n_rows
+
+    def _blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        n_empty = 0
+        for spacing, values, unreadable in self._cells(columns):
+            if spacing.any():
+                n_empty += int(spacing.sum())
+                values = values[~spacing]
+                unreadable = None if unreadable is None else unreadable[~spacing]
+            if len(values):
+                yield Block(values, unreadable)
+        self._n_empty_rows = n_empty
+
+    def _cells(self, columns: Sequence[int]) -> Iterator[tuple[Bools, Floats, Bools | None]]:
+        """Which rows are spacing, the values, and which of those are unreadable."""
+        width, numbers = len(columns), f"{self.numbers_sql(columns)} AS numbers"
+        if self.is_streamed and self.has_types and width <= _SEPARATE_COLUMNS:
+            numbers = ", ".join(map(self._number_sql, columns))
+        query = f"SELECT {self.is_empty_row} AS spacing, {numbers} FROM {self.source}"
+        if self.is_streamed:
+            from mixtura.files import streams
+
+            size = sizes.block_rows(width)
+            for rows in streams.Queue(streams.batches(self.database, query, size)).tables(size):
+                yield streams.as_cells(rows, width)
+            return
+        flat = f"SELECT spacing, unnest(numbers) AS numbers FROM ({query})"
+        arrays = self.database.execute(flat).fetchnumpy()
+        cells = arrays["numbers"].reshape(-1, width)
+        unreadable = np.ma.getmaskarray(cells) if np.ma.is_masked(cells) else None
+        yield arrays["spacing"][::width], np.ma.filled(cells, np.nan), unreadable
 
     def bad_cell(self, row: int, column: int) -> ValueError:
         (cell,) = self.cells([row], column)
-        where = f"Column {self.names[column]!r}, {self.place(row)} of {self.name}: {cell[:60]!r}"
+        where = f"Column {self.names[column]!r}, {self.where(row)}: {cell[:60]!r}"
         if is_number(cell) and self.is_text(column):
             return ValueError(
                 f"{where} leaves it unclear which sign is the decimal mark; pass --decimal comma "
@@ -131,6 +189,14 @@ class Table(ABC):
 
     def remedy(self, row: int) -> str:
         return "correct or empty the cell, or use other columns"
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def cells_sql(columns: Sequence[int]) -> str:

@@ -1,22 +1,23 @@
 """Delimited text and spreadsheets: tables in which every cell starts as text."""
 
 import csv
+import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 import duckdb
 
-from mixtura.files import limits
+from mixtura.files import limits, sizes
 from mixtura.files.layout import ONE_COLUMN, find_delimiter, find_layout
 from mixtura.files.notation import Notation, find_notation, is_number
 from mixtura.files.options import ReadOptions
 from mixtura.files.records import Record, sheet_records, split_lines, text_lines
 from mixtura.files.sql import exact_file, literal
-from mixtura.files.table import Table, check_width
+from mixtura.files.table import Block, Table, check_width
 from mixtura.files.wording import count
 
 Item = TypeVar("Item")
@@ -42,10 +43,10 @@ class TextTable(Table):
         head = _head(records(), lambda record: sum(map(len, record.cells)) + len(record.cells))
         check_width(max((len(record.cells) for record in head), default=0), name)
         self._layout = layout = find_layout(head, options.header_row, name)
-        super().__init__(database, name, layout.header, ["VARCHAR"] * len(layout.header))
+        super().__init__(database, name, layout.header, ["VARCHAR"] * len(layout.header), scratch)
         self.has_header = layout.has_header
         self.delimiter = delimiter
-        self._records, self._scratch = records, scratch
+        self._records = records
         self._footer_rows = options.footer_rows or 0
         self._head = [record.cells for record in head if record.line >= layout.first_line]
         depth = max(3, _NOTATION_CELLS // max(len(layout.numeric), 1))
@@ -95,6 +96,22 @@ class TextTable(Table):
         self._tidy()
         return super().fetch(query)
 
+    def _blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        n_given = 0
+        try:
+            for block in super()._blocks(columns):
+                n_given += len(block.values)
+                yield block
+            return
+        except duckdb.InvalidInputException:
+            if self._is_tidy:
+                raise
+        self._tidy()
+        for values, unreadable in super()._blocks(columns):  # on from where the file itself failed
+            if n_given < len(values):
+                yield Block(values[n_given:], None if unreadable is None else unreadable[n_given:])
+            n_given = max(n_given - len(values), 0)
+
     def place(self, row: int) -> str:
         return f"line {next(islice(self._rows(), row, None)).line}"
 
@@ -130,7 +147,7 @@ class TextTable(Table):
 
     def _tidy(self) -> None:
         """Copy the rows with one kind of line end and one width, or say which line prevents it."""
-        path = self._scratch / "tidy.csv"
+        path = self.scratch / "tidy.csv"
         with path.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(["tidy"])  # DuckDB takes the first line end that it sees for the rule
@@ -188,6 +205,9 @@ def open_text(
     table = TextTable(database, name, records, delimiter, options, scratch, direct)
     if delimiter == ONE_COLUMN:
         table.delimiter = ","
+    with path.open("rb") as file:
+        table.is_streamed = file.seek(-1, os.SEEK_END) > sizes.STREAMED_BYTES
+        table.ends_its_last_line = file.read() in b"\r\n"
     return table
 
 

@@ -3,15 +3,21 @@
 import csv
 import io
 import re
-from collections.abc import Mapping
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
 from mixtura.arrays import Bools
+from mixtura.data.progress import advance
+from mixtura.files import faults, sizes
 from mixtura.files.sql import identifier, literal
 from mixtura.files.table import Table, cells_sql, unique_names
 from mixtura.files.wording import count
@@ -36,28 +42,36 @@ def table_format(path: Path) -> str:
     return suffix
 
 
-def write_labelled(
-    table: Table,
-    results: Mapping[str, NDArray[Any]],
-    path: Path,
-    suffix: str,
-    answered: Bools | None = None,
-) -> list[str]:
-    """Write every row with `results`, which has a value for each `answered` row (default: all).
+class Results(NamedTuple):
+    """New columns for a run of rows, with a value for each `answered` row (by default, all).
 
-    Returns notes on anything that had to be written differently.
+    Where no row is answered, there need be no columns.
     """
-    added = _free_names(table, list(results))
+
+    columns: Mapping[str, NDArray[Any]]
+    answered: Bools | None = None
+
+
+def write_labelled(table: Table, runs: Iterable[Results], path: Path, suffix: str) -> list[str]:
+    """Write every row with its results. Returns notes on what had to be written differently."""
+    runs, n_unanswered = iter(runs), 0
+    while not (first := next(runs)).columns:
+        n_unanswered += 0 if first.answered is None else len(first.answered)
+    step = sizes.written_rows(len(first.columns))
+    blanks = (np.zeros(min(step, n_unanswered - at), bool) for at in range(0, n_unanswered, step))
+    runs = chain((Results({}, blank) for blank in blanks), [first], runs)
+    results = list(first.columns)
+    added = _free_names(table, results)
     notes = [
         f"The input already has a column {name!r}, so the new one is {new!r}."
         for name, new in zip(results, added, strict=True)
         if new != name
     ]
-    values = _register(table.database, list(results.values()), answered)
-    rows = f"FROM {table.source} WHERE NOT ({table.is_empty_row})"
+    values = [f"CASE WHEN answered THEN r{j} END" for j in range(len(results))]
+    arrays, more = (_arrays(run, first) for run in runs), ""
     if suffix == ".parquet":
         own, numbers = _typed(table)
-        rows = f"SELECT *, {table.numbers_sql(numbers)} AS numbers {rows}" if numbers else rows
+        more = f", {table.numbers_sql(numbers)} AS numbers" if numbers else ""
         names = [identifier(name.replace("\0", "")) for name in table.names + added]
         cells = [f"{cell} AS {name}" for cell, name in zip(own + values, names, strict=True)]
         settings = "FORMAT parquet"
@@ -71,15 +85,77 @@ def write_labelled(
                 f"Put an apostrophe before {count(n_formulas, 'cell')} that a spreadsheet would "
                 "run as a formula."
             )
+
+    def query(rows: str) -> str:
+        return f"SELECT {', '.join(cells)} FROM (SELECT *{more} FROM {rows})"
+
+    if table.is_streamed:
+        _write_in_pieces(table, _joined(table, arrays), query("piece"), path, suffix, settings)
+        return notes
+    table.check_unchanged()
+    parts = list(arrays)
+    table.database.register("results", {n: np.concatenate([p[n] for p in parts]) for n in parts[0]})
+    rows = f"(FROM {table.source} WHERE NOT ({table.is_empty_row})) POSITIONAL JOIN results"
+    _copy(table.database, query(rows), path, settings)
+    return notes
+
+
+def _copy(database: duckdb.DuckDBPyConnection, query: str, path: Path, settings: str) -> None:
+    target = literal(str(path.absolute()))
     try:
-        table.database.execute(
-            f"COPY (SELECT {', '.join(cells)} FROM ({rows}) POSITIONAL JOIN results) "
-            f"TO {literal(str(path.absolute()))} ({settings}, USE_TMP_FILE false)"
-        )
+        database.execute(f"COPY ({query}) TO {target} ({settings}, USE_TMP_FILE false)")
     except duckdb.IOException as error:
         cause = re.split(r'": ', str(error))[-1].partition('"')[0]  # the system's own words
         raise OSError(f"Cannot write the rows ({cause}); free some space and try again.") from None
-    return notes
+
+
+def _joined(table: Table, arrays: Iterable[dict[str, NDArray[Any]]]) -> Iterator[Any]:
+    """Arrow tables of some rows each, with their results."""
+    import pyarrow
+
+    from mixtura.files.streams import Queue, batches
+
+    results = Queue(map(pyarrow.record_batch, arrays))
+    size = sizes.written_rows(len(table.header) + 4)
+    for part in table.parts:
+        own = "*"
+        if part.types != table.types:
+            own = ", ".join(f"c{j}::{kind} AS c{j}" for j, kind in enumerate(table.types))
+        query = f"SELECT {own} FROM {part.source} WHERE NOT ({part.is_empty_row})"
+        with faults.reading(part.name):
+            part.check_unchanged()
+            for rows in Queue(batches(table.database, query, size // 8)).tables(size):
+                new = results.take(len(rows))
+                part.check_unchanged()
+                names = rows.column_names + new.column_names
+                yield pyarrow.table(rows.columns + new.columns, names)
+    results.take(1)  # lets whatever makes the results finish
+
+
+def _write_in_pieces(
+    table: Table, pieces: Iterable[Any], query: str, path: Path, suffix: str, settings: str
+) -> None:
+    from pyarrow import parquet, types
+
+    database, text, writer = table.database, table.scratch / "piece", None
+    with ExitStack() as stack:
+        file = stack.enter_context(path.open("wb"))
+        for piece in pieces:
+            advance("Writing the rows")
+            database.register("piece", piece)
+            if suffix == ".parquet":
+                rows = database.sql(query).to_arrow_table()
+                if writer is None:
+                    repeating = [one.name for one in rows.schema if not types.is_floating(one.type)]
+                    writer = parquet.ParquetWriter(file, rows.schema, use_dictionary=repeating)
+                    stack.enter_context(writer)
+                writer.write_table(rows)
+            else:  # gzip files, too, may simply follow each other
+                _copy(database, query, text, settings)
+                settings = settings.partition(", PREFIX")[0]
+                with text.open("rb") as written:
+                    shutil.copyfileobj(written, file)
+            database.unregister("piece")
 
 
 def _free_names(table: Table, names: list[str]) -> list[str]:
@@ -87,18 +163,19 @@ def _free_names(table: Table, names: list[str]) -> list[str]:
     return unique_names(own + names)[len(own) :]
 
 
-def _register(
-    database: duckdb.DuckDBPyConnection, results: list[NDArray[Any]], answered: Bools | None
-) -> list[str]:
-    """Show the results to DuckDB as the table `results`, and return SQL for each."""
-    if answered is None or answered.all():
-        arrays = {f"r{j}": np.ascontiguousarray(values) for j, values in enumerate(results)}
-        database.register("results", arrays)
-        return list(arrays)
-    nearest = np.maximum(np.cumsum(answered) - 1, 0)
-    arrays = {f"r{j}": values[nearest] for j, values in enumerate(results)}
-    database.register("results", {"answered": answered, **arrays})
-    return [f"CASE WHEN answered THEN {name} END" for name in arrays]
+def _arrays(results: Results, like: Results) -> dict[str, NDArray[Any]]:
+    """`answered` and r0, r1, ..., each with a value for every row."""
+    columns, answered = results
+    arrays = {}
+    for j, (name, example) in enumerate(like.columns.items()):
+        arrays[f"r{j}"] = columns.get(name, example[:0])
+        if answered is not None:
+            spread = np.zeros(len(answered), example.dtype)
+            spread[answered], arrays[f"r{j}"] = arrays[f"r{j}"], spread
+    return {
+        "answered": np.ones(len(arrays["r0"]), bool) if answered is None else answered,
+        **arrays,
+    }
 
 
 def _text_settings(table: Table, added: list[str], suffix: str) -> str:
@@ -113,8 +190,8 @@ def _text_settings(table: Table, added: list[str], suffix: str) -> str:
     # DuckDB's own header would rename unnamed and repeated columns.
     prefix = literal(header.getvalue().removesuffix("\r\n") + "\n")
     return (
-        f"FORMAT csv, DELIMITER {literal(delimiter)}, HEADER false, PREFIX {prefix}, "
-        f"SUFFIX '\n', COMPRESSION {'gzip' if suffix.endswith('.gz') else 'none'}"
+        f"FORMAT csv, DELIMITER {literal(delimiter)}, HEADER false, COMPRESSION "
+        f"{'gzip' if suffix.endswith('.gz') else 'none'}, PREFIX {prefix}, SUFFIX '\n'"
     )
 
 
@@ -134,8 +211,14 @@ def _count_cells(table: Table, columns: list[int], condition: str) -> dict[int, 
     if not columns:
         return {}
     cells = f"SELECT unnest({cells_sql(columns)}) AS cell, unnest({columns}) AS j FROM {{source}}"
-    found = table.fetch(f"SELECT j, count(*) AS n FROM ({cells}) WHERE {condition} GROUP BY j")
-    return dict(zip(found["j"].tolist(), found["n"].tolist(), strict=True))
+    counts = Counter[int]()
+    for part in table.parts:
+        with faults.reading(part.name):
+            found = part.fetch(
+                f"SELECT j, count(*) AS n FROM ({cells}) WHERE {condition} GROUP BY j"
+            )
+        counts.update(dict(zip(found["j"].tolist(), found["n"].tolist(), strict=True)))
+    return counts
 
 
 def _inert(table: Table) -> tuple[list[str], int]:

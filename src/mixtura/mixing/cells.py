@@ -10,7 +10,7 @@ merge by being summarised together, which is how blocks of rows are combined.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from mixtura.families import Family
 from mixtura.kernels.chebyshev import add_moments
 from mixtura.kernels.compiler import frozen
 from mixtura.mixing.rows import Rows, is_constant, run_starts
+from mixtura.mixing.streams import Stream
 
 _BLOCK = 1 << 17
 _PHASE = 0.381966  # keeps round numbers off the borders of cells
@@ -39,6 +40,7 @@ class Mesh(NamedTuple):
 
 FINE = Mesh(1.0, 18, 0.25, 11)
 COARSE = Mesh(1.0, 8, 0.25, 4)
+_POOLS, _POOLS_BY_KNOWN = Mesh(2**-12, 1, 1.0, 1), Mesh(2**-8, 1, 2**-5, 1)
 
 
 @dataclass(frozen=True)
@@ -73,16 +75,43 @@ def _tail(coefficients: Floats) -> Floats:
     return np.asarray(8 * last * np.minimum(last / (before + 1e-300), 1.0))
 
 
-def summarize(family: Family, rows: Rows, mesh: Mesh = FINE) -> Cells:
+def summarize(family: Family, rows: Rows | Stream, mesh: Mesh = FINE) -> Cells:
     """Reduce blocks of rows on all threads, then merge the blocks."""
+    if isinstance(rows, Stream):
+        # A cell that holds nodes must end as a patch, or its error would go unbounded.
+        return _reduce(family, rows.reduced(partial(_nodes_of, family, mesh)), mesh, crowd=0.99)
     if len(rows) > _BLOCK:
-        parts = map_in_order(lambda block: _reduce(family, block, mesh).rows, rows.blocks(_BLOCK))
+        parts = map_in_order(partial(_nodes_of, family, mesh), rows.blocks(_BLOCK))
         rows = Rows.join(parts)
     return _reduce(family, rows, mesh)
 
 
-def _reduce(family: Family, rows: Rows, mesh: Mesh) -> Cells:
-    common = is_constant(rows.known)
+def pooled(family: Family, rows: Stream) -> Rows:
+    """Rows in narrow cells as their mean. Unlike nodes, these rank as the rows do."""
+    mesh = _POOLS_BY_KNOWN if rows.known is None else _POOLS
+    pool = partial(_pool, family, mesh, rows.known is not None)
+    means = pool(rows.reduced(pool))
+    known = np.rint(means.known) if family.known == "trials" else means.known
+    return Rows(np.rint(means.x) if family.discrete else means.x, known, means.weight)
+
+
+def _pool(family: Family, mesh: Mesh, common: bool, rows: Rows) -> Rows:
+    rows, _, starts = _into_cells(family, rows, mesh, common)
+    weight, sizes = np.add.reduceat(rows.weight, starts), np.diff(starts, append=len(rows))
+
+    def mean(values: Floats) -> Floats:
+        offsets = values - np.repeat(values[starts], sizes)  # so that ties keep their exact value
+        return np.asarray(values[starts] + np.add.reduceat(offsets * rows.weight, starts) / weight)
+
+    return Rows.of(mean(rows.x), rows.known[0] if common else mean(rows.known), weight)
+
+
+def _nodes_of(family: Family, mesh: Mesh, rows: Rows) -> Rows:
+    return _reduce(family, rows, mesh).rows
+
+
+def _into_cells(family: Family, rows: Rows, mesh: Mesh, common: bool) -> tuple[Rows, Floats, Ints]:
+    """The distinct rows cell after cell, their estimates, and the first row of each cell."""
     rows = _merge_ties(_sort(family, rows, mesh, common))
     estimate = family.estimate(rows.x, rows.known)
     position = family.stabilize(estimate)
@@ -92,10 +121,16 @@ def _reduce(family: Family, rows: Rows, mesh: Mesh) -> Cells:
         level = _level(rows.known, mesh)
         width = mesh.width * family.spread(np.exp2((level + 0.5 - _PHASE) * mesh.height))
         starts = run_starts(level, np.floor(position / width + _PHASE))
+    return rows, estimate, starts
 
+
+def _reduce(family: Family, rows: Rows, mesh: Mesh, crowd: float = 1.5) -> Cells:
+    """A cell gets nodes if it has more than `crowd` times as many rows."""
+    common = is_constant(rows.known)
+    rows, estimate, starts = _into_cells(family, rows, mesh, common)
     shape = (mesh.along, 1 if common else mesh.across)
     sizes = np.diff(starts, append=len(rows))
-    crowded = sizes > 1.5 * shape[0] * shape[1]
+    crowded = sizes > crowd * shape[0] * shape[1]
     if not crowded.any():
         return Cells(rows, rows[:0], shape)
     ranges = np.column_stack([starts, starts + sizes])[crowded]

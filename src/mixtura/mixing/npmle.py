@@ -6,6 +6,7 @@ where it is not negligible the cells are made smaller, and at last the rows stan
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from mixtura.mixing.likelihood import Likelihood
 from mixtura.mixing.newton import Point, Summit, climb
 from mixtura.mixing.rows import Atoms, Rows
 from mixtura.mixing.settings import Fit, Settings
+from mixtura.mixing.streams import Stream
 from mixtura.mixing.tiling import log_mixture, log_table, scaled_exp
 
 _WARM_START_ABOVE = 1500  # nodes
@@ -25,9 +27,9 @@ _CURVE_POINTS = 600
 _ROUNDING = 1e-10  # of the height of a peak of D, for each row
 
 
-def maximize_likelihood(family: Family, rows: Rows, settings: Settings) -> Fit:
+def maximize_likelihood(family: Family, rows: Rows | Stream, settings: Settings) -> Fit:
     """The NPMLE. With a null, the likelihood includes its pseudo-counts, and so does the gap."""
-    tol = settings.tolerance(float(rows.weight.sum()))
+    tol = settings.tolerance(rows.total_weight)
     start, n_iter = None, 0
     for cells in _ever_finer(family, rows):
         sketch = _sketch(family, cells)
@@ -43,7 +45,9 @@ def maximize_likelihood(family: Family, rows: Rows, settings: Settings) -> Fit:
     return _fit(search, summit.point, rows, cells, gap, gap <= tol, n_iter, sketch)
 
 
-def assess(family: Family, rows: Rows, atoms: Atoms, settings: Settings, converged: bool) -> Fit:
+def assess(
+    family: Family, rows: Rows | Stream, atoms: Atoms, settings: Settings, converged: bool
+) -> Fit:
     """The log-likelihood and optimality gap of an estimate found in some other way."""
     cells = next(_ever_finer(family, rows))
     search = Search(Likelihood(family, cells.rows, support=settings.support), settings.support)
@@ -83,7 +87,7 @@ def _start(search: Search, support: Floats | None) -> Atoms:
     return Atoms.pooled(theta, weights)
 
 
-def _ever_finer(family: Family, rows: Rows) -> Iterator[Cells]:
+def _ever_finer(family: Family, rows: Rows | Stream) -> Iterator[Cells]:
     for shrink in (1, 2, 8):
         cells = summarize(
             family, rows, FINE._replace(width=FINE.width / shrink, height=FINE.height / shrink)
@@ -91,6 +95,9 @@ def _ever_finer(family: Family, rows: Rows) -> Iterator[Cells]:
         if not _has_density(family, cells.patches):
             break
         yield cells
+    else:
+        if isinstance(rows, Stream):  # its rows could not all be held
+            return
     yield summarize(family, rows, FINE._replace(along=len(rows)))
 
 
@@ -130,27 +137,34 @@ def _certified_gap(family: Family, cells: Cells, summit: Summit) -> float:
 def _fit(
     search: Search,
     point: Point,
-    rows: Rows,
+    rows: Rows | Stream,
     cells: Cells,
     gap: float,
     converged: bool,
     n_iter: int,
     sketch: Rows,
 ) -> Fit:
-    log_likelihood = _log_likelihood(search.likelihood.family, rows, cells, point.atoms)
+    total = _log_likelihood(search.likelihood.family, rows, cells, point.atoms)
     curve = _thin(search.curve(point.density)).joined(
         search.curve_at(point.atoms.support, point.density)
     )
-    return Fit(point.atoms, log_likelihood, gap, converged, n_iter, curve, sketch)
+    return Fit(point.atoms, total, gap, converged, n_iter, curve, sketch)
 
 
-def _log_likelihood(family: Family, rows: Rows, cells: Cells, atoms: Atoms) -> float:
+def log_likelihood(family: Family, rows: Rows | Stream, atoms: Atoms) -> float:
+    """From the rows themselves."""
+    if isinstance(rows, Stream):
+        return rows.total(partial(log_likelihood, family, atoms=atoms))
+    return float(np.sum(rows.weight * log_mixture(family, rows, atoms)))
+
+
+def _log_likelihood(family: Family, rows: Rows | Stream, cells: Cells, atoms: Atoms) -> float:
     """From the nodes if they give ten digits, else from the rows."""
     log_density = log_mixture(family, cells.rows, atoms)
     if len(cells.patches):
         error = cells.error(log_density[-len(cells.patches) :])
         if not error <= 1e-10 * cells.rows.weight.sum():
-            return float(np.sum(rows.weight * log_mixture(family, rows, atoms)))
+            return log_likelihood(family, rows, atoms)
     return float(cells.rows.weight @ log_density)
 
 

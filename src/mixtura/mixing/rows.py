@@ -29,6 +29,10 @@ class Rows:
             np.concatenate([part.weight for part in parts]),
         )
 
+    @property
+    def total_weight(self) -> float:
+        return float(self.weight.sum())
+
     def __len__(self) -> int:
         return len(self.x)
 

@@ -131,8 +131,8 @@ def _draw_shrinkage(axes: Axes, model: Mixing, data: Observations, smooth: bool)
     name = plain(data.name, 40)
     if family.known in ("exposure", "trials") and (data.known != 1).any():
         name += f" / {family.known}"
-    if len(chosen) < len(data.x):
-        name += f" ({len(chosen):,} of {len(data.x):,} rows)"
+    if len(chosen) < (n_rows := data.n_pooled or len(data.x)):
+        name += f" ({len(chosen):,} of {n_rows:,} rows)"
     tidy(axes, "Shrinkage, with 95% intervals", name, f"estimated true {family.parameter}")
 
 

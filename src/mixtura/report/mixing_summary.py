@@ -45,6 +45,7 @@ class Observations:
     x: Floats
     known: Floats  # each row's scale, exposure or trials; ones in a family that has none
     weights: Floats | None = None
+    n_pooled: int | None = None  # how many rows these stand for, if they are pooled ones
 
     def __getitem__(self, chosen: Ints) -> "Observations":
         weights = None if self.weights is None else self.weights[chosen]

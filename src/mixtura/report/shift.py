@@ -4,7 +4,7 @@ A difference is reported only if it is both too large for chance and large enoug
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import ndtr
@@ -65,15 +65,31 @@ def surprise_among_atoms(family: Family, support: Floats, data: Observations) ->
     return np.asarray(np.minimum(2 * np.maximum(from_left, from_right), 1.0))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Verdict:
-    directions: dict[str, int]  # by column
-    surprise: Floats  # for each row, the share of the model's own rows that lie as far out
-    weights: Floats
+    """Running totals over the rows."""
 
-    @property
-    def unlikely(self) -> Bools:
-        return self.surprise < UNLIKELY
+    directions: dict[str, int] = field(default_factory=dict)  # by column
+    n_rows: int = 0
+    n_unlikely: int = 0
+    first_unlikely: int | None = None
+    total_weight: float = 0.0
+    unlikely_weight: float = 0.0
+    log_likelihood: float = 0.0
+    score: float = 0.0  # the weighted sum of the surprises' level scores
+
+    def see(self, surprise: Floats, weights: Floats, log_density: Floats) -> Bools:
+        """Which of the next rows are unlikely, given the share of the model's as far out."""
+        unlikely = surprise < UNLIKELY
+        if self.first_unlikely is None and unlikely.any():
+            self.first_unlikely = self.n_rows + int(unlikely.argmax())
+        self.n_rows += len(surprise)
+        self.n_unlikely += int(np.count_nonzero(unlikely))
+        self.total_weight += float(weights.sum())
+        self.unlikely_weight += float(weights @ unlikely)
+        self.log_likelihood += float(weights @ log_density)
+        self.score += float(weights @ np.nan_to_num(level_scores(surprise)))
+        return unlikely
 
     def warning(self) -> str | None:
         """Why the rows as a whole look shifted, if they do."""
@@ -82,10 +98,10 @@ class Verdict:
             for word, sign in (("higher", 1), ("lower", -1))
             if (names := [repr(name) for name, found in self.directions.items() if found == sign])
         ]
-        n_unlikely, total = float(self.weights @ self.unlikely), float(self.weights.sum())
+        n_unlikely, total = self.unlikely_weight, self.total_weight
         if n_unlikely >= max(_UNLIKELY_SHARE * total, 5):
             causes.append(f"{percent(n_unlikely / total)} of its rows are very unlikely")
-        elif direction(level_scores(self.surprise), self.weights) < 0:
+        elif direction(np.array([self.score / total]), np.array([total])) < 0:
             causes.append("its rows lie further from the components than they should")
         if not causes:
             return None

@@ -1,0 +1,120 @@
+"""Time and peak memory of whole processes on large files, which take 3 GB of scratch space.
+
+uv run python -m benchmarks.large_files [planted] [csv] [effects] [parquet] [tenfold]
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars
+
+from benchmarks.timing import print_header, print_row
+
+MIXTURA = Path(sys.executable).with_name("mixtura")
+PLANTED = 10
+
+# A process that this one starts would inherit its peak memory, so a small one goes between.
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+"""  # noqa: E501
+MAPPED = """
+import json, numpy, mixtura
+model = mixtura.NonparametricMixture().fit(numpy.load("z.npy", mmap_mode="r"))
+print(json.dumps({"n_rows": model.n_rows_, "support": list(model.support_),
+                  "weights": list(model.weights_)}))
+"""
+
+
+def measure(name, *command):
+    start = time.perf_counter()
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    output = subprocess.check_output([sys.executable, "-c", MEASURE, *command], env=environment)
+    seconds = time.perf_counter() - start
+    facts, megabytes = map(json.loads, output.splitlines())
+    n_rows, weights = facts["n_rows"], np.array(facts["weights"])
+    if "support" in facts:
+        rarest = weights[np.array(facts["support"]) > 20].sum()
+    else:
+        rarest = np.bincount(facts["clusters"], weights).min()
+    cells = f"{n_rows:,}", f"{seconds:.0f}", f"{megabytes:.0f}", facts.get("n_passes", "")
+    print_row(name, *cells, facts.get("n_components", ""), f"{rarest * n_rows:.1f}")
+
+
+def run(line):
+    measure(f"`{line}`", MIXTURA, *line.split(), "--json")
+
+
+def cells(n_rows, n_columns, planted=PLANTED, is_sorted=False, seed=0):
+    """Five clusters of unit variance, and a few rows of a sixth in the middle of the table."""
+    centres = np.random.default_rng(0).normal(0, 4, (5, n_columns))
+    random = np.random.default_rng(seed + 1)
+    labels = random.integers(5, size=n_rows)
+    X = random.normal(size=(n_columns, n_rows))
+    for column, means in zip(X, centres.T, strict=True):
+        column += means[np.sort(labels) if is_sorted else labels]
+    middle = slice(n_rows // 2, n_rows // 2 + planted)
+    X[:, middle] = random.normal(size=(n_columns, planted)) + 10
+    return polars.DataFrame({f"marker{j}": column for j, column in enumerate(X)})
+
+
+def planted():
+    for name in ("shuffled", "sorted"):
+        cells(30_000_000, 4, is_sorted=name == "sorted").write_parquet(f"{name}.parquet")
+        run(f"cluster {name}.parquet --save model.json")
+    run("predict model.json sorted.parquet --out rows.parquet")
+
+
+def csv():
+    cells(30_000_000, 4, is_sorted=True).write_csv("sorted.csv", float_precision=3)
+    run("cluster sorted.csv --save model.json")
+    run("predict model.json sorted.csv --out rows.parquet")
+
+
+def effects(n_rows=30_000_000):
+    random = np.random.default_rng(0)
+    theta, se = random.choice([0.0, 3.0], n_rows, p=[0.9, 0.1]), random.uniform(0.5, 2, n_rows)
+    theta[n_rows // 2 :][:PLANTED] = 30
+    z, x = theta + random.normal(size=n_rows), theta + se * random.normal(size=n_rows)
+    polars.DataFrame({"z": z, "x": x, "se": se}).write_parquet("effects.parquet")
+    np.save("z.npy", z)
+    measure("`NonparametricMixture` on a memmap", sys.executable, "-c", MAPPED)
+    start = "deconvolve effects.parquet --family normal"
+    run(f"{start} --column z --scale 1")
+    run(f"{start} --column z --scale 1 --method measure")
+    run(f"{start} --column x --scale se")
+
+
+def linked_parts(n_parts):
+    """Parts of 8 columns and 61 MB, all but one of them links to the same file."""
+    Path("parts").mkdir()
+    cells(1_000_000, 8, planted=0).write_parquet("plain.parquet", compression="snappy")
+    cells(1_000_000, 8, seed=1).write_parquet(f"parts/{n_parts // 2:04}.parquet")
+    for number in set(range(n_parts)) - {n_parts // 2}:
+        Path(f"parts/{number:04}.parquet").hardlink_to("plain.parquet")
+    size = sum(path.stat().st_size for path in Path("parts").iterdir())
+    measure(f"`cluster parts`, {size / 1e9:.1f} GB", MIXTURA, "cluster", "parts", "--json")
+
+
+def parquet():
+    linked_parts(32)
+
+
+def tenfold():
+    linked_parts(320)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (planted, csv, effects, parquet, tenfold)}
+    print_header("Run", "Rows", "Seconds", "Peak MiB", "Passes", "Components", "Rarest cluster")
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            parts[name]()

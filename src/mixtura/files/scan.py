@@ -1,0 +1,297 @@
+"""Columns of one or many files as a source of rows, in memory that does not grow with them."""
+
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.places import ROW, renumbered
+from mixtura.data.rows import Rows, concatenate, sample_positions
+from mixtura.data.threads import map_in_order, thread_count
+from mixtura.files.columns import Selection, find_column, refuse_totals, select
+from mixtura.files.options import ReadOptions
+from mixtura.files.reading import open_table
+from mixtura.files.store import Loader
+from mixtura.files.table import Table
+from mixtura.files.wording import listed
+
+Result = TypeVar("Result")
+
+_BLOCKS_PER_THREAD, _MOST_BLOCKS = 4, 32  # in hand at once
+
+
+class Piece(NamedTuple):
+    """Consecutive rows."""
+
+    values: Floats  # (n, d)
+    extras: dict[str, Floats]  # by role, each (n,)
+    used: Bools | None  # where these n stand among the file's rows, if any were skipped
+
+    @property
+    def counts(self) -> Floats:
+        return self.extras.get("weight", np.ones(len(self.values)))
+
+    def rows(self, known: str | None = None) -> Rows:
+        """With the column of the role `known`, if any, after the others."""
+        values = np.column_stack([self.values, self.extras[known]]) if known else self.values
+        return Rows(values, self.extras.get("weight"))
+
+
+class Tally(NamedTuple):
+    n_rows: int
+    total_weight: float
+
+
+class Scan:
+    """A `Source`. The files are read when their rows are first needed."""
+
+    def __init__(
+        self,
+        table: Table,
+        names: Sequence[str] | None,
+        roles: Mapping[str, str | None],
+        options: ReadOptions,
+        skip_missing: bool,
+        cleanup: "_Cleanup | None" = None,
+    ) -> None:
+        self.table, self.roles = table, {role: name for role, name in roles.items() if name}
+        self._names, self._options, self._skip_missing = names, options, skip_missing
+        self._cleanup = cleanup
+        self._variants: dict[tuple[tuple[str, str], ...], Scan] = {}
+        for name in [*(names or []), *self.roles.values()]:
+            find_column(table, name)
+
+    def __repr__(self) -> str:
+        return f"<Scan of {self.table.name}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Delete the scratch files now, not when the scan is no longer referred to."""
+        if self._cleanup:
+            self._cleanup.run()
+
+    def with_roles(self, **roles: str) -> "Scan":
+        """The same files with columns named for more roles, which then are not fitted."""
+        if roles.items() <= self.roles.items():
+            return self
+        if (key := tuple(sorted(roles.items()))) not in self._variants:
+            taken = {find_column(self.table, name) for name in roles.values()}
+            rest = [
+                name for name in self._names or [] if find_column(self.table, name) not in taken
+            ]
+            settings = self._options, self._skip_missing, self._cleanup
+            names = rest or self._names
+            self._variants[key] = Scan(self.table, names, self.roles | roles, *settings)
+        return self._variants[key]
+
+    @cached_property
+    def selection(self) -> Selection:
+        self._check_open()
+        found = select(self.table, self._names, self.roles)
+        if self._options.footer_rows is None and not self.table.has_types:
+            refuse_totals(self.table, found)
+        return found
+
+    @property
+    def columns(self) -> list[str]:
+        return self.selection.names
+
+    @property
+    def is_held(self) -> bool:
+        """Whether the rows are few enough to be in memory, as one piece."""
+        return self.selection.store.is_held
+
+    @property
+    def n_columns(self) -> int:
+        return len(self._names or self.columns)
+
+    @property
+    def n_rows(self) -> int:
+        may_skip = self._skip_missing and self.selection.has_gaps
+        return self.tally.n_rows if may_skip else self.selection.store.n_rows
+
+    @property
+    def total_weight(self) -> float:
+        return self.tally.total_weight if "weight" in self.roles else float(self.n_rows)
+
+    @cached_property
+    def tally(self) -> Tally:
+        n_rows, total = 0, 0.0
+        for piece in self.pieces():
+            n_rows, total = n_rows + len(piece.values), total + float(piece.counts.sum())
+        if not n_rows:
+            needed = [*self.columns, *(n for role, n in self.roles.items() if role != "weight")]
+            raise ValueError(
+                f"No row of {self.table.name} has values in {listed(list(map(repr, needed)))}; "
+                "fill them in or use other columns."
+            )
+        return Tally(n_rows, total)
+
+    def pieces(self) -> Iterator[Piece]:
+        """All rows in order. A piece is empty where all its rows were skipped."""
+        if self.is_held:
+            return iter([self._sampled])
+        return (self._piece(load()) for load in self._loaders())
+
+    def whole(self) -> Piece:
+        """All rows in memory, however many."""
+        if self.is_held:
+            return self._sampled
+        values, extras, _ = zip(*self.pieces(), strict=True)
+        joined = {role: np.concatenate([part[role] for part in extras]) for role in self.roles}
+        return Piece(np.concatenate(values), joined, None)
+
+    def map(
+        self, function: Callable[[Rows], Result], work_per_row: int, known: str | None = None
+    ) -> Iterable[Result]:
+        if self.is_held:
+            return self._marked(self._sampled, known).map(function, work_per_row)
+        return self._results(function, known)
+
+    def sample(self, size: int, seed: int, known: str | None = None) -> Rows:
+        if self.is_held or size <= len(self._sampled.values):
+            return self._marked(self._sampled, known).sample(size, seed)
+        positions, start, parts = sample_positions(self.n_rows, size, seed), 0, []
+        for piece in self.pieces():
+            parts.append(self._marked(piece, known)[within(positions, start, len(piece.values))])
+            start += len(piece.values)
+        return concatenate(parts)
+
+    def table_rows(self, rows: Sequence[int]) -> list[int]:
+        """Where some of the scan's rows stand among all the table's, skipped ones included."""
+        if self.n_rows == self.selection.store.n_rows:
+            return list(rows)
+        waiting, found, start, first = np.unique(rows), [], 0, 0
+        for values, _, used in self.pieces():
+            places = np.arange(len(values)) if used is None else np.flatnonzero(used)
+            found += (first + places[within(waiting, start, len(values))]).tolist()
+            start, first = start + len(values), first + len(values if used is None else used)
+            if start > waiting[-1]:
+                break
+        return [found[position] for position in waiting.searchsorted(rows)]
+
+    def first_skipped(self) -> int:
+        """Among all the table's rows."""
+        first = 0
+        for piece in self.pieces():
+            if piece.used is not None:
+                return first + int(piece.used.argmin())
+            first += len(piece.values)
+        raise LookupError("No row was skipped.")
+
+    @contextmanager
+    def locating(self, start: int = 0) -> Iterator[None]:
+        """Add its file and line to a complaint about a row, counted from the scan's row `start`."""
+        try:
+            yield
+        except ValueError as error:
+            row = ROW.search(str(error))
+            if not row or " That is " in str(error):
+                raise
+            place = self.table.where(self.table_rows([start + int(row[1])])[0])
+            raise ValueError(f"{renumbered(str(error), start)} That is {place}.") from None
+
+    @cached_property
+    def _sampled(self) -> Piece:
+        return self._piece(self.selection.store.sample)
+
+    def _check_open(self) -> None:
+        if self._cleanup and not self._cleanup.run.alive:
+            raise ValueError(f"The scan of {self.table.name} is closed; scan the files again.")
+
+    def _loaders(self) -> Iterator[Loader]:
+        self._check_open()
+        return self.selection.store.loaders()
+
+    def _results(self, function: Callable[[Rows], Result], known: str | None) -> Iterator[Result]:
+        def work(load: Loader) -> list[Result]:
+            rows = self._marked(self._piece(load()), known)
+            return [function(rows)] if rows.n_rows else []
+
+        loaders, most = self._loaders(), min(_BLOCKS_PER_THREAD * thread_count(), _MOST_BLOCKS)
+        while some := list(islice(loaders, most)):
+            for results in map_in_order(work, some):
+                yield from results
+
+    def _marked(self, piece: Piece, known: str | None) -> Rows:
+        rows = piece.rows(known)
+        rows.incomplete = self.selection.has_gaps and bool(np.isnan(rows.values).any())
+        return rows
+
+    def _piece(self, block: Floats) -> Piece:
+        values, extras = self.selection.split(block)
+        if not (self._skip_missing and self.selection.has_gaps):
+            return Piece(values, extras, None)
+        used = ~np.asarray(np.isnan(values).all(axis=1))
+        for role in extras.keys() - {"weight"}:
+            used &= ~np.isnan(extras[role])
+        if used.all():
+            return Piece(values, extras, None)
+        return Piece(values[used], {role: extras[role][used] for role in extras}, used)
+
+
+def within(positions: Ints, start: int, length: int) -> Ints:
+    """Those of sorted row numbers that lie in a piece, counted from its start."""
+    return positions[slice(*positions.searchsorted([start, start + length]))] - start
+
+
+class _Cleanup:
+    """Closes the table once no scan refers to it."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self.run = weakref.finalize(self, stack.close)
+
+
+def scan(
+    path_or_glob: str | PathLike[str] | Sequence[str | PathLike[str]],
+    columns: Sequence[str] | str | None = None,
+    *,
+    weight: str | None = None,
+    scale: str | None = None,
+    exposure: str | None = None,
+    trials: str | None = None,
+    skip_missing: bool = False,
+    **options: Any,
+) -> Scan:
+    """The rows of files, folders or patterns such as "cells/*.parquet", as an estimator's `X`.
+
+    Parameters
+    ----------
+    columns : The columns to fit; by default, all that hold measurements.
+    weight, scale, exposure, trials : The columns that give each row's value of these.
+    skip_missing : Whether to leave out rows with no values, or without their scale, exposure or
+        trials. `NonparametricMixture` otherwise refuses them.
+    options : `encoding`, `delimiter`, `decimal`, `header_row`, `footer_rows` and
+        `sheet`, as the command takes them.
+    """
+    paths: Any = path_or_glob if isinstance(path_or_glob, list | tuple) else [path_or_glob]
+    if not paths or not all(isinstance(path, str | PathLike) and str(path) for path in paths):
+        raise ValueError(
+            'scan takes a path or a list of them; name files, or a pattern such as "cells/*.csv".'
+        )
+    names = [columns] if isinstance(columns, str) else None if columns is None else list(columns)
+    roles = {"weight": weight, "scale": scale, "exposure": exposure, "trials": trials}
+    for name in [*(names or []), *(name for name in roles.values() if name is not None)]:
+        if not isinstance(name, str):
+            raise ValueError(f"{name!r} is not the name of a column; give names as text.")
+    if names == []:
+        raise ValueError("The list of columns is empty; name at least one, or leave it out.")
+    settings = ReadOptions.checked(**options)
+    with ExitStack() as stack:
+        table = stack.enter_context(
+            open_table([Path(path).expanduser() for path in paths], settings)
+        )
+        plain = Scan(table, names, {}, settings, skip_missing, _Cleanup(stack.pop_all()))
+    return plain.with_roles(**{role: name for role, name in roles.items() if name})

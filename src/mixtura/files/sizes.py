@@ -1,0 +1,27 @@
+"""When rows stop being held at once, and how many are held instead."""
+
+STREAMED_BYTES = 2**25  # of text or an array; a longer file is read a block at a time
+HELD_CELLS = 24_000_000  # with an allowance for each row's results
+BLOCK_CELLS = 2**19
+WRITTEN_CELLS = 2**21
+SAMPLED_CELLS = 2**21
+
+_RESULTS = 8
+FEWEST_BLOCK_ROWS = 2048  # so that a block outweighs the moments that it gives
+_FEWEST_SAMPLED_ROWS = 10_000
+
+
+def fits_in_memory(n_rows: int, n_columns: int) -> bool:
+    return n_rows * (n_columns + _RESULTS) <= HELD_CELLS
+
+
+def block_rows(n_columns: int) -> int:
+    return max(BLOCK_CELLS // max(n_columns, 2), FEWEST_BLOCK_ROWS)
+
+
+def written_rows(n_columns: int) -> int:
+    return max(WRITTEN_CELLS // n_columns, FEWEST_BLOCK_ROWS)
+
+
+def sampled_rows(n_columns: int) -> int:
+    return max(SAMPLED_CELLS // max(n_columns, 8), _FEWEST_SAMPLED_ROWS)
