@@ -80,7 +80,7 @@ def test_bad_data_names_the_cause(data, weights, message):
 
 def test_a_singular_fit_without_a_ridge_names_the_remedy():
     with pytest.raises(ValueError, match="leave reg_covar"):
-        GaussianMixture(2, reg_covar=0).fit(np.r_[X, np.full((5, 2), 99.0)])
+        GaussianMixture(2, reg_covar=0).fit(np.c_[X, np.zeros(len(X))])
 
 
 def read_only(X):

@@ -27,9 +27,10 @@ def kmeans_start(X, k, kind="full"):
     return {"covariance_type": kind, **start_of(model.fit(X))}
 
 
-def assert_same_fit(ours, theirs):
+def assert_same_fit(ours, theirs, first_bound=0):
+    np.testing.assert_allclose(ours.lower_bounds_[first_bound:], theirs.lower_bounds_[first_bound:])
     for name in ("weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_",
-                 "lower_bound_", "lower_bounds_", "n_iter_", "converged_"):  # fmt: skip
+                 "lower_bound_", "n_iter_", "converged_"):  # fmt: skip
         assert np.shape(getattr(ours, name)) == np.shape(getattr(theirs, name))
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), 1e-8, 1e-10)
 
@@ -55,7 +56,9 @@ def test_scikit_learns_starts_give_its_fits(method):
     X, _ = mixture(0, 300, 2, 3, distance=6)
     options = {"init_params": method, "n_init": 2, "random_state": 3, "tol": 1e-3}
     ours = GaussianMixture(3, step=1.0, reg_covar=1e-2, **options).fit(X)
-    assert_same_fit(ours, sklearn.mixture.GaussianMixture(3, reg_covar=1e-2, **options).fit(X))
+    theirs = sklearn.mixture.GaussianMixture(3, reg_covar=1e-2, **options).fit(X)
+    # From single rows scikit-learn starts with weights that sum to k/n; that shifts one bound.
+    assert_same_fit(ours, theirs, first_bound=int(method in ("k-means++", "random_from_data")))
 
 
 @unconverged
@@ -133,7 +136,7 @@ def test_the_predicted_rate_is_the_observed_one(kind, step):
     model = GaussianMixture(2, covariance_type=kind).fit(X)
     rate = model.step_analysis(X).rate(step)
     start = start_of(model) | {"means_init": model.means_ + 0.1, "covariance_type": kind}
-    steps = int(np.log(1e-5) / np.log(rate))
+    steps = int(np.log(1e-10) / np.log(rate))
     means = [
         GaussianMixture(2, step=step, tol=0, max_iter=steps + more, **start).fit(X).means_
         for more in range(3)

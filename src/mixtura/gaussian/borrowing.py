@@ -106,8 +106,7 @@ def shapes_near(lenders: Model, places: Floats) -> Floats:
 
 def _pooled(problem: Problem, observed: Model, counts: Floats) -> Model:
     """One component with the rows' pooled covariance, or its diagonal if even they are few."""
-    spare = max(counts.sum() - len(counts), 0.0)
-    shape = np.tensordot(counts, observed.covariances, 1) / (spare + 1)
-    if not observed.diagonal and spare < AMPLE * observed.n_columns:
+    shape = np.tensordot(counts / counts.sum(), observed.covariances, 1)
+    if not observed.diagonal and counts.sum() - len(counts) < AMPLE * observed.n_columns:
         shape = np.diag(np.diag(shape))
     return problem.constrain(Model.of(np.ones(1), observed.means[:1], shape[None]))

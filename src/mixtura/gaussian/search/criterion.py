@@ -22,7 +22,7 @@ from mixtura.kernels.parameters import shape_divergences
 # A place costs a + (d/2) log(b m) for m rows. Among the bulk, a keeps chance clumps out, and b is
 # that of a mean known to σ/√m somewhere within 10σ. Far from it only the few rows there can clump,
 # and the price is what splitting one small normal cluster gains in about one case in a hundred.
-_NEAR, _FAR = (6.0, 100 / (2 * math.pi)), (2.3, 3.3)
+_NEAR, _FAR = (6.0, 100 / (2 * math.pi)), (1.8, 3.3)
 _FAR_CHANCE = 1e-3  # that any row of the bulk lies as far out
 _FEWEST_IN_A_GROUP = 1.5  # a lone row is no group, and pays in full
 _FEWEST_ROWS = 100.0  # with fewer, ½ log n is too low a price, and clusters would be invented
@@ -53,12 +53,12 @@ def price(
         return places + price_of_shape(problem)
 
     lenders = np.flatnonzero(ample(problem, model, moments[:, 0])).tolist()
-    largest = max([sizes[c] for c in lenders], default=0.0)
-    large = [c for c in lenders if sizes[c] >= min(max(10 * problem.fewest_rows, 50), largest)]
+    least = min(large_size(problem), max([sizes[c] for c in lenders], default=0.0) / 3)
+    large = [c for c in lenders if sizes[c] >= least]
     parameters = problem.structure.n_shape_parameters(model.n_columns)
     divergences = shape_divergences(model.table, model.factors, model.n_columns).tolist()
     excesses = _far_excesses(problem, model, moments, large)
-    total = 0.0
+    total = len(excesses) * math.log(max(len(excesses) / 3, 1))  # many get many chances to split
     for c, size in enumerate(sizes):
         own = math.inf if borrowed[c] else price_of_shape(problem, size)
         if exchanging and c in lenders and not borrowed[c] and c not in excesses:
@@ -88,6 +88,11 @@ def _far_excesses(
         return {}
     excesses = excess_over_evidence(model[far], moments[far], bulk)
     return dict(zip(far, excesses.tolist(), strict=True))
+
+
+def large_size(problem: Problem) -> float:
+    """The rows from which a component's shape is a guide to others'."""
+    return max(10 * problem.fewest_rows, 50)
 
 
 def price_of_place(problem: Problem, size: float = math.inf, far: bool = False) -> float:

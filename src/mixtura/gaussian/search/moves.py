@@ -67,13 +67,15 @@ class Search:
         """Make all splits that pay locally; failing that, try the most promising one by one."""
         if room < 1:
             return False
-        best = [splits[0] for splits in self._splitter.propose(self.fit) if splits]
-        best.sort(key=lambda split: -split.profit)
+        best = self._best_splits()
         paying = [split for split in best if split.profit > 0][:room]
-        # A local fit understates the gain where neighbours can adapt.
-        hopeful = [[split] for split in best[:2] if split.profit > -0.5 * max(split.price, 0)]
+        hopeful = [[split] for split in best[:2] if split.is_hopeful]
         batches = [paying, *hopeful] if len(paying) > 1 else hopeful
         return any(self._adopt([apply_splits(self.fit.model, batch)]) for batch in batches)
+
+    def _best_splits(self) -> list[Split]:
+        best = [splits[0] for splits in self._splitter.propose(self.fit) if splits]
+        return sorted(best, key=lambda split: -split.profit)
 
     def give_birth(self, limit: int) -> bool:
         return self._adopt(propose_births(self.problem, self.fit.model, limit - len(self)).models)

@@ -16,7 +16,7 @@ from mixtura.gaussian.climb import Effort
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import impute, responsibilities, total_moments
 from mixtura.gaussian.problem import Problem
-from mixtura.gaussian.search.criterion import price
+from mixtura.gaussian.search.criterion import large_size, price
 from mixtura.gaussian.search.cuts import propose_cuts
 from mixtura.gaussian.starts import from_memberships
 
@@ -36,6 +36,11 @@ class Split(NamedTuple):
     def profit(self) -> float:
         return self.gain - self.price
 
+    @property
+    def is_hopeful(self) -> bool:
+        """A local fit understates the gain where neighbours can adapt, so half is worth a try."""
+        return self.profit > -0.5 * max(self.price, 0)
+
 
 def apply_splits(model: Model, splits: list[Split]) -> Model:
     """`model` with the halves in place of their components."""
@@ -50,14 +55,17 @@ class Splitter:
 
     def __init__(self, problem: Problem, rows: Rows) -> None:
         self._problem, self._rows = problem, rows
-        self._seen = np.empty((0, 1 + 2 * rows.n_columns))
+        self._seen = np.empty((0, 2 + 2 * rows.n_columns))
         self._proposals: list[list[Split]] = []
 
     def propose(self, fit: Fit) -> list[list[Split]]:
         """For each component its splits, the most profitable first."""
         model = fit.model
-        summaries = np.column_stack([model.weights, model.means, np.sqrt(model.variances)])
-        units = np.column_stack([model.weights, *[np.sqrt(model.variances)] * 2])
+        # A small component is judged against the large ones, so it is stale once they multiply.
+        large = fit.point.counts >= large_size(self._problem)
+        context, deviations = np.where(large, -1, large.sum()), np.sqrt(model.variances)
+        summaries = np.column_stack([context, model.weights, model.means, deviations])
+        units = np.column_stack([np.ones(len(model)), model.weights, deviations, deviations])
         shares = completed = None
         proposals = []
         for c in range(len(model)):
