@@ -228,3 +228,34 @@ def test_a_record_survives_json_bit_for_bit(kind):
     restored = GaussianMixture._from_record(record)
     np.testing.assert_array_equal(restored.score_samples(X), model.score_samples(X))
     assert restored._to_record() == record
+
+
+def test_masked_cells_are_missing():
+    holed = with_holes(X, 0.1)
+    masked = np.ma.masked_equal(np.nan_to_num(holed, nan=-999), -999)
+    np.testing.assert_array_equal(*(GaussianMixture(2).fit(x).means_ for x in (masked, holed)))
+
+
+def test_fixed_weights_go_to_the_groups_of_their_size():
+    best = GaussianMixture(2).fit(X)
+    for weights in best.weights_, best.weights_[::-1]:
+        model = GaussianMixture(weights_init=weights, fixed={"weights": True}).fit(X)
+        assert model.log_likelihood_ == pytest.approx(best.log_likelihood_, abs=0.01)
+
+
+def test_an_emptied_component_is_restarted_beside_a_fixed_one():
+    best = GaussianMixture(2).fit(X)
+    start = [[1e3, 1e3], best.means_[0]]
+    model = GaussianMixture(means_init=start, fixed={"means": [1]}).fit(X)
+    np.testing.assert_array_equal(model.means_[1], start[1])
+    assert model.log_likelihood_ == pytest.approx(best.log_likelihood_, abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:These columns are constant")
+def test_a_warm_start_keeps_its_likelihood_and_its_covariance_type():
+    twice = np.c_[X, X[:, 0]]
+    model = GaussianMixture(2, warm_start=True)
+    first = model.fit(twice).log_likelihood_
+    assert model.fit(twice).log_likelihood_ == pytest.approx(first, abs=0.01)
+    with pytest.raises(ValueError, match="cannot change the covariance type"):
+        model.set_params(covariance_type="diag").fit(twice)

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn.mixture
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
@@ -145,3 +146,31 @@ def test_real_data_reaches_the_peers_and_the_best_known_fits(real_data):
         best += model.log_likelihood_ > entry["best_seen"] - 0.5
     assert peers >= 26
     assert best >= 22
+
+
+@pytest.mark.parametrize("d", [1, 2, 5])
+def test_copies_of_rows_are_not_clusters(d):
+    random = np.random.default_rng(d)
+    X = random.normal(size=(300, d))
+    for weights in (2, random.integers(1, 4, 300), random.exponential(size=300)):
+        model = GaussianMixture().fit(X, sample_weight=weights)
+        assert model.n_components_ == 1
+        assert model.log_likelihood_ == pytest.approx((weights * model.score_samples(X)).sum())
+    assert GaussianMixture().fit(X[random.integers(300, size=300)]).n_components_ == 1
+
+
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
+@pytest.mark.parametrize("seed", range(4))
+def test_k_given_is_no_worse_than_scikit_learn(kind, seed):
+    X, _ = mixture(seed, 1000, 5, 6, distance=9)
+    theirs = sklearn.mixture.GaussianMixture(6, covariance_type=kind, random_state=0).fit(X)
+    assert GaussianMixture(6, covariance_type=kind).fit(X).score(X) > theirs.score(X) - 1e-4
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_flat_likelihood_does_not_lead_out_of_the_model(seed):
+    X, _ = mixture(seed, 2000, 2, 2, distance=1)
+    model = GaussianMixture(4, covariance_type="spherical").fit(X)
+    assert model.weights_.sum() == pytest.approx(1, abs=1e-12)
+    assert model.score(X) * len(X) == pytest.approx(model.log_likelihood_, abs=1e-7)
+    assert (np.diff(model.lower_bounds_) > -1e-12).all()

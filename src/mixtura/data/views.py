@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
+from mixtura.data.device import Block
 from mixtura.data.reductions import Reduction
 from mixtura.data.rows import Rows, Source
 
@@ -34,3 +35,15 @@ class View:
 
 def _after(change: Callable[[Any], Any], function: Callable[[Any], Result], block: Any) -> Result:
     return function(change(block))
+
+
+def lighter(source: Source, divisor: float) -> Source:
+    """`source` with every weight divided by `divisor`."""
+    if isinstance(source, Rows):
+        return _divide(divisor, source)
+    sizes = source.n_rows, source.n_columns, source.total_weight / divisor
+    return View(source, partial(_divide, divisor), *sizes)
+
+
+def _divide(divisor: float, block: Block) -> Block:
+    return type(block)(block.values, block.counts() / divisor, block.incomplete)

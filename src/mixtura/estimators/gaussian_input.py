@@ -24,7 +24,7 @@ from mixtura.data.survey import (
     survey,
     useful_part,
 )
-from mixtura.data.views import View
+from mixtura.data.views import lighter
 from mixtura.estimators.checks import check_sample_weight, check_some_weight, refuse_weight
 
 MOST_COLUMNS = 2000  # for whole covariance matrices, each of which then takes 32 MB
@@ -103,16 +103,10 @@ def counted_rows(rows: Rows | UsefulRows) -> tuple[Source, float]:
     Weights that are all below 1 cannot be counts of rows, so there the heaviest counts as one.
     """
     if isinstance(rows, Rows):
-        unit = min(rows.weights.max(), 1.0) if rows.weights.size else 1.0
-        return rows if unit == 1 else _counted_in(unit, rows), unit
-    if rows.heaviest >= 1:
-        return rows, 1.0
-    sizes = rows.n_rows, rows.n_columns, rows.total_weight / rows.heaviest
-    return View(rows, partial(_counted_in, rows.heaviest), *sizes), rows.heaviest
-
-
-def _counted_in(unit: float, block: Block) -> Block:
-    return type(block)(block.values, block.weights / unit, block.incomplete)
+        heaviest = float(rows.weights.max()) if rows.weights.size else 1.0
+    else:
+        heaviest = rows.heaviest
+    return (rows, 1.0) if heaviest >= 1 else (lighter(rows, heaviest), heaviest)
 
 
 def for_each_row(estimator: Any, X: Any, answer: Callable[[Any], Any]) -> Any:
@@ -181,6 +175,8 @@ def _as_array(estimator: Any, X: Any, reset: bool) -> Floats:
     plain = type(X) is np.ndarray and X.dtype == np.float64
     if unnamed and plain and X.shape[1:] == (estimator.n_features_in_,):
         return np.ascontiguousarray(X)  # scikit-learn's validation would outlast a prediction
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan)
     if not isinstance(X, NamedColumns):
         options = {"ensure_all_finite": False, "ensure_min_samples": 0, "order": "C"}
         values: Floats = validate_data(estimator, X, reset=reset, dtype=np.float64, **options)

@@ -41,6 +41,11 @@ def make_settings(estimator: Any, source: Source, warm: Given | None) -> Setting
             f"A warm start has {warm.k} components, not {k}; keep n_components as it was, "
             "or turn warm_start off."
         )
+    if warm is not None and structure != estimator._structure:
+        raise ValueError(
+            "A warm start cannot change the covariance type; keep covariance_type as it was, "
+            "or turn warm_start off."
+        )
     _check_size(source, k)
     fixed = fixed_mask(estimator.fixed, given, structure)
 

@@ -118,6 +118,8 @@ def starts(
         else:
             memberships = INITIALISERS.get(method, _kmeans)(complete, k, random)
         made = from_memberships(replace(problem, source=rows), rows, memberships, rough)
+        if method == "auto" and means is None and weights is not None:
+            made = made[made.weights.argsort()[weights.argsort().argsort()]]  # largest to largest
         yield Model.of(
             made.weights if weights is None else weights,
             made.means if means is None else means,
@@ -136,6 +138,8 @@ def _single_rows(indices: Ints, rows: Rows) -> Iterator[Floats]:
 def _kmeans(rows: Rows, k: int, random: RandomState) -> Iterator[Floats]:
     from sklearn.cluster import KMeans
 
+    if k >= rows.n_rows:  # weights can make up the number, but k-means counts rows
+        return _single_rows(np.arange(k) % rows.n_rows, rows)
     clustering = KMeans(k, n_init=1, random_state=random)
     return _indicators(clustering.fit(rows.values, sample_weight=rows.counts()).labels_, k)
 

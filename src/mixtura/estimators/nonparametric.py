@@ -51,7 +51,8 @@ class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, Ba
     ----------
     support_, weights_ : The sorted atoms of G and their positive weights, shape (m,).
     log_likelihood_ : The total over rows, every constant included.
-    optimality_gap_ : No G (on `support`, if given) has a log-likelihood higher by more.
+    optimality_gap_ : No G (on `support`, if given) has a log-likelihood higher by more. With
+        `null`, this is the likelihood that includes the pseudo-counts of the null atom.
     converged_, n_iter_ : Whether the method's own optimum was reached, and in how many rounds.
     family_, n_rows_, total_weight_ : The family as an object, and the size of the data.
     known_ : The scale, exposure or trials that all rows shared, or None if they differed.

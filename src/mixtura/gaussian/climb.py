@@ -9,6 +9,7 @@ from mixtura.gaussian.curvature import Curvature
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.problem import Point, Problem
 from mixtura.gaussian.steps import StepRule, quasi_newton_step
+from mixtura.kernels.parameters import take_step
 from mixtura.kernels.secants import GRADIENT
 
 _ROUNDING = 1e-14  # the relative error of a log-likelihood
@@ -16,7 +17,7 @@ _ROUNDING = 1e-14  # the relative error of a log-likelihood
 # much smaller than the tolerance, this many times running.
 _CAUTION = 1e4
 _CONFIRMATIONS = 3
-_SLOWEST_TAU = 1e-6  # a slope too small to matter even at this rate needs no confirming
+_SLOWEST_TAU = 1e-6
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,12 @@ def _count_calm(
     """For how many steps running has too little been left to gain?"""
     limit = effort.remaining / _CAUTION if effort.cautious else effort.remaining
     em_gain = 0.5 * abs(point.state[GRADIENT] @ point.ascent)
-    if em_gain < effort.remaining * (_SLOWEST_TAU if effort.cautious else 0.01):
+    # A slope this small needs no confirming if the last step made it so. One that was already
+    # small may be a saddle's.
+    if effort.cautious and em_gain < min(effort.remaining * _SLOWEST_TAU, gained / 1000):
         return _CONFIRMATIONS
+    if not effort.cautious and em_gain < effort.remaining / 100:
+        return 1
     if em_gain > limit or gained > 10 * limit:
         return 0
     if abs(gained) <= _ROUNDING * abs(point.log_likelihood):
@@ -85,7 +90,7 @@ def _step(
 ) -> Point:
     """The safeguard of every rule: shorten a step until it is valid, refuse it if it descends."""
     least = point.log_likelihood - _ROUNDING * abs(point.log_likelihood)
-    for model in _valid_models(point, rule(point, curvature)):
+    for model in _valid_models(problem, point, rule(point, curvature)):
         trial = problem.evaluate(problem.constrain(model, held), held)
         curvature.learn(point, trial)
         if trial.log_likelihood >= least:
@@ -95,11 +100,12 @@ def _step(
     return trial
 
 
-def _valid_models(point: Point, steps: Iterator[Floats]) -> Iterator[Model]:
-    table = point.model.table
+def _valid_models(problem: Problem, point: Point, steps: Iterator[Floats]) -> Iterator[Model]:
+    table, d, structure = point.model.table, point.model.n_columns, problem.structure
     for step in steps:
         for _ in range(8):
-            model = Model(table + step.reshape(table.shape), point.model.n_columns)
+            model = Model(step.reshape(table.shape).copy(), d)
+            take_step(table, d, structure.shared, structure.isotropic, model.table)
             if model.is_valid():
                 yield model
                 break

@@ -4,19 +4,23 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from mixtura.arrays import Bools, Ints
-from mixtura.data.rows import Source
+from mixtura.data.rows import Rows, Source
 from mixtura.data.threads import serial_blas
+from mixtura.data.views import lighter
 from mixtura.gaussian.borrowing import Fit, fit_soundly
 from mixtura.gaussian.climb import Effort
 from mixtura.gaussian.columns import find_dependence, keep_columns
+from mixtura.gaussian.copies import usual_copies
+from mixtura.gaussian.distribution import marginal
 from mixtura.gaussian.floors import on_floor, variance_floor
 from mixtura.gaussian.model import Model
-from mixtura.gaussian.passes import total_moments
-from mixtura.gaussian.problem import COVARIANCE, Problem
+from mixtura.gaussian.passes import responsibilities, total_moments
+from mixtura.gaussian.problem import COVARIANCE, WEIGHT, Problem, nothing_held
 from mixtura.gaussian.search.criterion import merit
-from mixtura.gaussian.search.stages import regrow, search
+from mixtura.gaussian.search.stages import LAST_SAMPLE, regrow, search
 from mixtura.gaussian.structures import Structure
 
 _SURVEYED_ROWS = 2500  # enough to see a column's rounding
@@ -54,15 +58,18 @@ def fit(source: Source, settings: Settings) -> Result:
         dependence = find_dependence(source, source.sample(_SURVEYED_ROWS, 0))
         if dependence is None:
             return _fit(source, settings)
-        # A given start has all columns, and one variance cannot be thin in some columns only.
+        # What is fixed has all columns, and one variance cannot be thin in some columns only.
         structure, dependent = settings.structure, dependence.dependent
         if structure.diagonal:
             dependence = dependence.only(np.count_nonzero(dependence.slopes, axis=0) == 0)
-        given = not settings.seeds or settings.ridge is not None
+        given = settings.fixed is not None or settings.ridge is not None
         if given or structure.isotropic or not len(dependence.dependent):
             return replace(_fit(source, settings), dependent=dependent)
 
-        result = _fit(keep_columns(source, dependence.kept), settings)
+        starts = settings.starts(_guarded(source, structure)) if settings.starts else ()
+        narrowed = (marginal(start, dependence.kept) for start in starts)
+        kept = keep_columns(source, dependence.kept)
+        result = _fit(kept, replace(settings, starts=lambda _: narrowed))
         model = dependence.restore(result.model, structure.diagonal)
         log_likelihood = total_moments(source, model)[0]
         likelihoods = [
@@ -72,12 +79,26 @@ def fit(source: Source, settings: Settings) -> Result:
         return replace(result, model=model, dependent=dependent)
 
 
-def _fit(source: Source, settings: Settings) -> Result:
+def _guarded(source: Source, structure: Structure) -> Problem:
     floor = variance_floor(source.sample(_SURVEYED_ROWS, 0).values)
-    if settings.structure.isotropic:
+    if structure.isotropic:
         floor = np.full_like(floor, floor.mean())
-    guarded = Problem(source, settings.structure, floor)
-    problem = guarded
+    return Problem(source, structure, floor)
+
+
+def _fit(source: Source, settings: Settings) -> Result:
+    """Fit with the copies of a row counted as one observation, and report in the caller's units."""
+    copies = usual_copies(source.sample(LAST_SAMPLE, 0)) if settings.seeds else 1.0
+    if copies == 1:
+        return _best_fit(source, settings)
+    effort = replace(settings.effort, remaining=settings.effort.remaining / copies)
+    result = _best_fit(lighter(source, copies), replace(settings, effort=effort))
+    likelihoods = [copies * value for value in result.likelihoods]
+    return replace(result, log_likelihood=copies * result.log_likelihood, likelihoods=likelihoods)
+
+
+def _best_fit(source: Source, settings: Settings) -> Result:
+    problem = guarded = _guarded(source, settings.structure)
     if settings.ridge is not None:
         problem = replace(guarded, floor=None, ridge=settings.ridge)
 
@@ -93,7 +114,9 @@ def _fit(source: Source, settings: Settings) -> Result:
     order = np.arange(len(best.model))
     if settings.seeds:
         order = np.lexsort((best.model.means[:, 0], -best.model.weights.round(12)))
-    floored = on_floor(best.model, floor) & ~best.borrowed & (settings.ridge is None)
+    floored = np.zeros(len(order), np.bool_)
+    if problem.floor is not None:
+        floored = on_floor(best.model, problem.floor) & ~best.borrowed
     if settings.fixed is not None:
         floored &= ~settings.fixed[:, COVARIANCE]
     return Result(
@@ -109,12 +132,21 @@ def _fit(source: Source, settings: Settings) -> Result:
 
 
 def _fit_given(guarded: Problem, problem: Problem, start: Model, settings: Settings) -> Fit:
-    """Climb from a start as it is given; if a component ends without rows, restart that one."""
+    """Climb from a start as it is given; if a free component ends without rows, restart it."""
     fit = fit_soundly(problem, start, settings.effort, settings.fixed)
-    empty = fit.point.counts < _EMPTY
-    if settings.fixed is not None:
-        empty &= not settings.fixed.any()  # moving it would disturb what is fixed
+    fixed = nothing_held(len(start)) if settings.fixed is None else settings.fixed
+    empty = (fit.point.counts < _EMPTY) & ~fixed.any(axis=1)
     if not fit.converged or not empty.any():
         return fit
     grown = regrow(guarded, fit.model[~empty].weighing(1.0), len(start))
-    return fit_soundly(problem, grown, settings.effort)
+    # Each survivor takes the place of the grown component that best explains its mean.
+    places = np.flatnonzero(~empty)
+    shares = responsibilities(grown, Rows(fit.model.means[places]))
+    order = np.empty(len(start), np.intp)
+    order[places] = linear_sum_assignment(shares, maximize=True)[1]
+    order[empty] = np.setdiff1d(np.arange(len(start)), order[places])
+    held = np.repeat(fixed, [1, start.n_columns, start.covariances[0].size], axis=1)
+    table = np.where(held, start.table, grown.table[order])
+    free = ~fixed[:, WEIGHT]
+    table[free, 0] *= (1 - table[~free, 0].sum()) / table[free, 0].sum()
+    return fit_soundly(problem, Model(table, start.n_columns), settings.effort, fixed)

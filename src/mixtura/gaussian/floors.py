@@ -13,6 +13,7 @@ from mixtura.kernels.parameters import THINNEST, find_thin
 
 _FEWEST_LEVELS = 4  # fewer distinct values are categories, not a rounded measurement
 _SPIKE_WIDTH = 1e-3  # of a category, relative to the gap to the next; absolute if there is none
+_SMALLEST = 1e-130  # p-values can lie closer, but the square must not underflow
 
 
 def gaps(column: Floats) -> Floats:
@@ -27,14 +28,30 @@ def variance_floor(values: Floats) -> Floats:
     return np.array([_least_deviation(gaps(column)) ** 2 for column in values.T])
 
 
+def occupancy(column: Floats) -> tuple[int, float]:
+    """The number of distinct values, and the share of its lattice's points that they take."""
+    steps = gaps(column)
+    if len(steps) < _FEWEST_LEVELS - 1:
+        return len(steps) + 1, 1.0
+    return len(steps) + 1, (_count_alike(steps, _step(steps)) - 1) / (len(steps) - 1)
+
+
 def _least_deviation(steps: Floats) -> float:
     if len(steps) < _FEWEST_LEVELS - 1:
         return _SPIKE_WIDTH * float(steps[0] if len(steps) else 1.0)
-    # Where many short gaps are alike, that is the step, though some values lie off the lattice:
-    # imputed ones, or seconds written as minutes to three decimals.
-    usual = steps[len(steps) // 4]
-    alike = np.count_nonzero(np.abs(steps - usual) < 0.1 * usual)
-    return float(usual if alike >= max(len(steps) / 3, _FEWEST_LEVELS - 1) else steps[0]) / 2
+    return max(_step(steps) / 2, _SMALLEST)
+
+
+def _step(steps: Floats) -> float:
+    """The least gap, unless many short gaps are alike. Then some values merely lie off the
+    lattice: imputed ones, or seconds written as minutes to three decimals."""
+    usual = float(steps[len(steps) // 4])
+    common = _count_alike(steps, usual) >= max(len(steps) / 3, _FEWEST_LEVELS - 1)
+    return usual if common else float(steps[0])
+
+
+def _count_alike(steps: Floats, step: float) -> int:
+    return int(np.count_nonzero(np.abs(steps - step) < 0.1 * step))
 
 
 def on_floor(model: Model, floor: Floats) -> Bools:

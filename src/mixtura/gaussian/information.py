@@ -30,8 +30,8 @@ class StepAnalysis:
 
     @property
     def optimal_step(self) -> float:
-        """2/(ρ + τ)."""
-        return 2 / (self.rho + self.tau)
+        """2/(ρ + τ), kept inside (0, 2): with fixed parameters or missing cells, ρ is below 1."""
+        return min(2 / (self.rho + self.tau), 2 - 1e-6)
 
     def rate(self, step: float | None = None) -> float:
         """The factor by which a step, by default the optimal one, shrinks the error."""

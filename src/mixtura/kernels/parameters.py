@@ -129,6 +129,30 @@ def maximise(
 
 
 @kernel
+def take_step(table: Floats, d: int, shared: bool, isotropic: bool, step: Floats) -> None:
+    """Add `table` to `step`, keeping the weights' sum and all equalities among covariances exact.
+
+    Quasi-Newton steps would otherwise amplify rounding errors until they left the model's family.
+    """
+    k, width = table.shape
+    side = 0 if width == 1 + 2 * d else d
+    excess = length = 0.0
+    for c in range(k):
+        excess += step[c, 0]
+        length += abs(step[c, 0])
+    for c in range(k):
+        if length:  # in proportion, so that a fixed weight takes no share
+            step[c, 0] -= excess * abs(step[c, 0]) / length
+        for j in range(width):
+            step[c, j] += table[c, j]
+        for a in range(side):
+            for b in range(a):
+                step[c, 1 + d + b * d + a] = step[c, 1 + d + a * d + b]
+        for j in range(1 + d, width if shared or isotropic else 0):
+            step[c, j] = step[0 if shared else c, 1 + d if isotropic else j]
+
+
+@kernel
 def find_thin(table: Floats, floor: Floats, margin: float, thin: Bools) -> bool:
     """Mark each component whose covariance does not exceed `margin` × diag(`floor`) everywhere."""
     d = len(floor)

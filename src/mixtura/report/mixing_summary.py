@@ -81,10 +81,11 @@ def summarise_mixing(model: Mixing) -> Summary:
     if family.known and (model.known_ != 1 or family.known == "scale"):
         value = "given for each row" if model.known_ is None else f"{model.known_:g}"
         known = f", {family.known} {value}"
+    held = "" if model.null is None else " once the null value's pseudo-counts are added"
     blocks: list[Block] = [
         Note(
             f"Method {model.method}{known}. Log-likelihood {model.log_likelihood_:.2f}, "
-            f"within {bound(model.optimality_gap_)} of the highest possible."
+            f"within {bound(model.optimality_gap_)} of the highest possible{held}."
         ),
         Note(f"The true {family.parameter} averages {number(mean, sd)}, with sd {number(sd)}."),
     ]

@@ -25,7 +25,7 @@ from mixtura.kernels.parameters import shape_divergences
 _NEAR, _FAR = (6.0, 100 / (2 * math.pi)), (1.8, 3.3)
 _FAR_CHANCE = 1e-3  # that any row of the bulk lies as far out
 _FEWEST_IN_A_GROUP = 1.5  # a lone row is no group, and pays in full
-_FEWEST_ROWS = 100.0  # with fewer, ½ log n is too low a price, and clusters would be invented
+_FEWEST_ROWS = 200.0  # with fewer, ½ log n is too low a price, and clusters would be invented
 
 
 def merit(problem: Problem, fit: Fit, exchanging: bool = False) -> float:
@@ -70,7 +70,8 @@ def price(
             # A shape is worth no more than it gains over that of a larger component.
             gain = size * min([divergences[c][j] for j in large if rows[j] > size] + [math.inf])
             shape = 0.0 if borrowed[c] else min(max(gain, parameters), own)
-            total += price_of_place(problem, size) + shape
+            cost = price_of_place(problem, size) + shape
+            total += max(cost, price_in_exchange(problem)) if exchanging else cost
     return total
 
 
@@ -83,7 +84,8 @@ def _far_excesses(
     bulk = model[large]
     beyond = chdtri(model.n_columns, _FAR_CHANCE / max(problem.source.total_weight, 1))
     distances = squared_distances(bulk, Rows(model.means))
-    far = [c for c in range(len(model)) if distances[c] > beyond and c not in large]
+    occupied = moments[:, 0] > 0.5
+    far = [c for c in range(len(model)) if distances[c] > beyond and occupied[c] and c not in large]
     if not far:
         return {}
     excesses = excess_over_evidence(model[far], moments[far], bulk)
@@ -101,7 +103,7 @@ def price_of_place(problem: Problem, size: float = math.inf, far: bool = False) 
     in_full = (d + 1) / 2 * _log_rows(problem)
     if size < _FEWEST_IN_A_GROUP:
         return in_full
-    a, b = _FAR if far else _NEAR
+    a, b = _FAR if far and size > _FEWEST_IN_A_GROUP + 1 else _NEAR  # any two rows make a pair
     return min(a + d / 2 * math.log(b * size), in_full)
 
 

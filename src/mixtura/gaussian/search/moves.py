@@ -21,10 +21,12 @@ from mixtura.gaussian.search.criterion import (
     price_of_shape,
 )
 from mixtura.gaussian.search.removals import propose_removals
+from mixtura.gaussian.search.scatter import scattered
 from mixtura.gaussian.search.splits import Split, Splitter, apply_splits
 
 _TRIAL = Effort(max_steps=25, remaining=0.05, cautious=False)
 _SMALL = 0.1  # of the mean weight
+_MOST_SCATTERED = 20_000  # rows; a larger sample has had its k-means on a smaller one
 _VACANT = 0.3  # rows
 _WORTHWHILE = 0.1  # a smaller improvement is the same maximum, climbed a little further
 
@@ -33,7 +35,7 @@ class Search:
     """Improves `fit` on the problem's rows. Splits are drafted on `sample`, which is in memory."""
 
     def __init__(self, problem: Problem, sample: Rows, start: Model) -> None:
-        self.problem = problem
+        self.problem, self._sample = problem, sample
         self._splitter = Splitter(problem, sample)
         self.fit = self._refit(start)
 
@@ -102,23 +104,34 @@ class Search:
             fits = [self._refit(model) for model in self._larger(self.fit)[:2]]
             self.fit = max(fits or [self._refit(_with_twin(self.fit.model))], key=self._soundness)
 
+    def _start_afresh(self, attempt: int) -> bool:
+        """Take the fit that k-means leads to, if it is better."""
+        start = scattered(self.problem, self._sample, self.fit.model, attempt)
+        return start is not None and self._trade(self._refit(start))
+
+    def _trade(self, trial: Fit) -> bool:
+        gain = trial.point.log_likelihood - self.fit.point.log_likelihood
+        better = gain > _WORTHWHILE and self._soundness(trial) > self._soundness(self.fit)
+        if better:
+            self.fit = trial
+        return better
+
     def exchange(self, passes: float) -> bool:
         """Trade one component for another while the likelihood rises, for about so many passes.
 
         Returns whether any trade looked worth trying.
         """
+        # Local fits each have their own covariance, so they guide a shared one less well.
+        attempts = 1 if len(self) < 3 else 4 if self.problem.structure.shared else 2
+        fresh = len(self) > 1 and self._sample.n_rows <= _MOST_SCATTERED
+        moved = [self._start_afresh(attempt) for attempt in range(attempts * fresh)]
         meter = self.problem.meter
         end = meter.work + passes * self.problem.work_per_pass(self.fit.model)
-        tried, improved = False, len(self) > 1
+        tried, improved = any(moved), len(self) > 1
         while improved:
             improved = False
-            best = self._soundness(self.fit)
             for trial in self._trades(self.fit):
-                tried = True
-                gain = trial.point.log_likelihood - self.fit.point.log_likelihood
-                improved = min(gain, self._soundness(trial) - best) > _WORTHWHILE
-                if improved:
-                    self.fit = trial
+                tried, improved = True, self._trade(trial)
                 if meter.work > end:
                     return True
                 if improved:

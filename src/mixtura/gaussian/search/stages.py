@@ -14,7 +14,7 @@ from mixtura.gaussian.structures import Structure
 _FIRST_SAMPLE = 2500
 _ROWS_PER_SHAPE_PARAMETER = 10
 _SCARCE = 5  # rows a shape parameter, below which simpler structures may see more
-_LAST_SAMPLE = 40_000
+LAST_SAMPLE = 40_000
 # Trading gets a pass for every few rows of the first sample, within these bounds; later, the least.
 _ROWS_PER_TRADING_PASS, _FEWEST_TRADING_PASSES, _MOST_TRADING_PASSES = 5, 80, 500
 
@@ -50,7 +50,7 @@ def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
 
 def regrow(problem: Problem, model: Model, k: int) -> Model:
     """`model` with components added, where they gain most, until it has k."""
-    stage = Search(problem, problem.source.sample(_LAST_SAMPLE, 0), model)
+    stage = Search(problem, problem.source.sample(LAST_SAMPLE, 0), model)
     stage.resize(k)
     return stage.fit.model
 
@@ -58,10 +58,8 @@ def regrow(problem: Problem, model: Model, k: int) -> Model:
 def _samples(problem: Problem, seed: int) -> list[Rows]:
     source = problem.source
     shape = problem.structure.n_shape_parameters(source.n_columns)
-    first = min(max(_FIRST_SAMPLE, _ROWS_PER_SHAPE_PARAMETER * shape), _LAST_SAMPLE)
-    sizes = {
-        size if source.n_rows > 1.5 * size else source.n_rows for size in (first, _LAST_SAMPLE)
-    }
+    first = min(max(_FIRST_SAMPLE, _ROWS_PER_SHAPE_PARAMETER * shape), LAST_SAMPLE)
+    sizes = {size if source.n_rows > 1.5 * size else source.n_rows for size in (first, LAST_SAMPLE)}
     return [source.sample(size, seed) for size in sorted(sizes)]
 
 
