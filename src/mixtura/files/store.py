@@ -1,9 +1,10 @@
 """The numbers of some columns, read once and kept for later passes.
 
-Few rows stay in memory. Of many, text is kept as binary in the scratch folder, so that it is parsed
-only once, while Parquet is as quickly read again from where it is.
+Few rows stay in memory. Many are kept as binary in the scratch folder: text always, so that it is
+parsed only once, and Parquet while there is room, since it can be read again from where it is.
 """
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -47,6 +48,7 @@ class Store:
         self.n_rows = 0
         self.is_held = True  # whether all rows are in memory
         self._loaders: dict[Table, list[Loader]] = {}
+        self._in_place: set[Table] = set()
         self._spool = Spool(table.scratch)
         self._sample: list[Floats] = []
         self._share = 1.0  # of the rows, in the sample
@@ -54,7 +56,11 @@ class Store:
 
     def fill(self) -> Iterator[Block]:
         """Read every part, and show each block on its way in."""
+        room = min(sizes.COPIED_BYTES, shutil.disk_usage(self.table.scratch).free // 4)
         for part in self.table.parts:
+            room -= 8 * part.n_rows * len(self.columns)  # which Parquet tells in advance
+            if part.has_types and room < 0:
+                self._in_place.add(part)
             self._loaders[part] = []
             for block in part.blocks(self.columns):
                 self.n_rows += len(block.values)
@@ -75,7 +81,7 @@ class Store:
     def loaders(self, part: Table | None = None) -> Iterator[Loader]:
         """For each block, of one part or of all, a function that gives its values (n, columns)."""
         for one in self.table.parts if part is None else [part]:
-            if self.is_held or not one.has_types:
+            if self.is_held or one not in self._in_place:
                 yield from self._loaders[one]
             else:
                 yield from (block.values.view for block in one.blocks(self.columns))
@@ -99,7 +105,7 @@ class Store:
 
     def _put_away(self, part: Table, values: Floats) -> None:
         size = sizes.block_rows(len(self.columns))
-        for start in range(0, 0 if part.has_types else len(values), size):
+        for start in range(0, 0 if part in self._in_place else len(values), size):
             self._loaders[part].append(self._spool.keep(values[start : start + size]))
 
     def _thinned(self, values: Floats, share: float) -> Floats:

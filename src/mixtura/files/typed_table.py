@@ -30,8 +30,8 @@ class TypedTable(Table):
         header = header or [column[0] for column in schema]
         super().__init__(database, name, header, [column[1] for column in schema], scratch)
         self._source = f"{relation} AS source({', '.join(f'c{j}' for j in range(len(header)))})"
-        (n_rows,) = self.fetch("SELECT count(*) AS n FROM {source}")["n"]
-        self.is_streamed = not sizes.fits_in_memory(int(n_rows), len(header))
+        self.n_rows = int(self.fetch("SELECT count(*) AS n FROM {source}")["n"][0])
+        self.is_streamed = not sizes.fits_in_memory(self.n_rows, len(header))
         texts = filter(self.is_text, range(len(header)))
         cells = map(self.first_cells, texts)
         mark = options.decimal
