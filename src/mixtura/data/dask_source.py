@@ -1,5 +1,6 @@
 """Dask arrays and DataFrames: a pass is one task a chunk, run where the chunk is."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -15,9 +16,9 @@ from mixtura.data.rows import Rows, concatenate, sample_positions, split_positio
 from mixtura.data.shapes import check_one_a_row, check_real, count_columns
 
 Result = TypeVar("Result")
-Chunk = tuple[Floats, Floats]  # values and weights, in a form whose size Dask can tell
+Chunk = tuple[Floats, Floats, bool]  # what `Rows` holds, in a form whose size Dask can tell
 
-_KEPT_SHARE = 0.25  # of the workers' memory; they start to spill at 0.6
+_KEPT_SHARE = 0.2  # of the workers' memory, for each of two forms; they start to spill at 0.6
 
 
 class DaskSource:
@@ -50,6 +51,14 @@ class DaskSource:
         chosen = split_positions(positions, np.cumsum(lengths) - lengths)
         pairs = [pair for pair in zip(self._chunks, chosen, strict=True) if len(pair[1])]
         return concatenate(self._run(_take, *map(list, zip(*pairs, strict=True))))
+
+    def kept(self, change: Callable[[Rows], Rows]) -> "DaskSource | None":
+        """For `map` alone: the chunks changed once and for all, if the cluster has room."""
+        if dask.is_dask_collection(self._chunks[0]):
+            return None
+        changed = copy.copy(self)
+        changed._chunks = self._client.map(partial(_changed, change), self._chunks, pure=False)
+        return changed
 
     def map_rows(self, function: Callable[[Rows, int | None], Any], like: Any) -> Any:
         """A lazy array of `function(block, first row if known)`, with rows shaped as `like`'s."""
@@ -136,7 +145,12 @@ def _prepare(length: int, weights: Any, values: Any, *extra: Any) -> Chunk:
                 "shape, or persist() data that changes from one reading to the next."
             )
     rows = Rows(np.column_stack([values, *extra]) if extra else values, weights)
-    return rows.values, rows.weights
+    return rows.values, rows.weights, False
+
+
+def _changed(change: Callable[[Rows], Rows], chunk: Chunk) -> Chunk:
+    rows = change(Rows(*chunk))
+    return rows.values, rows.weights, rows.incomplete
 
 
 def _apply(function: Callable[[Rows], Result], chunk: Chunk) -> Result:

@@ -1,9 +1,10 @@
 """One pass that finds what is wrong with a source's cells, and a view without its idle rows."""
 
 import zlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from mixtura.data.device import Array, Block, DeviceRows, namespace, on_host, to
 from mixtura.data.reductions import Reduction
 from mixtura.data.rows import Rows, Source, join
 from mixtura.data.views import View
+
+Result = TypeVar("Result")
 
 LARGEST = 1e100  # so that squares and their sums stay finite
 _MOST_OVERSAMPLING = 4
@@ -125,12 +128,19 @@ class UsefulRows(View):
     """The useful rows of a surveyed source. Each sample is drawn once."""
 
     heaviest: float
+    _ready: Source | None  # the same rows, where a cluster keeps them
     _samples: dict[tuple[int, int], Rows] = field(default_factory=dict)
 
     @classmethod
     def of(cls, source: Source, found: Survey) -> "UsefulRows":
         sizes = found.n_useful, source.n_columns, found.useful_weight
-        return cls(marked_rows(source, found), useful_part, *sizes, found.heaviest)
+        untidy = found.incomplete or found.n_useful < found.n_rows
+        ready = source.kept(_tidied) if untidy and hasattr(source, "kept") else None
+        return cls(marked_rows(source, found), useful_part, *sizes, found.heaviest, ready)
+
+    def map(self, function: Callable[[Rows], Result], work_per_row: int) -> Iterable[Result]:
+        run = self._ready.map if self._ready else super().map
+        return run(function, work_per_row)
 
     def sample(self, size: int, seed: int) -> Rows:
         if (size, seed) not in self._samples:
@@ -143,6 +153,10 @@ class UsefulRows(View):
             return super().sample(round(size * dilution), seed)
         draw = partial(_share_of, size / self.n_rows, seed)
         return Reduction(draw, join, portable=True).over(self, self.n_columns)
+
+
+def _tidied(block: Rows) -> Rows:
+    return useful_part(_marked(block))
 
 
 def _share_of(share: float, seed: int, block: Rows | DeviceRows) -> Rows:

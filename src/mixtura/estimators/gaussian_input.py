@@ -176,7 +176,7 @@ def _as_array(estimator: Any, X: Any, reset: bool) -> Floats:
     if unnamed and plain and X.shape[1:] == (estimator.n_features_in_,):
         return np.ascontiguousarray(X)  # scikit-learn's validation would outlast a prediction
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     if not isinstance(X, NamedColumns):
         options = {"ensure_all_finite": False, "ensure_min_samples": 0, "order": "C"}
         values: Floats = validate_data(estimator, X, reset=reset, dtype=np.float64, **options)

@@ -83,10 +83,11 @@ def block_moments(model: Model, block: Rows | DeviceRows) -> tuple[float, Floats
         return sweep(
             block.values, block.weights, model.factors, _OFF, moments, _NO_LABELS, _OFF, _OFF
         ), moments
-    log_likelihood = 0.0
+    # Allocated once: under the allocator settings of Dask's workers, each large array is paged in.
+    log_likelihood, room = 0.0, np.empty((min(block.n_rows, _part_size(model)), len(model)))
     for cut, runs, fills in _filled(model, block):
         values, weights = block.values[cut], block.weights[cut]
-        shares = np.empty((len(values), len(model)))
+        shares = room[: len(values)]
         log_likelihood += sweep(
             values, weights, model.factors, fills, moments, _NO_LABELS, _OFF, shares
         )
@@ -166,10 +167,14 @@ def _describe(
     map_in_order(describe_block, rows.cuts(work_per_row(model)))
 
 
+def _part_size(model: Model) -> int:
+    return max(_INCOMPLETE_CELLS // len(model), 256)
+
+
 def _filled(model: Model, block: Rows) -> Iterator[tuple[slice, Ints, Floats]]:
     """Cut a block small, and give each part's runs of like rows and expected missing cells."""
     means = model.means.copy()
-    size = max(_INCOMPLETE_CELLS // len(model), 256)
+    size = _part_size(model)
     for start in range(0, block.n_rows, size):
         cut = slice(start, start + size)
         runs = find_runs(block.values[cut])
