@@ -1,4 +1,4 @@
-"""Time and peak memory of whole processes on large files, which take 3 GB of scratch space.
+"""Time and peak memory of whole processes on large files, which take 5 GB of scratch space.
 
 uv run python -m benchmarks.large_files [planted] [csv] [effects] [parquet] [tenfold]
 """
@@ -69,6 +69,7 @@ def planted():
     for name in ("shuffled", "sorted"):
         cells(30_000_000, 4, is_sorted=name == "sorted").write_parquet(f"{name}.parquet")
         run(f"cluster {name}.parquet --save model.json")
+    Path("shuffled.parquet").unlink()
     run("predict model.json sorted.parquet --out rows.parquet")
 
 
@@ -93,7 +94,7 @@ def effects(n_rows=30_000_000):
 
 
 def linked_parts(n_parts):
-    """Parts of 8 columns and 61 MB, all but one of them links to the same file."""
+    """Parts of a million rows and 8 columns, all but one of them links to the same file."""
     Path("parts").mkdir()
     cells(1_000_000, 8, planted=0).write_parquet("plain.parquet", compression="snappy")
     cells(1_000_000, 8, seed=1).write_parquet(f"parts/{n_parts // 2:04}.parquet")

@@ -46,7 +46,8 @@ class Store:
     def __init__(self, table: Table, columns: Sequence[int]) -> None:
         self.table, self.columns = table, list(columns)
         self.n_rows = 0
-        self.is_held = True  # whether all rows are in memory
+        n_known = sum(part.n_rows for part in table.parts)
+        self.is_held = sizes.fits_in_memory(n_known, len(columns))  # all rows are in memory
         self._loaders: dict[Table, list[Loader]] = {}
         self._in_place: set[Table] = set()
         self._spool = Spool(table.scratch)

@@ -32,7 +32,8 @@ def plot_mixing(
     across, down = min(len(kinds), 2), (len(kinds) + 1) // 2
     size = (1.5 + 5 * across, 0.6 + 3.8 * down)
     figure = figure or Picture(size, dpi=canvas.DOTS_PER_INCH)
-    grid = {**canvas.margins(figure, 1.0, 0.3, 0.5, 0.75), "hspace": 0.33, "wspace": 0.22}
+    left = 1.3 if model.total_weight_ > 1e5 else 1.0  # room for longer numbers on the axes
+    grid = {**canvas.margins(figure, left, 0.3, 0.5, 0.75), "hspace": 0.33, "wspace": 0.22}
     panels = figure.subplots(down, across, squeeze=False, gridspec_kw=grid)
     for name, axes in zip(kinds, panels.flat, strict=True):
         if name == "atoms":
