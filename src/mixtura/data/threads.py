@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -70,16 +70,25 @@ def _blas() -> Any:
 
 
 @contextmanager
+def _in_control() -> Iterator[None]:
+    """threadpoolctl ignores OpenBLAS limits from all threads but one: be that one, briefly."""
+    with _blas_limit.lock:
+        OpenBLASController.clear_controlling_thread(force=True)
+        yield
+        OpenBLASController.clear_controlling_thread()
+
+
+@contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread: its own threads would fight ours and change its sums."""
-    with _blas_limit.lock:
+    with _in_control():
         if _blas_limit.holders == 0:
             _blas_limit.limiter = _blas().limit(limits=1)
         _blas_limit.holders += 1
     try:
         yield
     finally:
-        with _blas_limit.lock:
+        with _in_control():
             _blas_limit.holders -= 1
             if _blas_limit.holders == 0:
                 _blas_limit.limiter.restore_original_limits()
