@@ -99,7 +99,8 @@ def _shifted(cell: Cell | None, by: int) -> Cell | None:
 
 def _marked(block: Block) -> Block:
     """The block, saying truly whether its cells may be NaN."""
-    return type(block)(block.values, block.weights, inspect_cells(block.values)[0])
+    xp = namespace(block.values)
+    return type(block)(block.values, block.weights, bool(xp.any(xp.isnan(block.values))))
 
 
 def marked_rows(source: Source, found: Survey) -> Source:
@@ -112,15 +113,21 @@ def marked_rows(source: Source, found: Survey) -> Source:
 def useful_part(block: Block) -> Block:
     """The useful rows. In memory, those that lack the same columns are adjacent and share work."""
     xp = namespace(block.values)
-    if block.weights.shape[0] and not xp.all(block.weights > 0):
-        block = block[block.weights > 0]
+    weighted = block.weights.shape[0] > 0
     if not block.incomplete:
-        return block
-    missing = xp.isnan(block.values)
+        return block[block.weights > 0] if weighted and not xp.all(block.weights > 0) else block
+    useful, missing = block.counts() > 0, xp.isnan(block.values)
     if isinstance(block, DeviceRows):
-        return block[~xp.all(missing, axis=1)]
-    order = np.lexsort(np.packbits(missing, axis=1).T)
-    return block[order[~missing.all(axis=1)[order]]]
+        return block[useful & ~xp.all(missing, axis=1)]
+    # NumPy is slow along short rows, so only those with holes are looked at that way.
+    holed = np.zeros(block.n_rows, np.bool_)
+    holed[np.flatnonzero(missing) // block.n_columns] = True
+    rows = np.flatnonzero(useful & holed)
+    patterns = np.packbits(missing.take(rows, axis=0), axis=1)
+    order = np.lexsort(patterns.T)
+    some = (patterns != np.packbits(np.ones(block.n_columns, np.bool_))).any(axis=1)
+    rows = np.concatenate([np.flatnonzero(useful & ~holed), rows[order[some[order]]]])
+    return Rows(block.values.take(rows, axis=0), block.weights[rows] if weighted else None, True)
 
 
 @dataclass(frozen=True)
