@@ -26,7 +26,7 @@ def stream(monkeypatch, mixtura):
     frame[5000:].write_csv("part-1.csv")
 
     def stream():
-        for name in ("STREAMED_BYTES", "HELD_CELLS", "BLOCK_CELLS", "WRITTEN_CELLS"):
+        for name in ("HELD_CELLS", "BLOCK_CELLS", "WRITTEN_CELLS"):
             monkeypatch.setattr(sizes, name, 0)
 
     return stream

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.problems import kept
 from mixtura import GaussianMixture
 from mixtura.data.device import DeviceRows, to_host
-from mixtura.data.sliced import DeviceSource
+from mixtura.data.device_source import DeviceSource
 from mixtura.gaussian import passes, products
 from mixtura.gaussian.model import Model
 from tests import reference

@@ -13,8 +13,9 @@ import pytest
 
 from mixtura import GaussianMixture
 from mixtura.data import sources
+from mixtura.data.device_source import DeviceSource
+from mixtura.data.mapped import MappedSource
 from mixtura.data.rows import Rows
-from mixtura.data.sliced import DeviceSource, MappedSource
 from mixtura.estimators import gaussian_presentation
 
 

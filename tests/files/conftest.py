@@ -14,7 +14,6 @@ def size(request):
     """Every rule holds for large files too: here those have eight rows to a block."""
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "streamed":
-            patch.setattr(sizes, "STREAMED_BYTES", -1)
             patch.setattr(sizes, "HELD_CELLS", 0)
             patch.setattr(sizes, "BLOCK_CELLS", 0)
             patch.setattr(sizes, "WRITTEN_CELLS", 0)

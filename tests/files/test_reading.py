@@ -4,14 +4,17 @@ import io
 import signal
 import threading
 import time
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
 import polars
+import pyarrow
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from pyarrow import parquet
 
 from mixtura.files import limits
 from mixtura.files.reading import open_table
@@ -34,6 +37,7 @@ SAVED_DIFFERENTLY = {
     "thousands spaces": EUROPEAN.replace("1234", "1\u00a0234"),
     "thousands commas": CLEAN.replace("1234.25", '"1,234.25"'),
     "typographic minus": CLEAN.replace("-", "\u2212"),
+    "full-width digits": CLEAN.replace("-2.5", "－２．５").replace("17", "１７"),
     "exponent": CLEAN.replace("1234.25", "1.23425E+3"),
     "spaces": CLEAN.replace(",", " , "),
     "title": "Sizes, June 2024\n\n" + CLEAN,
@@ -71,6 +75,25 @@ def test_files_as_people_save_them_read_like_a_clean_one(read, text):
 )
 def test_a_single_column(read, text):
     assert_array_equal(read(text).values, [[1.5], [2], [-3.25]])
+
+
+@pytest.mark.parametrize(
+    "cell", ["NA", "#N/A", "#DIV/0!", "1.2.3", "<0.1", "12%", "1.5kg", "1.O5", "about 1.25"]
+)
+@pytest.mark.parametrize("start", ["", "Oslo,"])
+def test_a_bad_first_cell_does_not_vanish_as_a_header(read, cell, start):
+    text = "".join(f"{start}{value}\n" for value in [cell, 2.25, 3.75, 4.25])
+    with pytest.raises(ValueError, match=r"Line 1 .*--header-row 1 .*--header-row 0"):
+        read(text)
+    assert read(text, header_row=1).names == [cell]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Na", "%", "CD4", "PM 2.5", "Ca2", "16S", "Week 1", "Sales 2020", "5-HT", "log10(p)", "#hits"],
+)
+def test_a_name_may_hold_digits_and_signs(read, name):
+    assert read(f"{name}\n1.25\n2.25\n3.75\n").names == [name]
 
 
 @pytest.mark.parametrize("header", ["", "Sizes,,\n", ",0,1\n", "0,1,2\n"])
@@ -199,17 +222,41 @@ def saved_array(array):
 
 
 def test_other_formats(read):
-    polars.read_csv(CLEAN.encode()).write_parquet(parquet := io.BytesIO())
+    polars.read_csv(CLEAN.encode()).write_parquet(typed := io.BytesIO())
     sheet = workbook(notes=[["Read me"]], sizes=[["Sizes"], [], ["length", "width"], *VALUES])
     fields = np.array([tuple(row) for row in VALUES], dtype=[("length", ">f4"), ("width", "f8")])
     arrays = [saved_array(np.array(VALUES)), saved_array(fields)]
-    for content in [gzip.compress(CLEAN.encode()), parquet.getvalue(), sheet, *arrays]:
+    for content in [gzip.compress(CLEAN.encode()), typed.getvalue(), sheet, *arrays]:
         assert_array_equal(read(content).values, VALUES)
+
+
+def test_a_parquet_page_that_fails_its_checksum_is_refused(read):
+    settings = {"write_page_checksum": True, "compression": "none", "write_statistics": False}
+    parquet.write_table(pyarrow.table({"x": [1.5, 2.5]}), saved := io.BytesIO(), **settings)
+    damaged = saved.getvalue().replace(np.float64(2.5).tobytes(), np.float64(3.5).tobytes())
+    with pytest.raises(ValueError, match="cannot be read"):
+        read(damaged)
+
+
+def test_typed_columns_of_every_kind_of_number(read):
+    columns = [
+        [1, None],
+        pyarrow.array([0.5, 1.5], "float32"),
+        [Decimal("1.10"), None],
+        ["2,5", ""],
+    ]
+    names = ["a.b", "A.B", "price", "text"]
+    parquet.write_table(pyarrow.table(columns, names), saved := io.BytesIO())
+    expected = np.array([[1, 0.5, 1.1, 2.5], [np.nan, 1.5, np.nan, np.nan]])
+    assert_array_equal(read(saved.getvalue()).values, expected)
+    assert_array_equal(read(saved.getvalue(), ["A.B", "a.b"]).values, expected[:, [1, 0]])
+    words = saved_array(np.array([["1.5", "a"], ["NA", "b"]]))
+    assert_array_equal(read(words).values, [[1.5], [np.nan]])
 
 
 def test_spreadsheet_errors_and_sheets(read):
     content = workbook(one=[["x"], [1.5], ["#DIV/0!"], [2.5]], two=[["y"], [7.5]])
-    with pytest.raises(ValueError, match=r"'one', 'two'.*--sheet"):
+    with pytest.raises(ValueError, match=r"'one' and 'two'.*--sheet"):
         read(content)
     with pytest.raises(ValueError, match=r"line 3 .*#DIV/0!"):
         read(content, sheet="one")
@@ -220,7 +267,7 @@ def test_an_interrupted_query_is_an_interruption(examples):
     def interrupted():
         with open_table(examples / "faithful.csv") as table:
             threading.Timer(0.05, _thread.interrupt_main).start()
-            table.fetch("FROM range(20000000) WHERE sin(range) > 2")
+            table.database.execute("FROM range(20000000) WHERE sin(range) > 2").fetchall()
             time.sleep(5)  # on a very fast machine, the interruption lands here
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)

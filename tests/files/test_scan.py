@@ -21,7 +21,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
-    for name in ("STREAMED_BYTES", "HELD_CELLS", "BLOCK_CELLS", "WRITTEN_CELLS"):
+    for name in ("HELD_CELLS", "BLOCK_CELLS", "WRITTEN_CELLS"):
         monkeypatch.setattr(sizes, name, 2**15)
     monkeypatch.setattr(sizes, "COPIED_BYTES", 2**19)  # some parts are copied and some are not
     monkeypatch.setattr(streams, "_MERGED_ROWS", 2000)

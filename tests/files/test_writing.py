@@ -4,9 +4,11 @@ import io
 
 import numpy as np
 import polars
+import pyarrow
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from mixtura.files import sizes
 from mixtura.files.options import ReadOptions
@@ -70,6 +72,24 @@ def test_parquet_keeps_its_types_and_a_long_table_its_order(label, monkeypatch):
     expected = frame.with_columns(twice=2 * polars.col("x").cast(float))
     assert polars.read_parquet(label(saved.getvalue(), "out.parquet")).equals(expected)
     assert polars.read_csv(label(frame.write_csv()))["twice"].equals(expected["twice"])
+
+
+def test_parquet_keeps_types_that_sql_lacks(label):
+    kinds = [pyarrow.duration("us"), pyarrow.timestamp("ns", "Europe/Oslo"), pyarrow.uint8()]
+    columns = {str(kind): pyarrow.array([1, None], kind) for kind in kinds}
+    columns |= {"x": [1.5, 2.5], "X": pyarrow.array(["a", "b"]).dictionary_encode()}
+    parquet.write_table(table := pyarrow.table(columns), saved := io.BytesIO())
+    written = parquet.read_table(label(saved.getvalue(), "out.parquet"))
+    assert written.equals(table.append_column("twice", [[3.0, 5.0]]))
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_a_wide_table_keeps_every_cell(label, name):
+    X = np.random.default_rng(0).normal(size=(20, 100))
+    frame = polars.DataFrame(X, schema=["x", *(f"m{j}" for j in range(99))], orient="row")
+    frame[3, "m70"] = None
+    written = getattr(polars, f"read_{name[4:]}")(label(frame.write_csv(), name))
+    assert written.equals(frame.with_columns(twice=2 * polars.col("x")))
 
 
 @given(st.lists(st.text("ab é,;\"'\n\r\t\\#", max_size=6), min_size=1, max_size=8))

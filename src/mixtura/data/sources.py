@@ -19,7 +19,7 @@ def as_source(X: Any, sample_weight: Any = None, extra: Sequence[Any] = ()) -> S
     if type(X) is np.ndarray:
         return None
     if isinstance(X, np.memmap):
-        from mixtura.data.sliced import MappedSource
+        from mixtura.data.mapped import MappedSource
 
         return MappedSource(X, sample_weight, extra) if X.size > _SMALL_CELLS else None
     if type(X).__module__.startswith("dask.") and hasattr(type(X), "ndim"):
@@ -42,7 +42,7 @@ def as_source(X: Any, sample_weight: Any = None, extra: Sequence[Any] = ()) -> S
             "array, a numpy.memmap or a Dask array, or write the rows to files and give scan(path)."
         )
     if hasattr(X, "__dlpack__") and hasattr(X, "device") and not isinstance(X, np.ndarray):
-        from mixtura.data.sliced import DeviceSource
+        from mixtura.data.device_source import DeviceSource
 
         return DeviceSource(X, sample_weight, extra)
     return None

@@ -14,16 +14,8 @@ from mixtura.data.device import Block
 from mixtura.data.named import NamedColumns
 from mixtura.data.rows import Rows, Source
 from mixtura.data.sources import as_source, column_names
-from mixtura.data.survey import (
-    LARGEST,
-    Cell,
-    Survey,
-    UsefulRows,
-    inspect_cells,
-    marked_rows,
-    survey,
-    useful_part,
-)
+from mixtura.data.survey import LARGEST, Cell, Survey, inspect_cells, survey
+from mixtura.data.useful import UsefulRows, marked_rows, useful_part
 from mixtura.data.views import lighter
 from mixtura.estimators.checks import check_sample_weight, check_some_weight, refuse_weight
 

@@ -20,5 +20,9 @@ def reading(name: str, encoding: str | None = None) -> Iterator[None]:
             raise KeyboardInterrupt from None
         raise
     except duckdb.Error as error:
-        cause = str(error).splitlines()[0]
-        raise ValueError(f"{name} cannot be read ({cause}); export or copy it again.") from None
+        raise unreadable(name, error) from None
+
+
+def unreadable(name: str, error: Exception) -> ValueError:
+    cause = str(error).partition("\n")[0]
+    return ValueError(f"{name} cannot be read ({cause}); export or copy it again.")

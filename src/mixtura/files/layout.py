@@ -1,21 +1,21 @@
-"""Where the table is in a text file or a sheet: its delimiter, its header and its first row.
+"""Where the table is in a text file or a sheet: its header and its first row.
 
 A line above the header may be skipped as a title, and is then reported. A line below it is data,
 whatever it holds, so a wrong guess ends in an error that names the line and never in a lost row.
 """
 
-import csv
 import re
-from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from mixtura.files.notation import Mark, is_missing, is_number
+from mixtura.files.delimiters import LINES_TO_JUDGE, data_rows, usual_width
+from mixtura.files.notation import is_missing, is_number
 from mixtura.files.records import Record
 
-ONE_COLUMN = "\x1f"  # a delimiter that text does not contain
-_DELIMITERS = ("\t", ";", "|", ",", " ")
-_LINES_TO_JUDGE = 30
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}|Err:[0-9]+")
+_DAMAGED_NUMBER = re.compile(  # 1.2.3, <5, about 12, 1.5kg
+    r"(?i)(about |approx|around |ca\.|circa )?\W*([0-9][\W0-9_]*|[0-9]+[.,]\w*[0-9].*)"
+)
 
 
 @dataclass(frozen=True)
@@ -27,58 +27,14 @@ class Layout:
     numeric: list[int]  # the columns that hold mostly numbers in the first rows
 
 
-def find_delimiter(lines: list[str], mark: Mark | None) -> str:
-    """The delimiter that turns the most text into numbers."""
-    filled = [line.strip("\r\n") for line in lines if line.strip()]
-    body = [line for (line,) in _body([[line] for line in filled])]
-    scores: dict[str, int] = {}
-    for delimiter in _DELIMITERS:
-        rows = _body(_split(filled, delimiter))
-        width = _usual_width(rows)
-        if width > 1 and not (delimiter == " " and scores):
-            score = sum(len(cell.strip()) for row in rows for cell in row if is_number(cell))
-            if score or delimiter != " ":
-                scores[delimiter] = score
-    if not scores:
-        return ONE_COLUMN
-    best = max(scores, key=lambda delimiter: scores[delimiter])
-
-    # Under a single name, 1,5 and 9 172 are one number each and not two.
-    if best in ", " and all(is_number(line) or is_missing(line) for line in body):
-        words = [line for line in filled if not is_number(line) and not is_missing(line)]
-        if mark == "," or (words and all(len(row) == 1 for row in _split(words, best))):
-            return ONE_COLUMN
-    return best
-
-
-def _body(rows: list[list[str]]) -> list[list[str]]:
-    """Rows that have digits and are far enough down to be data."""
-    rows = [row for row in rows if re.search("[0-9]", "".join(row))] or rows
-    return rows[len(rows) // 2 :][-_LINES_TO_JUDGE:]
-
-
-def _split(lines: list[str], delimiter: str) -> list[list[str]]:
-    if delimiter == " ":
-        return [line.split() for line in lines]
-    try:
-        return list(csv.reader(lines, delimiter=delimiter))
-    except csv.Error:  # a quotation mark swallowed more than a cell can hold
-        return [line.split(delimiter) for line in lines]
-
-
-def _usual_width(rows: list[list[str]]) -> int:
-    counts = Counter(map(len, rows))
-    return max(counts, key=lambda width: (counts[width], width), default=0)
-
-
 def find_layout(head: list[Record], header_row: int | None, name: str) -> Layout:
     """The layout shown by a file's first records. `header_row` is a line, or 0 for no header."""
     filled = [record for record in head if not record.is_empty]
     below = [record for record in filled if record.line > (header_row or 0)]
     if not below:
         raise no_rows(name)
-    body = _body([record.cells for record in below])
-    width = _usual_width(body)
+    body = data_rows([record.cells for record in below])
+    width = usual_width(body)
     numeric = [column for column in range(width) if _mostly_numbers(body, column)]
 
     filled_width = max(len(row) - _count_blank_at_end(row) for row in body)
@@ -176,10 +132,20 @@ def _find_header(filled: list[Record], width: int, numeric: list[int], name: str
         return named, not is_title, record.line if is_title else 0
 
     header = max(candidates, key=merit)
-    # Half names and half numbers may be a damaged first row, which must not vanish as a header.
-    if 2 * _count_numbers(header, numeric) >= len(numeric) and header is with_numbers[0]:
+    # A damaged first row must not vanish as a header.
+    is_half_numbers = 2 * _count_numbers(header, numeric) >= len(numeric)
+    if (is_half_numbers and header is with_numbers[0]) or _are_values(_cells_in(header, numeric)):
         raise _unclear_header(header, name)
     return header
+
+
+def _are_values(names: list[str]) -> bool:
+    """Whether the would-be names of the numeric columns read as missing or mistyped values."""
+    cells = [name.strip() for name in names]
+    if all(is_missing(cell) or _SPREADSHEET_ERROR.fullmatch(cell) for cell in cells):
+        return cells != ["Na"]  # sodium
+    # Several names such as 2020-21 or 18-24 are no accident.
+    return len(cells) == 1 and bool(_DAMAGED_NUMBER.fullmatch(cells[0]))
 
 
 def _reads_as_title(record: Record, last: Record) -> bool:
@@ -204,7 +170,7 @@ def _numbers_are_names(first: Record, filled: list[Record], numeric: list[int], 
     if counts_columns and len(values) < len(first.cells) and first.cells[0] == "":
         return True
 
-    later = [record for record in filled if record.line > first.line][:_LINES_TO_JUDGE]
+    later = [record for record in filled if record.line > first.line][:LINES_TO_JUDGE]
     below = [cell.strip(" -") for record in later for cell in _cells_in(record, columns)]
     if not below or sum(cell.isdecimal() for cell in below) > len(below) / 10:
         return False

@@ -12,6 +12,11 @@ Mark = Literal[".", ","]
 
 _SPACE = "[ \t\u00a0\u2009\u202f]"
 _DASHES = "\u2212\u2013\u2014"
+_WIDE, _NARROW = (
+    "０１２３４５６７８９．，－＋",
+    "0123456789.,-+",
+)  # as East Asian keyboards type them
+_NARROWING = str.maketrans(_WIDE, _NARROW)
 _OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
 
 
@@ -36,7 +41,11 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a number with either decimal mark."""
-    return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
+    return _is_spelled(cell, ".") or _is_spelled(cell, ",")
+
+
+def _is_spelled(cell: str, mark: Mark) -> bool:
+    return bool(_NUMBER[mark].fullmatch(cell if cell.isascii() else cell.translate(_NARROWING)))
 
 
 @dataclass(frozen=True)
@@ -55,9 +64,13 @@ class Notation:
         quickly = f"CASE WHEN {simple} THEN try_cast({pointed} AS DOUBLE) END"
 
         missing = f"regexp_full_match({cell}, {literal(_MISSING.pattern)})"
-        valid = f"regexp_full_match({cell}, {literal(_NUMBER[self.mark].pattern)})"
-        valid += "".join(f" AND NOT contains({cell}, '{sign}')" for sign in self.unsettled)
-        digits = f"regexp_replace({cell}, '[{_OTHER[self.mark]}''’]|{_SPACE}', '', 'g')"
+        is_ascii = f"strlen({cell}) = length({cell})"
+        text = (
+            f"CASE WHEN {is_ascii} THEN {cell} ELSE translate({cell}, '{_WIDE}', '{_NARROW}') END"
+        )
+        valid = f"regexp_full_match({text}, {literal(_NUMBER[self.mark].pattern)})"
+        valid += "".join(f" AND NOT contains({text}, '{sign}')" for sign in self.unsettled)
+        digits = f"regexp_replace({text}, '[{_OTHER[self.mark]}''’]|{_SPACE}', '', 'g')"
         carefully = (
             f"CASE WHEN {cell} IS NULL OR {missing} THEN 'NaN'::DOUBLE "
             f"WHEN {valid} THEN try_cast(translate({digits}, ',{_DASHES}', '.---') AS DOUBLE) END"
@@ -71,8 +84,8 @@ def find_notation(columns: Iterable[list[str]], delimiter: str) -> Notation:
     points_may_group = delimiter == ";"  # as in the countries that write a thousand as 1.000
     for cells in columns:
         for cell in cells:
-            point, comma = _NUMBER["."].fullmatch(cell), _NUMBER[","].fullmatch(cell)
-            if bool(point) != bool(comma):
+            point, comma = _is_spelled(cell, "."), _is_spelled(cell, ",")
+            if point != comma:
                 votes["." if point else ","] += 1
         if delimiter != "," and any(map(str.isdecimal, cells)):
             points_may_group |= any("." in cell and is_number(cell) for cell in cells)  # 487, 1.091

@@ -48,7 +48,7 @@ class Parts(Table):
             _check_alike(first, part)
         _check_ends(parts)
         super().__init__(first.database, name, first.header, _common_types(parts), first.scratch)
-        self._parts, self.is_streamed = parts, True
+        self._parts = parts
         self.has_types, self.has_header = first.has_types, first.has_header
         self.delimiter = first.delimiter
         settled = [part for part in parts if not part.notation.unsettled]
@@ -60,8 +60,6 @@ class Parts(Table):
                 )
         careful = max(parts, key=lambda part: len(part.notation.unsettled))
         self.use_notation([*settled, careful][0].notation)
-        for part in parts:
-            part.is_streamed = True
 
     @property
     def source(self) -> str:

@@ -5,7 +5,7 @@ import io
 import shutil
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,17 +14,18 @@ from typing import Any
 import duckdb
 
 from mixtura.files import faults
+from mixtura.files.array_table import ArrayTable, open_npy
 from mixtura.files.options import ReadOptions
+from mixtura.files.parquet_table import ParquetTable
 from mixtura.files.parts import STANDARD_INPUT, Parts, find_files
 from mixtura.files.sql import connect
 from mixtura.files.table import Table
 from mixtura.files.text_table import open_sheet, open_text
-from mixtura.files.typed_table import open_arrays, open_npy, open_parquet
 from mixtura.files.wording import listed
 
 # Formats go by a file's first bytes, because a pipe has no name.
-_OPENERS = {
-    b"PAR1\x15": open_parquet,
+_OPENERS: dict[bytes, Callable[..., Table]] = {
+    b"PAR1\x15": ParquetTable,
     b"\x93NUMPY": open_npy,
     b"PK\x03\x04": open_sheet,
     b"\xd0\xcf\x11\xe0": open_sheet,
@@ -56,7 +57,7 @@ def open_table(paths: Path | Sequence[Path], options: ReadOptions | None = None)
 def open_columns(header: list[str], columns: list[Any]) -> Iterator[Table]:
     """The table of some arrays."""
     with _workplace() as (database, folder), faults.reading("the array"):
-        yield open_arrays(database, "the array", header, columns, ReadOptions(), folder)
+        yield ArrayTable(database, "the array", header, columns, ReadOptions(), folder)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from mixtura.files import limits
 from mixtura.files.notation import Mark
+from mixtura.files.wording import quoted
 
 
 class Record(NamedTuple):
@@ -71,7 +72,7 @@ def sheet_records(path: Path, name: str, sheet: str | None, mark: Mark) -> tuple
         ) from None
 
     if not grids:
-        raise ValueError(f"{name} has no sheet {sheet!r}; choose from {_listed(titles)}.")
+        raise ValueError(f"{name} has no sheet {sheet!r}; choose from {quoted(titles)}.")
     with_numbers = [
         title
         for title, grid in grids.items()
@@ -79,7 +80,7 @@ def sheet_records(path: Path, name: str, sheet: str | None, mark: Mark) -> tuple
     ]
     if len(with_numbers) > 1:
         raise ValueError(
-            f"{name} has numbers on several sheets ({_listed(with_numbers)}); "
+            f"{name} has numbers on several sheets ({quoted(with_numbers)}); "
             "choose one with --sheet."
         )
     title = (with_numbers or list(grids))[0]
@@ -93,7 +94,3 @@ def _as_text(value: object, mark: Mark) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     return value.isoformat(" ") if isinstance(value, datetime.datetime) else str(value)
-
-
-def _listed(titles: list[str]) -> str:
-    return ", ".join(map(repr, titles))

@@ -20,7 +20,7 @@ from mixtura.files.options import ReadOptions
 from mixtura.files.reading import open_table
 from mixtura.files.store import Loader
 from mixtura.files.table import Table
-from mixtura.files.wording import listed
+from mixtura.files.wording import quoted
 
 Result = TypeVar("Result")
 
@@ -134,7 +134,7 @@ class Scan:
         if not n_rows:
             needed = [*self.columns, *(n for role, n in self.roles.items() if role != "weight")]
             raise ValueError(
-                f"No row of {self.table.name} has values in {listed(list(map(repr, needed)))}; "
+                f"No row of {self.table.name} has values in {quoted(needed)}; "
                 "fill them in or use other columns."
             )
         return Tally(n_rows, total)

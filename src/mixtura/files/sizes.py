@@ -1,6 +1,5 @@
 """When rows stop being held at once, and how many are held instead."""
 
-STREAMED_BYTES = 2**25  # of text or an array; a longer file is read a block at a time
 HELD_CELLS = 24_000_000  # with an allowance for each row's results
 COPIED_BYTES = 2**32  # of numbers from Parquet, whose binary copy is twice as quick to pass over
 BLOCK_CELLS = 2**19

@@ -28,10 +28,10 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def exact_file(path: Path) -> str:
     """A literal for this one file: DuckDB would take `[`, `*` and `?` as a pattern."""
     return literal(glob.escape(str(path.absolute())))
+
+
+def read_parquet(path: Path) -> str:
+    return f"read_parquet({exact_file(path)}, hive_partitioning = false)"

@@ -69,7 +69,7 @@ class Store:
                 yield block
         if len(self._sample) != 1:
             self._sample = [np.vstack([np.empty((0, len(self.columns))), *self._sample])]
-        if self.is_held and self.table.is_streamed:  # the sample has them all: hold them only once
+        if self.is_held:  # the sample has them all: hold them only once
             ends = np.cumsum([part.n_rows for part in self.table.parts])
             for part, end in zip(self.table.parts, ends, strict=True):
                 self._loaders[part] = [self.sample[end - part.n_rows : end].view]

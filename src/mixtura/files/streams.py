@@ -1,14 +1,17 @@
-"""A query's rows a few at a time, through Arrow, which small files never import."""
+"""A query's rows a few at a time, through Arrow."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import numpy as np
 import pyarrow
+from numpy.typing import NDArray
 
 from mixtura.arrays import Bools, Floats
+
+Kind = TypeVar("Kind", bound=np.generic)
 
 
 def batches(database: duckdb.DuckDBPyConnection, query: str, size: int) -> Iterator[Any]:
@@ -43,18 +46,27 @@ class Queue:
             yield table
 
 
-def as_cells(table: Any, width: int) -> tuple[Bools, Floats, Bools | None]:
-    """The first column; then the others, or one column of lists, as values and nulls (n, width)."""
-    values, nulls = np.empty((len(table), width)), None
-    start = 0
-    for batch in table.to_batches():
-        rows = slice(start, start := start + len(batch))
-        for j, column in enumerate(batch.columns[1:]):
-            is_list = pyarrow.types.is_list(column.type)
-            cells, shape = (column.flatten(), (-1, width)) if is_list else (column, (-1,))
-            place = (rows, slice(None) if is_list else j)
-            values[place] = cells.to_numpy(zero_copy_only=False).reshape(shape)
-            if cells.null_count:
-                nulls = np.zeros(values.shape, bool) if nulls is None else nulls
-                nulls[place] = cells.is_null().to_numpy(zero_copy_only=False).reshape(shape)
-    return table.column(0).to_numpy(), values, nulls
+def values_of(table: Any) -> Floats:
+    """Columns of numbers, or one column of equally long lists, as (n, width). Null is NaN."""
+    return _matrix(table, lambda cells: cells, np.float64)
+
+
+def nulls_of(table: Any) -> Bools | None:
+    """Which of `values_of(table)` are null, if any are."""
+    if not any(cells.null_count for batch in table.to_batches() for cells in _flat(batch)):
+        return None
+    return _matrix(table, lambda cells: cells.is_null(), np.bool_)
+
+
+def _flat(batch: Any) -> list[Any]:
+    is_list = pyarrow.types.is_list(batch.schema[0].type)
+    return [batch.column(0).flatten()] if is_list else list(batch.columns)
+
+
+def _matrix(table: Any, change: Callable[[Any], Any], dtype: type[Kind]) -> NDArray[Kind]:
+    parts = []
+    for batch in filter(len, table.to_batches()):
+        columns = [change(cells).to_numpy(zero_copy_only=False) for cells in _flat(batch)]
+        parts.append(np.array(columns, dtype).T.reshape(len(batch), -1))
+    matrix = np.empty((len(table), parts[0].shape[1]), dtype)
+    return np.concatenate(parts, out=matrix)

@@ -1,21 +1,20 @@
 """A table of any format as one SQL query, and the reading of its columns as numbers."""
 
-import unicodedata
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import duckdb
-import numpy as np
 
 from mixtura.arrays import Bools, Floats
-from mixtura.files import faults, limits, sizes
+from mixtura.files import faults, limits, sizes, streams
+from mixtura.files.names import unique_names
 from mixtura.files.notation import Notation, is_number
 from mixtura.files.wording import count
 
-_SEPARATE_COLUMNS = 200  # up to here, typed columns arrive sooner one by one than as a list
+_SEPARATE_COLUMNS = 64  # up to here, columns arrive sooner one by one than as a list
 
 
 class Block(NamedTuple):
@@ -49,7 +48,6 @@ class Table(ABC):
         self.has_header = any(header)
         self.notes: list[str] = []
         self.measurements: set[int] = set()  # the columns selected for use, all numbers
-        self.is_streamed = False  # whether its rows are too many to fetch at once
         self.n_rows = self._n_empty_rows = 0  # as of the last reading
         self.files: list[Path] = []  # as the user named them
         self._parts: list[Table] = []
@@ -70,13 +68,22 @@ class Table(ABC):
         """SQL for whether a row of `source` is mere spacing."""
         return "false"
 
-    def fetch(self, query: str) -> dict[str, Any]:
-        """The arrays that a query gives, with "{source}" standing for the rows."""
-        return self.database.execute(query.replace("{source}", self.source)).fetchnumpy()
+    @property
+    def filled_rows(self) -> str:
+        """SQL for the rows that count."""
+        return f"(FROM {self.source} WHERE NOT ({self.is_empty_row}))"
 
     def watch(self, path: Path) -> None:
         """Refuse to go on if this file changes between one reading and the next."""
         self._watched = path, _version(path)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Around any pass over the file, so that its faults name it."""
+        self.check_unchanged()
+        with faults.reading(self.name):
+            yield
+        self.check_unchanged()
 
     def check_unchanged(self) -> None:
         if self._watched and _version(self._watched[0]) != self._watched[1]:
@@ -97,8 +104,9 @@ class Table(ABC):
 
     def cells(self, rows: list[int], column: int) -> list[str]:
         """Some cells of a column, as written."""
-        filled = f"SELECT c{column} AS cell FROM {self.source} WHERE NOT ({self.is_empty_row})"
-        numbered = f"SELECT row_number() OVER () - 1 AS n, cell FROM ({filled})"
+        numbered = (
+            f"SELECT row_number() OVER () - 1 AS n, c{column} AS cell FROM {self.filled_rows}"
+        )
         query = f"SELECT n, coalesce(cell::VARCHAR, '') FROM ({numbered}) WHERE n IN {rows}"
         found = dict(self.database.execute(query).fetchall())
         return [found[row] for row in rows]
@@ -118,11 +126,16 @@ class Table(ABC):
         is_whole = kind.endswith(("INT", "INTEGER"))
         return is_whole or kind in ("VARCHAR", "FLOAT", "DOUBLE", "DECIMAL")
 
-    def numbers_sql(self, columns: Sequence[int]) -> str:
-        """SQL for the list of a row's values: NaN where missing, NULL where unreadable."""
+    def numbers_sql(self, columns: Sequence[int]) -> tuple[str, list[str]]:
+        """SQL to select, and then for each column's value: NaN if missing, NULL if unreadable."""
+        if len(columns) <= _SEPARATE_COLUMNS:
+            named = (f"{self._number_sql(j)} AS n{at}" for at, j in enumerate(columns))
+            return ", ".join(named), [f"n{at}" for at in range(len(columns))]
         if all(map(self.is_text, columns)):  # one expression, as thousands take minutes to plan
-            return f"list_transform({cells_sql(columns)}, lambda cell: as_number(cell))"
-        return f"[{', '.join(map(self._number_sql, columns))}]"
+            numbers = f"list_transform({cells_sql(columns)}, lambda cell: as_number(cell))"
+        else:
+            numbers = f"[{', '.join(map(self._number_sql, columns))}]"
+        return f"{numbers} AS numbers", [f"numbers[{at + 1}]" for at in range(len(columns))]
 
     def _number_sql(self, column: int) -> str:
         if self.is_text(column):
@@ -139,43 +152,23 @@ class Table(ABC):
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         """The given columns as numbers, in one pass over the file."""
         n_rows = 0
-        with faults.reading(self.name):
-            self.check_unchanged()
+        with self.reading():
             for block in self._blocks(columns):
                 n_rows += len(block.values)
                 yield block
-            self.check_unchanged()
         self.n_rows = n_rows
 
     def _blocks(self, columns: Sequence[int]) -> Iterator[Block]:
-        n_empty = 0
-        for spacing, values, unreadable in self._cells(columns):
+        query = f"SELECT {self.is_empty_row}, {self.numbers_sql(columns)[0]} FROM {self.source}"
+        n_empty, size = 0, sizes.block_rows(len(columns))
+        for rows in streams.Queue(streams.batches(self.database, query, size)).tables(size):
+            spacing, cells = rows.column(0).to_numpy(), rows.remove_column(0)
             if spacing.any():
                 n_empty += int(spacing.sum())
-                values = values[~spacing]
-                unreadable = None if unreadable is None else unreadable[~spacing]
-            if len(values):
-                yield Block(values, unreadable)
+                cells = cells.filter(~spacing)
+            if len(cells):
+                yield Block(streams.values_of(cells), streams.nulls_of(cells))
         self._n_empty_rows = n_empty
-
-    def _cells(self, columns: Sequence[int]) -> Iterator[tuple[Bools, Floats, Bools | None]]:
-        """Which rows are spacing, the values, and which of those are unreadable."""
-        width, numbers = len(columns), f"{self.numbers_sql(columns)} AS numbers"
-        if self.is_streamed and self.has_types and width <= _SEPARATE_COLUMNS:
-            numbers = ", ".join(map(self._number_sql, columns))
-        query = f"SELECT {self.is_empty_row} AS spacing, {numbers} FROM {self.source}"
-        if self.is_streamed:
-            from mixtura.files import streams
-
-            size = sizes.block_rows(width)
-            for rows in streams.Queue(streams.batches(self.database, query, size)).tables(size):
-                yield streams.as_cells(rows, width)
-            return
-        flat = f"SELECT spacing, unnest(numbers) AS numbers FROM ({query})"
-        arrays = self.database.execute(flat).fetchnumpy()
-        cells = arrays["numbers"].reshape(-1, width)
-        unreadable = np.ma.getmaskarray(cells) if np.ma.is_masked(cells) else None
-        yield arrays["spacing"][::width], np.ma.filled(cells, np.nan), unreadable
 
     def bad_cell(self, row: int, column: int) -> ValueError:
         (cell,) = self.cells([row], column)
@@ -209,23 +202,3 @@ def check_width(n_columns: int, name: str) -> None:
             f"{name} has {n_columns:,} columns and the limit is {limits.FILE_COLUMNS:,}; "
             "put observations in rows, or remove the columns you do not need."
         )
-
-
-def name_key(name: str) -> str:
-    """What two spellings of one name have in common."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
-
-
-def unique_names(names: list[str]) -> list[str]:
-    """Names for unnamed columns, and a number after each repeat."""
-    taken, repeats, unique = set(names), Counter[str](), []
-    for position, name in enumerate(names, 1):
-        base = new = name or f"column{position}"
-        repeats[base] += 1
-        number = repeats[base]
-        if number > 1 or (not name and base in taken):
-            while (new := f"{base}_{number}") in taken:
-                number += 1
-        taken.add(new)
-        unique.append(new)
-    return unique

@@ -7,12 +7,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import duckdb
 
-from mixtura.files import limits, sizes
-from mixtura.files.layout import ONE_COLUMN, find_delimiter, find_layout
+from mixtura.files import limits
+from mixtura.files.delimiters import ONE_COLUMN, find_delimiter
+from mixtura.files.layout import find_layout
 from mixtura.files.notation import Notation, find_notation, is_number
 from mixtura.files.options import ReadOptions
 from mixtura.files.records import Record, sheet_records, split_lines, text_lines
@@ -86,15 +87,6 @@ class TextTable(Table):
     def is_empty_row(self) -> str:
         joined = f"concat({', '.join(f'c{j}' for j in range(len(self.header)))})"
         return f"CASE WHEN ltrim(c0) <> '' THEN false ELSE ltrim({joined}) = '' END"
-
-    def fetch(self, query: str) -> dict[str, Any]:
-        try:
-            return super().fetch(query)
-        except duckdb.InvalidInputException:
-            if self._is_tidy:
-                raise
-        self._tidy()
-        return super().fetch(query)
 
     def _blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         n_given = 0
@@ -206,7 +198,7 @@ def open_text(
     if delimiter == ONE_COLUMN:
         table.delimiter = ","
     with path.open("rb") as file:
-        table.is_streamed = file.seek(-1, os.SEEK_END) > sizes.STREAMED_BYTES
+        file.seek(-1, os.SEEK_END)
         table.ends_its_last_line = file.read() in b"\r\n"
     return table
 

@@ -12,3 +12,8 @@ def listed(items: list[str], most: int = 12) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def quoted(names: list[str]) -> str:
+    """For example "'a' and 'b'"."""
+    return listed(list(map(repr, names)))
