@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -32,6 +33,7 @@ def mixtura(tmp_path, monkeypatch, capsys, examples):
         (tmp_path / example.name).write_bytes(example.read_bytes())
 
     def mixtura(line, *more):
-        return Result(run([*line.split(), *map(str, more)]), *capsys.readouterr())
+        status, (out, err) = run([*line.split(), *map(str, more)]), capsys.readouterr()
+        return Result(status, out, re.sub("^Compiling .*\n", "", err))  # depends on earlier tests
 
     return mixtura

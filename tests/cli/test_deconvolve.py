@@ -8,6 +8,7 @@ from scipy.stats import poisson
 
 from mixtura import NonparametricMixture, load
 from mixtura.cli.deconvolve import _FAMILIES, _METHODS, deconvolve
+from mixtura.cli.options import with_groups
 from mixtura.families import Family
 from mixtura.mixing.methods import METHODS
 
@@ -49,7 +50,7 @@ def test_rows_are_ranked_by_name_and_discoveries_counted(mixtura):
 
 
 def test_every_option_of_the_estimator_is_passed_on(mixtura):
-    options = set(inspect.signature(deconvolve).parameters)
+    options = set(inspect.signature(with_groups(deconvolve)).parameters)
     assert set(NonparametricMixture().get_params()) - options == {"random_state"}  # fits use none
     line = "deconvolve galaxies.csv --family t --df 5 --scale 900 --method measure --norm sup"
     more = "--no-split --no-weighted --support 1e4,2e4,3e4 --tol 0.5 --max-iter 7 --save m.json"

@@ -12,13 +12,13 @@ import typer
 
 from mixtura.cli.cluster import cluster
 from mixtura.cli.deconvolve import deconvolve
-from mixtura.cli.options import with_read_options
+from mixtura.cli.options import with_groups
 from mixtura.cli.predict import predict
 from mixtura.cli.terminal import complain
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="rich")
 for subcommand in (cluster, deconvolve, predict):
-    app.command()(with_read_options(subcommand))
+    app.command()(with_groups(subcommand))
 
 
 def _show_version(asked: bool) -> None:

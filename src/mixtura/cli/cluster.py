@@ -4,7 +4,6 @@ from typing import Annotated
 
 from mixtura.cli import options as shared
 from mixtura.cli.options import number_or_text, option
-from mixtura.files.options import ReadOptions
 
 
 def cluster(
@@ -18,13 +17,9 @@ def cluster(
     step: Annotated[str, option("S", "auto, optimal, or a number between 0 and 2.")] = "auto",
     weight: shared.Weight = None,
     seed: Annotated[int, option("N", "The same seed gives the same fit.")] = 0,
-    out: shared.Out = None,
-    save: shared.Save = None,
-    plot: shared.Plot = None,
-    report: shared.Report = None,
-    as_json: shared.Json = False,
     *,
-    options: ReadOptions,
+    outputs: shared.FitOutputs,
+    reading: shared.Reading,
 ) -> None:
     """Find the clusters in a table, small ones included."""
     from mixtura.cli.clusters import fit_clusters
@@ -37,7 +32,7 @@ def cluster(
         "step": number_or_text(step),
         "random_state": seed,
     }
-    with running(files, options, as_json, out=out, save=save, plot=plot, report=report) as job:
+    with running(files, reading, outputs) as job:
         fit_clusters(job, parameters, job.names_in(columns), weight)
 
 

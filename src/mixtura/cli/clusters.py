@@ -32,10 +32,8 @@ def fit_clusters(
     X: Any = scan
     weights = None
     if scan.is_held:
-        X, weights = (
-            NamedColumns(scan.whole().values, scan.columns),
-            scan.whole().extras.get("weight"),
-        )
+        values, extras, _ = scan.whole()
+        X, weights = NamedColumns(values, scan.columns), extras.get("weight")
     advance("Fitting")
     from mixtura.estimators.gaussian import GaussianMixture
 

@@ -4,14 +4,12 @@ from typing import Annotated
 
 from mixtura.cli import options as shared
 from mixtura.cli.options import option
-from mixtura.files.options import ReadOptions
 
 _FAMILIES = "normal, poisson, binomial, t, gamma, exponential, noncentral-chi2 or normal-scale."
 _METHODS = (
     "npmle, measure, measure-normalized, choi-bulgren, cramer-von-mises, deely-kruse "
     "or blum-susarla."
 )
-_KNOWN = "COLUMN|NUMBER"
 _FINE = "Fine control"
 
 
@@ -21,11 +19,6 @@ def deconvolve(
     column: Annotated[
         str | None, option("NAME", "The observed values; needed if there is a choice.")
     ] = None,
-    scale: Annotated[
-        str | None, option(_KNOWN, "The standard error (normal and t); 1 for z-values.")
-    ] = None,
-    exposure: Annotated[str | None, option(_KNOWN, "What a count is per (poisson).")] = None,
-    trials: Annotated[str | None, option(_KNOWN, "The number of trials (binomial).")] = None,
     weight: shared.Weight = None,
     method: Annotated[str, option("NAME", _METHODS)] = "npmle",
     null: Annotated[
@@ -41,23 +34,17 @@ def deconvolve(
     weighted: Annotated[bool, option("", "Divide each interval by its noise.", _FINE)] = True,
     tol: Annotated[float | None, option("NUMBER", "The optimality gap to reach.", _FINE)] = None,
     max_iter: Annotated[int, option("N", "The most rounds of the NPMLE.", _FINE)] = 500,
-    smooth: shared.Smooth = True,
-    level: shared.Level = 0.95,
-    threshold: shared.Threshold = None,
-    out: shared.Out = None,
-    save: shared.Save = None,
-    plot: shared.Plot = None,
-    report: shared.Report = None,
-    as_json: shared.Json = False,
     *,
-    options: ReadOptions,
+    known: shared.Known,
+    questions: shared.Posteriors,
+    outputs: shared.FitOutputs,
+    reading: shared.Reading,
 ) -> None:
     """Find the distribution behind noisy estimates, counts or rates, and improve each one."""
     from mixtura.cli.effects import fit_effects
     from mixtura.cli.job import running
-    from mixtura.estimators.labelling import Questions
 
-    if family in ("normal", "t") and scale is None:
+    if family in ("normal", "t") and "scale" not in known:
         raise ValueError(
             f"The {family} family needs --scale, the noise of each value; give the column of "
             "standard errors or one number (1 for z-values)."
@@ -67,9 +54,7 @@ def deconvolve(
         "support": None if support is None else _numbers(support), "split": split,
         "weighted": weighted, "norm": norm, "tol": tol, "max_iter": max_iter,
     }  # fmt: skip
-    known = {"scale": scale, "exposure": exposure, "trials": trials}
-    questions = Questions(smooth, level, threshold)
-    with running(files, options, as_json, out=out, save=save, plot=plot, report=report) as job:
+    with running(files, reading, outputs) as job:
         fit_effects(job, parameters, column, known, weight, questions)
 
 

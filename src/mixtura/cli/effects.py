@@ -1,24 +1,20 @@
 """The work of `deconvolve`, and of `predict` with a mixing distribution."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mixtura.arrays import Floats, Ints
 from mixtura.cli.job import Job
-from mixtura.cli.options import number_or_text
+from mixtura.cli.ranking import Ranking
 from mixtura.data.progress import advance
 from mixtura.estimators.labelling import Effects, Questions
 from mixtura.files.columns import COUNTER
-from mixtura.files.notation import is_number
 from mixtura.files.scan import Piece, within
-from mixtura.files.table import Table
-from mixtura.files.wording import count, listed
+from mixtura.files.wording import count, listed, quoted
 from mixtura.files.writing import Results
-from mixtura.report.summary import Block, Grid, Note, Summary, number, shorten
+from mixtura.report.summary import Block, Note, Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,7 +23,6 @@ if TYPE_CHECKING:
     from mixtura.mixing.posterior import Posterior
     from mixtura.report.mixing_summary import Observations
 
-_ROWS_AT_EACH_END = 10
 _CAPTION = (
     "Top: the data against the fitted mixture, and the estimated distribution behind it. Bottom: "
     "a curve that stays at or below zero proves that no distribution is more likely; each "
@@ -39,7 +34,7 @@ def fit_effects(
     job: Job,
     parameters: dict[str, Any],
     column: str | None,
-    known: Mapping[str, str | None],
+    known: Mapping[str, float | str],
     weight: str | None,
     questions: Questions,
 ) -> None:
@@ -50,7 +45,7 @@ def fit_effects(
     if not scan.roles:  # 0, 1, 2, ... may be the values of a frequency table
         choices += [name for name, reason in job.facts["left_out"].items() if reason == COUNTER]
     if len(choices) > 1:
-        names = listed([repr(name) for name in choices])
+        names = quoted(choices)
         raise ValueError(f"{job.table.name} has the columns {names}; choose one with --column.")
 
     advance("Fitting")
@@ -83,15 +78,16 @@ def predict_effects(
     model: "NonparametricMixture",
     names: list[str] | None,
     saved_roles: Mapping[str, str],
-    known: Mapping[str, str | None],
+    known: Mapping[str, float | str],
     weight: str | None,
     questions: Questions,
 ) -> None:
     from mixtura.report import shift
+    from mixtura.report.mixing_summary import Observations
 
     family = model.family_
     numbers, roles = _numbers_and_columns(known)
-    if family.known and not any(known.values()):
+    if family.known and not known:
         roles[family.known] = saved_roles.get(family.known)
         if model.known_ is None and roles[family.known] is None:
             raise ValueError(
@@ -112,7 +108,7 @@ def predict_effects(
         return {"log_density": log_density, "unlikely": unlikely}
 
     blocks = _answer(job, effects, marks)
-    sample = _joined(samples)
+    sample = Observations.joined(samples)
     levels = model.cdf(sample.x, **sample.keywords(family))
     if family.discrete:
         levels -= model.pdf(sample.x, **sample.keywords(family)) / 2
@@ -124,12 +120,11 @@ def predict_effects(
 
 
 def _numbers_and_columns(
-    known: Mapping[str, str | None],
+    known: Mapping[str, float | str],
 ) -> tuple[dict[str, float], dict[str, str | None]]:
-    values = {role: number_or_text(text) for role, text in known.items() if text is not None}
     return (
-        {role: value for role, value in values.items() if isinstance(value, float)},
-        {role: value for role, value in values.items() if isinstance(value, str)},
+        {role: value for role, value in known.items() if isinstance(value, float)},
+        {role: value for role, value in known.items() if isinstance(value, str)},
     )
 
 
@@ -142,13 +137,6 @@ def _observations(effects: Effects, piece: Piece) -> "Observations":
     return Observations(effects.scan.columns[0], x, np.broadcast_to(known, len(x)), weights)
 
 
-def _joined(parts: list["Observations"]) -> "Observations":
-    x, known, counts = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("x", "known", "counts")
-    )
-    return replace(parts[0], x=x, known=known, weights=None if parts[0].weights is None else counts)
-
-
 def _description(model: "NonparametricMixture") -> dict[str, Any]:
     return {
         "family": model.family_.name,
@@ -158,42 +146,16 @@ def _description(model: "NonparametricMixture") -> dict[str, Any]:
     }
 
 
-class _Extremes:
-    """The rows with the highest and lowest estimates so far."""
-
-    def __init__(self) -> None:
-        self.rows: Ints = np.empty(0, np.intp)
-        self.means: Floats = np.empty(0)
-        self.data: list[Observations] = []
-        self.knowns: set[float] = set()  # more than one if the rows' differ
-
-    def see(self, start: int, data: "Observations", means: Floats) -> None:
-        chosen = _ends(means)
-        rows, means = np.r_[self.rows, start + chosen], np.r_[self.means, means[chosen]]
-        kept = _ends(means)
-        self.rows, self.means = rows[kept], means[kept]
-        self.data = [_joined([*self.data, data[chosen]])[kept]]
-        if len(self.knowns) < 2:
-            self.knowns |= {data.known.min(), data.known.max()}
-
-
-def _ends(means: Floats) -> Ints:
-    end = _ROWS_AT_EACH_END
-    if len(means) <= 2 * end + 5:
-        return np.arange(len(means))
-    return np.argpartition(means, [end, -end])[np.r_[:end, -end:0]]
-
-
 def _answer(
     job: Job, effects: Effects, marks: Callable[[int, "Observations"], dict[str, Any]] | None = None
 ) -> list[Block]:
     """Write each row's posterior, and return the ranking and the discoveries for the summary."""
-    model, extremes = effects.model, _Extremes()
+    model, ranking = effects.model, Ranking(effects)
 
     def answer(start: int, piece: Piece, posterior: "Posterior") -> dict[str, Any]:
         data = _observations(effects, piece)
         if job.shows_summary:
-            extremes.see(start, data, posterior.mean)
+            ranking.see(start, data, posterior.mean)
         more = marks(start, data) if marks else {}
         return effects.columns(posterior) | more if job.writes_rows else {}
 
@@ -205,50 +167,9 @@ def _answer(
             Results(answer(start, piece, posterior) if posterior else {}, piece.used)
             for start, piece, posterior in effects.posteriors()
         )
-    blocks: list[Block] = [_ranking(job, effects, extremes)] if job.shows_summary else []
+    blocks: list[Block] = [ranking.grid()] if job.shows_summary else []
     if found:
         job.facts["discoveries"] = {str(rate): size for rate, size in found.items()}
         sizes = listed([f"{size:,.0f} at {rate:.0%}" for rate, size in found.items()])
         blocks.append(Note(f"Rows that differ from {model.null:g}, by false sign rate: {sizes}."))
     return blocks
-
-
-def _ranking(job: Job, effects: Effects, extremes: _Extremes) -> Grid:
-    model, ask = effects.model, effects.questions
-    family, end = model.family_, _ROWS_AT_EACH_END
-    order = np.lexsort((extremes.rows, -extremes.means))
-    title = f"The estimated {family.parameter} of each row"
-    if is_cut := len(order) < effects.scan.n_rows:
-        order = order[np.r_[:end, -end:0]]
-        title = f"The {end} highest and {end} lowest estimates of the true {family.parameter}"
-    shown = extremes.data[0][order]
-    posterior = model.posterior(shown.x, smooth=ask.smooth, **shown.keywords(family))
-    low, high = posterior.interval(ask.level)
-    resolution = float(np.median(high - low)) / 2
-
-    columns = [
-        _row_labels(job.table, effects.scan.table_rows(extremes.rows[order].tolist())),
-        [shorten(shown.name), *map("{:.6g}".format, shown.x)],
-    ]
-    if family.known and len(extremes.knowns) > 1:
-        columns.append([family.known, *map("{:.6g}".format, shown.known)])
-    if shown.weights is not None:
-        columns.append(["weight", *map("{:,.10g}".format, shown.weights)])
-    for name, values in (("estimate", posterior.mean), ("from", low), ("to", high)):
-        columns.append([name, *(number(value, resolution) for value in values)])
-    header, *body = map(list, zip(*columns, strict=True))
-    if is_cut:
-        body.insert(end, ["..."] + [""] * (len(header) - 1))
-    return Grid(f"{title}, with {100 * ask.level:g}% intervals", header, body, words=(0,))
-
-
-def _row_labels(table: Table, rows: list[int]) -> list[str]:
-    """The heading and cells of the first column that names rows, or else their numbers."""
-    for column in range(min(len(table.names), 3)):
-        cells = table.first_cells(column)
-        is_measured = column in table.measurements or any(
-            is_number(cell) and not cell.strip().isdecimal() for cell in cells
-        )
-        if not is_measured and len(set(cells)) > 0.9 * len(cells):
-            return [*map(shorten, [table.names[column], *table.cells(rows, column)])]
-    return ["row", *(str(row + 1) for row in rows)]

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import re
 import sys
 from collections import deque
@@ -14,26 +13,28 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mixtura.cli.terminal import collected_warnings, complain, progress_bar
+from mixtura.cli.options import Outputs
+from mixtura.cli.targets import check_targets, image_format
+from mixtura.cli.terminal import announce_compiling, collected_warnings, complain, progress_bar
 from mixtura.data.progress import advance
 from mixtura.estimators.checks import check_some_weight
 from mixtura.files.atomic import replacing
 from mixtura.files.models import write_model
+from mixtura.files.names import name_key
 from mixtura.files.options import ReadOptions
-from mixtura.files.parts import STANDARD_INPUT, find_files
+from mixtura.files.parts import find_files
 from mixtura.files.reading import open_table
 from mixtura.files.scan import Scan
-from mixtura.files.table import Table, name_key
+from mixtura.files.table import Table
 from mixtura.files.wording import count, listed
 from mixtura.files.writing import Results, table_format, write_labelled
+from mixtura.kernels.onlooker import on_first_compilation
 from mixtura.report.summary import Block, Note, Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from mixtura.report.shift import Verdict
-
-_IMAGE_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
 
 @dataclass
@@ -129,7 +130,7 @@ class Job:
     def write_plot(self, draw: Callable[[], "Figure"]) -> None:
         if "plot" in self.drafts:
             advance("Drawing")
-            kind = _image_format(self.targets["plot"])
+            kind = image_format(self.targets["plot"])
             draw().savefig(self.drafts["plot"], format=kind, dpi="figure")
 
     def conclude(self, summary: Summary, more: Sequence[Block] = ()) -> None:
@@ -152,26 +153,23 @@ class Job:
 
 @contextmanager
 def running(
-    files: list[Path],
-    options: ReadOptions,
-    as_json: bool,
-    model: Path | None = None,
-    **asked: Path | None,
+    files: list[Path], options: ReadOptions, outputs: Outputs, model: Path | None = None
 ) -> Iterator[Job]:
     """Files appear, and the answer is printed, only once all the work has succeeded."""
-    targets = {option: path for option, path in asked.items() if path is not None}
-    _check_targets(targets, [*find_files(files), *filter(None, [model])])
+    targets = outputs.targets
+    check_targets(targets, [*find_files(files), *filter(None, [model])])
     with ExitStack() as stack:
         drafts = {option: stack.enter_context(replacing(path)) for option, path in targets.items()}
         warnings = stack.enter_context(collected_warnings())
         stack.enter_context(progress_bar())
+        stack.enter_context(on_first_compilation(announce_compiling))
         advance("Reading")
         table = stack.enter_context(open_table(files, options))
-        job = Job(table, options, as_json, targets, drafts, warnings)
+        job = Job(table, options, outputs.as_json, targets, drafts, warnings)
         with job.context:
             yield job
 
-    if as_json:
+    if outputs.as_json:
         print(json.dumps(_plain({**job.facts, "notes": job.notes, "warnings": job.warnings})))
     else:
         print(job.summary)
@@ -192,34 +190,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not np.isfinite(value) else value
-
-
-def _image_format(path: Path) -> str:
-    kind = path.suffix.lower().removeprefix(".")
-    if kind not in _IMAGE_FORMATS:
-        raise ValueError(
-            f"Cannot tell what kind of image {path} should be; use .png, .svg or .pdf."
-        )
-    return kind
-
-
-def _check_targets(targets: dict[str, Path], inputs: list[Path]) -> None:
-    sources = [os.fstat(0) if path == STANDARD_INPUT else _stat(path) for path in inputs]
-    taken: dict[str, str] = {}
-    for option, path in targets.items():
-        target = _stat(path)
-        if target and any(source and os.path.samestat(source, target) for source in sources):
-            raise ValueError(f"--{option} {path} would overwrite the input; choose another name.")
-        if (other := taken.setdefault(os.path.realpath(path), option)) != option:
-            raise ValueError(f"--{other} and --{option} both name {path}; give each its own file.")
-    if "out" in targets:
-        table_format(targets["out"])
-    if "plot" in targets:
-        _image_format(targets["plot"])
-
-
-def _stat(path: Path) -> os.stat_result | None:
-    try:
-        return path.stat()
-    except OSError:  # reported by whatever opens it
-        return None

@@ -1,14 +1,18 @@
 """The arguments that several subcommands take."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import wraps
 from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import typer
 
 from mixtura.files.options import ReadOptions
+
+if TYPE_CHECKING:
+    from mixtura.estimators.labelling import Questions
 
 
 def option(metavar: str, text: str, panel: str | None = None, **settings: Any) -> Any:
@@ -17,6 +21,14 @@ def option(metavar: str, text: str, panel: str | None = None, **settings: Any) -
 
 def _output(name: str, metavar: str, text: str) -> Any:
     return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Output", readable=False)
+
+
+def _noise(text: str) -> Any:
+    return option("COLUMN|NUMBER", text, "The noise, for mixing distributions")
+
+
+def _posterior(metavar: str, text: str) -> Any:
+    return option(metavar, text, "Posteriors, for mixing distributions")
 
 
 def _reading(metavar: str, text: str, **settings: Any) -> Any:
@@ -33,21 +45,64 @@ Files = Annotated[
 ]
 Weight = Annotated[str | None, option("COLUMN", "A column that says how often each row counts.")]
 
-Smooth = Annotated[bool, option("", "Smooth the prior, so that intervals hold.", "Posteriors")]
-Level = Annotated[float, option("P", "The probability of each row's interval.", "Posteriors")]
-Threshold = Annotated[
-    float | None, option("VALUE", "Add the probability of exceeding this to --out.", "Posteriors")
-]
 
-Out = Annotated[
+_Out = Annotated[
     Path | None, _output("--out", "TABLE", "Write every row with its results (.csv or .parquet).")
 ]
-Save = Annotated[Path | None, _output("--save", "MODEL", "Save the model, as JSON, for predict.")]
-Plot = Annotated[Path | None, _output("--plot", "IMAGE", "Draw the fit (.png, .svg or .pdf).")]
-Report = Annotated[Path | None, _output("--report", "HTML", "Write a page of tables and pictures.")]
-Json = Annotated[
+_Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON object.", rich_help_panel="Output")
 ]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    as_json: bool
+    targets: dict[str, Path]  # by option: "out", "save", "plot" and "report"
+
+    @classmethod
+    def of(cls, as_json: bool, **paths: Path | None) -> Self:
+        return cls(as_json, {name: path for name, path in paths.items() if path is not None})
+
+
+def _row_outputs(out: _Out = None, as_json: _Json = False) -> Outputs:
+    return Outputs.of(as_json, out=out)
+
+
+def _fit_outputs(
+    out: _Out = None,
+    save: Annotated[Path | None, _output("--save", "MODEL", "Save the model, for predict.")] = None,
+    plot: Annotated[
+        Path | None, _output("--plot", "IMAGE", "Draw the fit (.png, .svg or .pdf).")
+    ] = None,
+    report: Annotated[
+        Path | None, _output("--report", "HTML", "Write a page of tables and pictures.")
+    ] = None,
+    as_json: _Json = False,
+) -> Outputs:
+    return Outputs.of(as_json, out=out, save=save, plot=plot, report=report)
+
+
+def _known(
+    scale: Annotated[
+        str | None, _noise("The standard error (normal and t); 1 for z-values.")
+    ] = None,
+    exposure: Annotated[str | None, _noise("What a count is per (poisson).")] = None,
+    trials: Annotated[str | None, _noise("The number of trials (binomial).")] = None,
+) -> dict[str, float | str]:
+    given = {"scale": scale, "exposure": exposure, "trials": trials}
+    return {role: number_or_text(text) for role, text in given.items() if text is not None}
+
+
+def _questions(
+    smooth: Annotated[bool, _posterior("", "Smooth the prior, so that intervals hold.")] = True,
+    level: Annotated[float, _posterior("P", "The probability of each row's interval.")] = 0.95,
+    threshold: Annotated[
+        float | None, _posterior("VALUE", "Add the probability of exceeding this to --out.")
+    ] = None,
+) -> "Questions":
+    from mixtura.estimators.labelling import Questions
+
+    return Questions(smooth, level, threshold)
 
 
 def _read_options(
@@ -63,19 +118,31 @@ def _read_options(
     return ReadOptions.checked(encoding, delimiter, decimal, header_row, footer_rows, sheet)
 
 
-def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Offer the arguments of `_read_options` in place of the command's parameter `options`."""
-    own = [one for name, one in signature(command).parameters.items() if name != "options"]
-    reading = signature(_read_options).parameters
+# Groups: each stands for the options of the function that makes its value.
+RowOutputs = Annotated[Outputs, _row_outputs]
+FitOutputs = Annotated[Outputs, _fit_outputs]
+Known = Annotated[dict[str, float | str], _known]
+Posteriors = Annotated["Questions", _questions]
+Reading = Annotated[ReadOptions, _read_options]
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer each keyword-only parameter of a command, which is a group, as its options."""
+    parameters = list(signature(command).parameters.values())
+    groups = {p.name: p.annotation.__metadata__[0] for p in parameters if p.kind is p.KEYWORD_ONLY}
+    offered = [parameter for parameter in parameters if parameter.name not in groups]
+    for make in groups.values():
+        offered += signature(make).parameters.values()
 
     @wraps(command)
-    def offered(**arguments: Any) -> None:
-        options = _read_options(**{name: arguments.pop(name) for name in reading})
-        command(**arguments, options=options)
+    def grouping(**arguments: Any) -> None:
+        for group, make in groups.items():
+            arguments[group] = make(*map(arguments.pop, signature(make).parameters))
+        command(**arguments)
 
-    offered.__signature__ = Signature([*own, *reading.values()])  # type: ignore[attr-defined]
-    offered.__annotations__ = command.__annotations__ | _read_options.__annotations__
-    return offered
+    grouping.__signature__ = Signature(offered)  # type: ignore[attr-defined]
+    grouping.__annotations__ = {parameter.name: parameter.annotation for parameter in offered}
+    return grouping
 
 
 def number_or_text(value: str) -> float | str:

@@ -7,9 +7,6 @@ import typer
 
 from mixtura.cli import options as shared
 from mixtura.cli.options import option
-from mixtura.files.options import ReadOptions
-
-_MIXING = "For models from deconvolve"
 
 
 def predict(
@@ -19,16 +16,11 @@ def predict(
         str | None, option("A,B,...", "This file's names for the model's columns, in order.")
     ] = None,
     weight: shared.Weight = None,
-    scale: Annotated[str | None, option("COLUMN|NUMBER", "The standard error.", _MIXING)] = None,
-    exposure: Annotated[str | None, option("COLUMN|NUMBER", "The exposure.", _MIXING)] = None,
-    trials: Annotated[str | None, option("COLUMN|NUMBER", "The trials.", _MIXING)] = None,
-    smooth: shared.Smooth = True,
-    level: shared.Level = 0.95,
-    threshold: shared.Threshold = None,
-    out: shared.Out = None,
-    as_json: shared.Json = False,
     *,
-    options: ReadOptions,
+    known: shared.Known,
+    questions: shared.Posteriors,
+    outputs: shared.RowOutputs,
+    reading: shared.Reading,
 ) -> None:
     """Label or estimate the rows of a file with a saved model."""
     from mixtura.cli.clusters import predict_clusters
@@ -38,12 +30,10 @@ def predict(
     from mixtura.estimators.presentation import restore
     from mixtura.files.columns import find_column
     from mixtura.files.models import read_model
-    from mixtura.files.table import name_key
+    from mixtura.files.names import name_key
 
     saved = read_model(model)
-    known = {"scale": scale, "exposure": exposure, "trials": trials}
-    questions = Questions(smooth, level, threshold)
-    with running(files, options, as_json, model, out=out) as job:
+    with running(files, reading, outputs, model) as job:
         fitted = restore(saved, model)
         vars(fitted).pop("feature_names_in_", None)  # matched here, more leniently
         names = job.names_in(columns) or saved.columns
@@ -60,7 +50,7 @@ def predict(
             weight = saved_weight
         if saved.kind == "NonparametricMixture":
             predict_effects(job, fitted, names, saved.roles, known, weight, questions)
-        elif any(known.values()) or questions != Questions(True, 0.95, None):
+        elif known or questions != Questions():
             raise ValueError(f"{model} is from cluster; leave out the options for deconvolve.")
         else:
             predict_clusters(job, fitted, names, weight)

@@ -1,4 +1,4 @@
-"""What the command says on standard error: errors, warnings and progress."""
+"""What the command says on standard error: errors, warnings and why it is taking long."""
 
 import sys
 import warnings
@@ -16,6 +16,13 @@ def complain(kind: str, message: str) -> None:
     print(f"{kind}: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
 
 
+def announce_compiling(is_kept: bool) -> None:
+    outlook = "later runs start at once"
+    if not is_kept:
+        outlook = "name a writable folder in NUMBA_CACHE_DIR to keep the result"
+    print(f"Compiling for this machine, which takes some seconds; {outlook}.", file=sys.stderr)
+
+
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
     """A list that fills with the text of each different warning meant for users."""
@@ -30,6 +37,7 @@ def collected_warnings() -> Iterator[list[str]]:
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
+        warnings.simplefilter("ignore", DeprecationWarning)  # some libraries' are both
         warnings.showwarning = collect
         yield texts
 

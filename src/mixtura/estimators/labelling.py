@@ -111,9 +111,9 @@ def label_clusters(model: "GaussianMixture", X: Any, out: str | PathLike[str]) -
 class Questions:
     """What is asked of each row's posterior."""
 
-    smooth: bool
-    level: float
-    threshold: float | None
+    smooth: bool = True
+    level: float = 0.95
+    threshold: float | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.level < 1:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -46,6 +46,12 @@ class Observations:
     known: Floats  # each row's scale, exposure or trials; ones in a family that has none
     weights: Floats | None = None
     n_pooled: int | None = None  # how many rows these stand for, if they are pooled ones
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        columns = zip(*((part.x, part.known, part.counts) for part in parts), strict=True)
+        x, known, counts = map(np.concatenate, columns)
+        return cls(parts[0].name, x, known, None if parts[0].weights is None else counts)
 
     def __getitem__(self, chosen: Ints) -> "Observations":
         weights = None if self.weights is None else self.weights[chosen]

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.families import Family
-from mixtura.files.wording import listed
+from mixtura.files.wording import quoted
 from mixtura.report.clustering import Clustering
 from mixtura.report.mixing_summary import Observations
 from mixtura.report.summary import percent
@@ -94,9 +94,9 @@ class Verdict:
     def warning(self) -> str | None:
         """Why the rows as a whole look shifted, if they do."""
         causes = [
-            f"it runs {word} in {listed(names)}"
+            f"it runs {word} in {quoted(names)}"
             for word, sign in (("higher", 1), ("lower", -1))
-            if (names := [repr(name) for name, found in self.directions.items() if found == sign])
+            if (names := [name for name, found in self.directions.items() if found == sign])
         ]
         n_unlikely, total = self.unlikely_weight, self.total_weight
         if n_unlikely >= max(_UNLIKELY_SHARE * total, 5):

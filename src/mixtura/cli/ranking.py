@@ -1,0 +1,81 @@
+"""The table of the rows with the highest and lowest estimates."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mixtura.arrays import Floats, Ints
+from mixtura.estimators.labelling import Effects
+from mixtura.files.notation import is_number
+from mixtura.files.table import Table
+from mixtura.report.summary import Grid, number, shorten
+
+if TYPE_CHECKING:
+    from mixtura.report.mixing_summary import Observations
+
+_ROWS_AT_EACH_END = 10
+
+
+class Ranking:
+    """Keeps the extreme rows among those that it is shown."""
+
+    def __init__(self, effects: Effects) -> None:
+        self._effects = effects
+        self._rows: Ints = np.empty(0, np.intp)
+        self._means: Floats = np.empty(0)
+        self._data: list[Observations] = []
+        self._knowns: set[float] = set()  # more than one if the rows' differ
+
+    def see(self, start: int, data: "Observations", means: Floats) -> None:
+        chosen = _ends(means)
+        rows, means = np.r_[self._rows, start + chosen], np.r_[self._means, means[chosen]]
+        kept = _ends(means)
+        self._rows, self._means = rows[kept], means[kept]
+        self._data = [data.joined([*self._data, data[chosen]])[kept]]
+        if len(self._knowns) < 2:
+            self._knowns |= {data.known.min(), data.known.max()}
+
+    def grid(self) -> Grid:
+        model, ask, scan = self._effects.model, self._effects.questions, self._effects.scan
+        family, end = model.family_, _ROWS_AT_EACH_END
+        order = np.lexsort((self._rows, -self._means))
+        title = f"The estimated {family.parameter} of each row"
+        if is_cut := len(order) < scan.n_rows:
+            order = order[np.r_[:end, -end:0]]
+            title = f"The {end} highest and {end} lowest estimates of the true {family.parameter}"
+        shown = self._data[0][order]
+        posterior = model.posterior(shown.x, smooth=ask.smooth, **shown.keywords(family))
+        low, high = posterior.interval(ask.level)
+        resolution = float(np.median(high - low)) / 2
+
+        columns = [
+            _row_labels(scan.table, scan.table_rows(self._rows[order].tolist())),
+            [shorten(shown.name), *map("{:.6g}".format, shown.x)],
+        ]
+        if family.known and len(self._knowns) > 1:
+            columns.append([family.known, *map("{:.6g}".format, shown.known)])
+        if shown.weights is not None:
+            columns.append(["weight", *map("{:,.10g}".format, shown.weights)])
+        for name, values in (("estimate", posterior.mean), ("from", low), ("to", high)):
+            columns.append([name, *(number(value, resolution) for value in values)])
+        header, *body = map(list, zip(*columns, strict=True))
+        if is_cut:
+            body.insert(end, ["..."] + [""] * (len(header) - 1))
+        return Grid(f"{title}, with {100 * ask.level:g}% intervals", header, body, words=(0,))
+
+
+def _ends(means: Floats) -> Ints:
+    end = _ROWS_AT_EACH_END
+    if len(means) <= 2 * end + 5:
+        return np.arange(len(means))
+    return np.argpartition(means, [end, -end])[np.r_[:end, -end:0]]
+
+
+def _row_labels(table: Table, rows: list[int]) -> list[str]:
+    """The heading and cells of the first column that names rows, or else their numbers."""
+    for column in sorted(set(range(min(len(table.names), 3))) - table.measurements):
+        cells = table.first_cells(column)
+        is_measured = any(is_number(cell) and not cell.strip().isdecimal() for cell in cells)
+        if not is_measured and len(set(cells)) > 0.9 * len(cells):
+            return [*map(shorten, [table.names[column], *table.cells(rows, column)])]
+    return ["row", *(str(row + 1) for row in rows)]
