@@ -7,7 +7,8 @@ import numpy as np
 from mixtura.cli.job import Job
 from mixtura.data.named import NamedColumns
 from mixtura.data.progress import advance
-from mixtura.estimators.labelling import cluster_columns, cluster_results, numbered
+from mixtura.estimators.gaussian_labels import cluster_columns, cluster_results
+from mixtura.estimators.labelling import numbered
 from mixtura.files.scan import Piece, within
 from mixtura.files.wording import count
 from mixtura.files.writing import Results

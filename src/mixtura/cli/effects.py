@@ -9,7 +9,7 @@ import numpy as np
 from mixtura.cli.job import Job
 from mixtura.cli.ranking import Ranking
 from mixtura.data.progress import advance
-from mixtura.estimators.labelling import Effects, Questions
+from mixtura.estimators.mixing_labels import Effects, Questions
 from mixtura.files.columns import COUNTER
 from mixtura.files.scan import Piece, within
 from mixtura.files.wording import count, listed, quoted

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mixtura.arrays import Floats, Ints
-from mixtura.estimators.labelling import Effects
+from mixtura.estimators.mixing_labels import Effects
 from mixtura.files.notation import is_number
 from mixtura.files.table import Table
 from mixtura.report.summary import Grid, number, shorten

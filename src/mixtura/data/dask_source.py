@@ -68,7 +68,6 @@ class DaskSource:
             drop_axis=1 if like.ndim == 1 else None,
             dtype=like.dtype,
             meta=like,
-            token="mixtura-predict",
         )
 
     @cached_property

@@ -1,4 +1,4 @@
-"""`summary` and `plot` for `GaussianMixture`."""
+"""`summary`, `plot` and `label` for `GaussianMixture`."""
 
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -52,9 +52,11 @@ class GaussianPresentation(Presentation):
     def label(self: Any, X: Any, out: str | PathLike[str]) -> list[str]:
         """Write a scan's or an array's rows to the table `out`, each followed by its component,
         cluster, that cluster's probability and its log-density. Returns notes on the writing."""
-        from mixtura.estimators.labelling import label_clusters
+        from mixtura.estimators.gaussian_labels import cluster_results
+        from mixtura.estimators.labelling import as_scan, write_results
 
-        return label_clusters(self, X, out)
+        with as_scan(X, self._clustering().names, {}) as scan:
+            return write_results(scan, cluster_results(self, scan), out)
 
     def _summary(self: Any, errors: Any) -> "Summary":
         from mixtura.files.wording import count

@@ -55,7 +55,8 @@ class MixingPresentation(Presentation):
 
         Returns notes on anything that had to be written differently.
         """
-        from mixtura.estimators.labelling import Effects, Questions, as_scan, write_results
+        from mixtura.estimators.labelling import as_scan, write_results
+        from mixtura.estimators.mixing_labels import Effects, Questions
 
         check_is_fitted(self)
         given = {"scale": scale, "exposure": exposure, "trials": trials}
