@@ -185,3 +185,34 @@ def test_identical_rows(kind):
     np.testing.assert_allclose(mixture.means_, 3)
     assert np.isfinite(mixture.log_likelihood_)
     assert fit(np.full((10, 2), 3.0), kind, "auto").n_components_ == 1
+
+
+@every_type
+@pytest.mark.parametrize("k", ["auto", 2])
+def test_irrelevant_categories_leave_the_clusters_alone(kind, k):
+    random = np.random.default_rng(0)
+    measured = random.normal(size=(400, 2)) + 6 * HALVES[:, None]
+    X = np.c_[measured, random.integers(2, size=400), random.integers(2019, 2022, 400)]
+    assert adjusted_rand_score(HALVES, fit(X, kind, k).predict(X)) == 1
+
+
+@pytest.mark.parametrize("k", ["auto", 2])
+def test_categories_make_the_clusters_where_nothing_else_does(normal, k):
+    X = np.c_[normal(size=400), HALVES]
+    assert adjusted_rand_score(HALVES, fit(X, k=k).predict(X)) == 1
+
+
+@pytest.mark.parametrize("kind", ["tied", "spherical"])
+def test_many_zeros_do_not_shrink_a_pooled_variance_without_end(kind):
+    random = np.random.default_rng(0)
+    X = np.c_[random.normal(size=500), random.exponential(size=500) * (random.random(500) < 0.4)]
+    assert fit(X, kind, "auto").n_components_ <= 8
+
+
+@pytest.mark.parametrize("k", [1, 3])
+def test_half_the_cells_missing_collapses_no_covariance(k):
+    random = np.random.default_rng(1)
+    X = random.normal(size=(300, 10)) + random.normal(0, 6, (k, 10))[np.arange(300) % k]
+    mixture = fit(np.where(random.random(X.shape) < 0.5, np.nan, X), k="auto")
+    assert mixture.n_components_ == k
+    assert np.linalg.eigvalsh(mixture.covariances_).min() > 0.1

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from mixtura.arrays import Floats, Ints
 from mixtura.data.device import beside, namespace
 from mixtura.data.sources import as_source
-from mixtura.estimators.gaussian_input import checked_source, for_each_row
+from mixtura.estimators.gaussian_input import checked_rows, checked_source, for_each_row
 from mixtura.estimators.gaussian_options import PARTS, structure_named
 from mixtura.estimators.gaussian_starts import check_parameters
 from mixtura.gaussian import distribution, passes
@@ -192,6 +192,8 @@ class GaussianDensity(DensityMixin, BaseEstimator):
         return passes.total_log_density(rows, model), rows.total_weight
 
     def _for_each_row(self, X: ArrayLike, answer: Callable[[Model, Any], Answer]) -> Answer:
+        if type(X) is np.ndarray:  # the general way would slow a one-row prediction by a twentieth
+            return answer(self._model, checked_rows(self, X))
         return cast(Answer, for_each_row(self, X, partial(answer, self._model)))
 
     def _surprise(self, X: ArrayLike) -> Floats:

@@ -104,9 +104,15 @@ def shapes_near(lenders: Model, places: Floats) -> Floats:
     return blends.reshape(-1, *lenders.covariances.shape[1:])
 
 
+def pools_whole_shape(problem: Problem, counts: Floats) -> bool:
+    """Do components with these counts (k,) have the rows for one covariance between them?"""
+    needed = AMPLE * problem.source.n_columns * problem.sparsity
+    return bool(counts.sum() - len(counts) >= needed)
+
+
 def _pooled(problem: Problem, observed: Model, counts: Floats) -> Model:
     """One component with the rows' pooled covariance, or its diagonal if even they are few."""
     shape = np.tensordot(counts / counts.sum(), observed.covariances, 1)
-    if not observed.diagonal and counts.sum() - len(counts) < AMPLE * observed.n_columns:
+    if not observed.diagonal and not pools_whole_shape(problem, counts):
         shape = np.diag(np.diag(shape))
     return problem.constrain(Model.of(np.ones(1), observed.means[:1], shape[None]))

@@ -14,7 +14,7 @@ from mixtura.data.device import Block, DeviceRows, beside, namespace, to_host
 from mixtura.data.reductions import Reduction
 from mixtura.data.rows import Rows, Source
 from mixtura.data.views import View
-from mixtura.gaussian.floors import gaps
+from mixtura.gaussian.floors import covered_length
 from mixtura.gaussian.model import Model
 
 _SUSPICIOUS = 1e-11  # the share of a column's variance that earlier columns leave unexplained
@@ -101,14 +101,8 @@ def find_dependence(source: Source, sample: Rows) -> Dependence | None:
     guess = Dependence(kept, suspects, intercepts[suspects], slopes[np.ix_(kept, suspects)])
     misses: Reduction[Floats] = Reduction(guess.residuals, np.maximum, portable=True)
     worst = misses.over(source, d * len(suspects) + 100)
-    holds = worst <= [_EXACT * _spread(values[:, j]) for j in suspects]
+    holds = worst <= [_EXACT * covered_length(values[:, j]) for j in suspects]
     return guess.only(holds) if holds.any() else None
-
-
-def _spread(column: Floats) -> float:
-    """The length that a column's values cover, not counting wide gaps between clusters."""
-    steps = gaps(column)
-    return float(steps[len(steps) // 2] * len(steps)) if len(steps) else 0.0
 
 
 def keep_columns(source: Source, kept: Ints) -> Source:

@@ -15,10 +15,10 @@ from mixtura.gaussian.climb import Effort
 from mixtura.gaussian.columns import find_dependence, keep_columns
 from mixtura.gaussian.copies import usual_copies
 from mixtura.gaussian.distribution import marginal
-from mixtura.gaussian.floors import on_floor, variance_floor
+from mixtura.gaussian.floors import blunt_floor, on_floor, variance_floor
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import responsibilities, total_moments
-from mixtura.gaussian.problem import COVARIANCE, WEIGHT, Problem, nothing_held
+from mixtura.gaussian.problem import COVARIANCE, WEIGHT, Problem, nothing_held, sparsity
 from mixtura.gaussian.search.criterion import merit
 from mixtura.gaussian.search.stages import LAST_SAMPLE, regrow, search
 from mixtura.gaussian.structures import Structure
@@ -80,10 +80,22 @@ def fit(source: Source, settings: Settings) -> Result:
 
 
 def _guarded(source: Source, structure: Structure) -> Problem:
-    floor = variance_floor(source.sample(_SURVEYED_ROWS, 0).values)
-    if structure.isotropic:
-        floor = np.full_like(floor, floor.mean())
-    return Problem(source, structure, floor)
+    sample = source.sample(_SURVEYED_ROWS, 0)
+    floor = structure.even_out(variance_floor(sample.values))
+    return Problem(source, structure, floor, sparsity=sparsity(sample, structure))
+
+
+def _search(problem: Problem, settings: Settings, seed: int) -> Model:
+    """Search the measurements first; categories make components only where those have too few."""
+    structure, k, limit = problem.structure, settings.k, settings.limit
+    values = problem.source.sample(_SURVEYED_ROWS, 0).values
+    floor = blunt_floor(values, structure.shared or structure.isotropic)
+    if floor is not None:
+        blunt = replace(problem, floor=structure.even_out(floor))
+        model = search(blunt, None, k or limit, seed)
+        if len(model) >= (k or 2):
+            return search(blunt, k, limit, seed) if k else model
+    return search(problem, k, limit, seed)
 
 
 def _fit(source: Source, settings: Settings) -> Result:
@@ -102,7 +114,7 @@ def _best_fit(source: Source, settings: Settings) -> Result:
     if settings.ridge is not None:
         problem = replace(guarded, floor=None, ridge=settings.ridge)
 
-    starts = [search(guarded, settings.k, settings.limit, seed) for seed in settings.seeds]
+    starts = [_search(guarded, settings, seed) for seed in settings.seeds]
     fits = [fit_soundly(problem, start, settings.effort) for start in starts]
     for start in settings.starts(problem) if settings.starts else ():
         fits.append(_fit_given(guarded, problem, start, settings))

@@ -13,6 +13,8 @@ from mixtura.kernels.parameters import THINNEST, find_thin
 
 _FEWEST_LEVELS = 4  # fewer distinct values are categories, not a rounded measurement
 _SPIKE_WIDTH = 1e-3  # of a category, relative to the gap to the next; absolute if there is none
+_MINORITY = 0.02  # where no more rows differ from a column's usual value, they are a cluster
+_MASS_TIE = 0.2
 _SMALLEST = 1e-130  # p-values can lie closer, but the square must not underflow
 
 
@@ -26,6 +28,33 @@ def gaps(column: Floats) -> Floats:
 def variance_floor(values: Floats) -> Floats:
     """The least variance that each column of `values` (n, d) can show, shape (d,)."""
     return np.array([_least_deviation(gaps(column)) ** 2 for column in values.T])
+
+
+def blunt_floor(values: Floats, pooled: bool) -> Floats | None:
+    """A floor (d,) under which ties in some columns of `values` (n, d) attract no component.
+
+    A column of categories, such as sex or year, gains so much from a spike on each that a search
+    would see nothing else. Where a variance is `pooled`, so does one value that many rows share.
+    None if there is no such column, or no other.
+    """
+    blunt = np.array([_blunt_deviation(column, pooled) ** 2 for column in values.T])
+    return np.maximum(blunt, variance_floor(values)) if blunt.any() and not blunt.all() else None
+
+
+def _blunt_deviation(column: Floats, pooled: bool) -> float:
+    counts = np.unique(column[column == column], return_counts=True)[1]
+    tied = counts.max() / counts.sum() if len(counts) else 1.0
+    if tied > 1 - _MINORITY:
+        return 0.0
+    if len(counts) < _FEWEST_LEVELS:
+        return float(gaps(column)[:1].sum() / 2)
+    return covered_length(column) / 4 if pooled and tied > _MASS_TIE else 0.0
+
+
+def covered_length(column: Floats) -> float:
+    """The length that a column's values cover, not counting wide gaps between clusters."""
+    steps = gaps(column)
+    return float(steps[len(steps) // 2] * len(steps)) if len(steps) else 0.0
 
 
 def occupancy(column: Floats) -> tuple[int, float]:

@@ -22,7 +22,9 @@ from mixtura.kernels.sweep import sweep
 _OFF, _NO_LABELS = np.empty((0, 0)), np.empty(0, np.intp)
 _MANY_COLUMNS = 1000  # from here BLAS does as well as the fused loop, which uses the triangles
 _PRODUCT_CELLS = 2**20
-_INCOMPLETE_CELLS = 2**16  # rows × components whose missing cells are held at once
+# Rows × components whose missing cells are held at once. Under the allocator settings of Dask's
+# workers, larger arrays are paged in afresh each time, which doubles the time of a pass.
+_INCOMPLETE_CELLS = 2**12
 
 
 def work_per_row(model: Model) -> int:
@@ -83,11 +85,10 @@ def block_moments(model: Model, block: Rows | DeviceRows) -> tuple[float, Floats
         return sweep(
             block.values, block.weights, model.factors, _OFF, moments, _NO_LABELS, _OFF, _OFF
         ), moments
-    # Allocated once: under the allocator settings of Dask's workers, each large array is paged in.
-    log_likelihood, room = 0.0, np.empty((min(block.n_rows, _part_size(model)), len(model)))
+    log_likelihood = 0.0
     for cut, runs, fills in _filled(model, block):
         values, weights = block.values[cut], block.weights[cut]
-        shares = room[: len(values)]
+        shares = np.empty((len(values), len(model)))
         log_likelihood += sweep(
             values, weights, model.factors, fills, moments, _NO_LABELS, _OFF, shares
         )
@@ -167,14 +168,10 @@ def _describe(
     map_in_order(describe_block, rows.cuts(work_per_row(model)))
 
 
-def _part_size(model: Model) -> int:
-    return max(_INCOMPLETE_CELLS // len(model), 256)
-
-
 def _filled(model: Model, block: Rows) -> Iterator[tuple[slice, Ints, Floats]]:
     """Cut a block small, and give each part's runs of like rows and expected missing cells."""
     means = model.means.copy()
-    size = _part_size(model)
+    size = max(_INCOMPLETE_CELLS // len(model), 256)
     for start in range(0, block.n_rows, size):
         cut = slice(start, start + size)
         runs = find_runs(block.values[cut])

@@ -1,5 +1,6 @@
 """A likelihood to maximise: rows, a covariance structure and constraints, and its EM map M."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura.arrays import Bools, Floats
-from mixtura.data.rows import Source
+from mixtura.data.rows import Rows, Source
 from mixtura.gaussian.floors import raise_to_floor
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import total_moments, work_per_row
@@ -47,12 +48,16 @@ class Meter:
 
 @dataclass(frozen=True)
 class Problem:
-    """With a `floor` (d,), covariances stay above it; without, `ridge` is added to them."""
+    """With a `floor` (d,), covariances stay above it; without, `ridge` is added to them.
+
+    `sparsity` rows with missing cells determine a covariance as well as one complete row.
+    """
 
     source: Source
     structure: Structure
     floor: Floats | None = None
     ridge: float = 0.0
+    sparsity: float = 1.0
     meter: Meter = field(default_factory=Meter)
 
     @cached_property
@@ -60,13 +65,13 @@ class Problem:
         """A component with fewer cannot determine a covariance: one more than makes it regular."""
         if self.floor is None or self.structure.shared:
             return 0.0
-        return self.structure.rank(self.source.n_columns) + 1.5
+        return (self.structure.rank(self.source.n_columns) + 1.5) * self.sparsity
 
     def lacks_rows(self, counts: Floats) -> Bools:
         """Which components, with these counts (k,), cannot determine their covariance."""
         if self.floor is None or not self.structure.shared:
             return counts < self.fewest_rows
-        spare = counts.sum() - len(counts)
+        spare = counts.sum() / self.sparsity - len(counts)
         return np.full(len(counts), spare < self.structure.rank(self.source.n_columns) + 0.5)
 
     def work_per_pass(self, model: Model) -> int:
@@ -95,6 +100,18 @@ class Problem:
         if self.floor is None:
             return model
         return raise_to_floor(model, self.floor, None if held is None else held[:, COVARIANCE])
+
+
+def sparsity(rows: Rows, structure: Structure) -> float:
+    """A likelihood has no maximum unless enough rows are complete, with a margin for chance. With
+    many holes a sound local maximum appears sooner: in simulations, by 3/(share of cells seen)³."""
+    if not rows.incomplete:
+        return 1.0
+    seen, shares = ~np.isnan(rows.values), rows.counts() / rows.total_weight
+    cells, complete = float(shares @ seen.mean(axis=1)), float(shares @ seen.all(axis=1))
+    if structure.diagonal:
+        return 1 / cells
+    return min(2 / complete - 1 if complete else math.inf, 3 / cells**3)
 
 
 def nothing_held(k: int) -> Bools:

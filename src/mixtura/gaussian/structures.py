@@ -22,6 +22,10 @@ class Structure:
         """Rows that a covariance needs beyond the one that its mean takes."""
         return 1 if self.diagonal else d
 
+    def even_out(self, floor: Floats) -> Floats:
+        """The floor (d,) that this structure can keep to."""
+        return np.full_like(floor, floor.mean()) if self.isotropic else floor
+
     def public_shape(self, k: int, d: int) -> tuple[int, ...]:
         """The shape that scikit-learn gives covariances of this structure."""
         one = () if self.isotropic else (d,) if self.diagonal else (d, d)

@@ -12,7 +12,7 @@ from scipy.special import chdtri
 
 from mixtura.arrays import Bools, Floats
 from mixtura.data.rows import Rows
-from mixtura.gaussian.borrowing import Fit, ample
+from mixtura.gaussian.borrowing import Fit, ample, pools_whole_shape
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import squared_distances
 from mixtura.gaussian.problem import Problem
@@ -47,13 +47,15 @@ def price(
     if np.count_nonzero(borrowed) == len(rows):  # they share the pooled variances
         total = sum(price_of_place(problem, size) for size in sizes)
         spare = max(sum(rows) - len(rows), 0.01)  # as these run out, the variances fit noise
-        return (total + model.n_columns / 2 * _log_rows(problem)) * (sum(rows) - 1) / spare
+        whole = pools_whole_shape(problem, moments[:, 0])
+        shape = price_of_shape(problem) if whole else model.n_columns / 2 * _log_rows(problem)
+        return (total + shape) * (sum(rows) - 1) / spare
     if problem.structure.shared:
         places = sum(price_of_place(problem, math.inf if exchanging else size) for size in sizes)
         return places + price_of_shape(problem)
 
     lenders = np.flatnonzero(ample(problem, model, moments[:, 0])).tolist()
-    least = min(large_size(problem), max([sizes[c] for c in lenders], default=0.0) / 3)
+    least = min(large_size(problem), max([sizes[c] for c in lenders], default=0.0) / 2)
     large = [c for c in lenders if sizes[c] >= least]
     parameters = problem.structure.n_shape_parameters(model.n_columns)
     divergences = shape_divergences(model.table, model.factors, model.n_columns).tolist()

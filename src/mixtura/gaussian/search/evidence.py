@@ -12,6 +12,9 @@ from mixtura.arrays import Floats
 from mixtura.gaussian.borrowing import shapes_near
 from mixtura.gaussian.model import Model
 
+# Two priors: variances usually differ by a factor of about three, and now and then by far more.
+_STRENGTHS, _LOG_CHANCES = np.array([4.0, 1.5]), np.log([0.8, 0.2])
+
 
 def excess_over_evidence(small: Model, moments: Floats, large: Model) -> Floats:
     """The log-likelihood of each small component's rows, less their log-evidence, shape (m,).
@@ -23,6 +26,7 @@ def excess_over_evidence(small: Model, moments: Floats, large: Model) -> Floats:
     d, counts = small.n_columns, moments[:, 0]
     prior = Model.of(small.weights, small.means, shapes_near(large, small.means))
     scatter = Model(moments, d).covariances
+    spreads: Floats
     if small.diagonal:  # each column has a prior of its own
         spreads, axes = scatter / prior.covariances, np.zeros(d)
         misfit = (scatter / small.covariances).sum(axis=1)
@@ -30,7 +34,7 @@ def excess_over_evidence(small: Model, moments: Floats, large: Model) -> Floats:
         scatter = np.tril(scatter) + np.tril(scatter, -1).mT
         spreads = np.linalg.eigvalsh(prior.whiteners @ scatter @ prior.whiteners.mT)
         axes, misfit = np.arange(d, dtype=np.float64), (scatter * small.precisions).sum(axis=(1, 2))
-    strength = 4 * (axes[-1] + 2)  # lets variances differ by a factor of about three
+    strength = _STRENGTHS[:, None, None] * (axes[-1] + 2)
     freedom = np.maximum(counts - 1, 0)[:, None]
     evidence = (
         gammaln((strength + freedom - axes) / 2)
@@ -39,5 +43,5 @@ def excess_over_evidence(small: Model, moments: Floats, large: Model) -> Floats:
         - (strength + freedom) / 2 * np.log1p(np.maximum(spreads, 0) / strength)
     )
     fitted = counts * (prior.log_volumes - small.log_volumes) - misfit / 2
-    excess: Floats = fitted - evidence.sum(axis=1)
+    excess: Floats = fitted - np.logaddexp.reduce(evidence.sum(axis=2) + _LOG_CHANCES[:, None])
     return excess

@@ -67,10 +67,11 @@ def _first_stage(problem: Problem, sample: Rows, develop: Callable[[Search], Non
     """Explore from one component; with few rows for the shapes, under simpler structures too."""
     structure, d = problem.structure, sample.n_columns
     structures = [structure]
-    if d > 5 and sample.total_weight < _SCARCE * structure.n_shape_parameters(d):
+    evidence = sample.total_weight / problem.sparsity
+    if d > 5 and evidence < _SCARCE * structure.n_shape_parameters(d):
         simpler = [replace(structure, shared=True), replace(structure, shared=True, diagonal=True)]
         structures = list(dict.fromkeys([*structures, *simpler]))
-        if sample.total_weight < 2 * d:
+        if evidence < 2 * d:
             structures = structures[-1:]
 
     def explore(structure: Structure) -> Search:
