@@ -1,6 +1,11 @@
-"""What the benchmarks share: a stopwatch and a Markdown table."""
+"""What the benchmarks share: a stopwatch, a Markdown table, and a way to run a peer."""
 
+import subprocess
+import tempfile
 import time
+from pathlib import Path
+
+PEERS = Path(__file__).with_name("peers")
 
 
 def best_time(job, repeats=5, seconds=2.0):
@@ -21,3 +26,15 @@ def print_header(*names):
 
 def print_row(*cells):
     print("| " + " | ".join(str(cell) for cell in cells) + " |", flush=True)
+
+
+def run_peer(command, values, limit=80):
+    """The numbers that a peer prints, given a file of raw doubles; none after `limit` seconds."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "values"
+        values.tofile(path)
+        try:
+            done = subprocess.run([*command, path], capture_output=True, check=True, timeout=limit)
+        except subprocess.TimeoutExpired:
+            return []
+    return [float(word) for word in done.stdout.split()]
