@@ -28,12 +28,11 @@ _NO_ROWS = "The data has no rows; give at least two rows of numbers."
 
 def column_label(estimator: Any, column: int) -> str:
     """How a message names a column."""
-    return _labels(estimator)(column)
+    return _label(_names(estimator), column)
 
 
-def _labels(estimator: Any) -> Callable[[int], str]:
-    """`column_label` without the estimator, for a task that runs later."""
-    return partial(_label, getattr(estimator, "feature_names_in_", None))
+def _names(estimator: Any) -> Any:
+    return getattr(estimator, "feature_names_in_", None)
 
 
 def _label(names: Any, column: int) -> str:
@@ -52,7 +51,7 @@ def checked_rows(
     if not np.einsum("i,i->", flat, flat) < LARGEST:  # one quick look finds every special value
         incomplete, extreme = inspect_cells(values)
         if extreme:
-            _refuse_extreme(_labels(estimator), extreme)
+            _refuse_extreme(_names(estimator), extreme)
     return Rows(values, check_sample_weight(sample_weight, len(values)), incomplete)
 
 
@@ -112,15 +111,15 @@ def for_each_row(estimator: Any, X: Any, answer: Callable[[Any], Any]) -> Any:
     if not getattr(source, "lazy", False) and not source.n_rows:
         raise ValueError(_NO_ROWS)
     like = answer(Rows(np.zeros((1, source.n_columns))))[:0]
-    return source.map_rows(partial(_checked_answer, _labels(estimator), answer), like)
+    return source.map_rows(partial(_checked_answer, _names(estimator), answer), like)
 
 
 def _checked_answer(
-    labels: Callable[[int], str], answer: Callable[[Block], Any], block: Block, start: int | None
+    names: Any, answer: Callable[[Block], Any], block: Block, start: int | None
 ) -> Any:
     incomplete, extreme = inspect_cells(block.values)
     if extreme:
-        _refuse_extreme(labels, extreme, start)
+        _refuse_extreme(names, extreme, start)
     return answer(type(block)(block.values, None, incomplete))
 
 
@@ -148,7 +147,7 @@ def _checked_survey(estimator: Any, source: Source) -> Survey:
     found = survey(source)
     with getattr(source, "locating", nullcontext)():  # files add the row's file and line
         if found.extreme:
-            _refuse_extreme(_labels(estimator), found.extreme)
+            _refuse_extreme(_names(estimator), found.extreme)
         if found.bad_weight:
             refuse_weight(found.bad_weight.row, found.bad_weight.value)
     check_some_weight(found.total_weight > 0)
@@ -186,10 +185,10 @@ def _match_names(estimator: Any, names: list[str], reset: bool) -> None:
         raise ValueError(f"The columns {names} are not those of the fit; give the same ones.")
 
 
-def _refuse_extreme(labels: Callable[[int], str], cell: Cell, start: int | None = 0) -> NoReturn:
+def _refuse_extreme(names: Any, cell: Cell, start: int | None = 0) -> NoReturn:
     """`start` is the row at which the cell's block starts, if that is known."""
     row = f"{cell.row} of a partition" if start is None else start + cell.row
-    place = f"row {row} (counting from 0) of column {labels(cell.column)}"
+    place = f"row {row} (counting from 0) of column {_label(names, cell.column)}"
     if np.isinf(cell.value):
         raise ValueError(f"There is an infinity in {place}; correct it or mark it as missing.")
     raise ValueError(

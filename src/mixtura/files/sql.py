@@ -21,6 +21,7 @@ def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
         }
     )
     database.execute("SET enable_progress_bar = false")
+    database.execute("SET GLOBAL disable_parquet_prefetching = true")  # it holds whole row groups
     return database
 
 
