@@ -80,12 +80,18 @@ DESIGNS = {
 }
 
 
-def simulate(options, known, truth, n, seed):
-    """A fitted model, the rows with their arguments, and the true θ."""
+def draw(options, known, truth, n, seed):
+    """The rows, the arguments of `fit` that go with them, and the true θ."""
     random = np.random.default_rng([seed, n])
     theta, arguments = truth(random, n), known(random, n)
     family = make_family({"df": None, "shape": None, **options})
     x = family.sample(theta, np.broadcast_to(next(iter(arguments.values()), 1.0), n), random)
+    return x, arguments, theta
+
+
+def simulate(options, known, truth, n, seed):
+    """A model fitted to what `draw` gives, and all that."""
+    x, arguments, theta = draw(options, known, truth, n, seed)
     return NonparametricMixture(**options).fit(x, **arguments), x, arguments, theta
 
 

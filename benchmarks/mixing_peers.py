@@ -1,99 +1,124 @@
 """NonparametricMixture beside R's mixsqp, Weka and numpy.sort.
 
-uv run python -m benchmarks.mixing_peers [mixsqp] [scales] [weka] [sort] [--effects NAME ...]
+uv run python -m benchmarks.mixing_peers [normal] [families] [weka] [sort] [--only TEXT]
 
-Needs Debian's r-cran-mixsqp, libopenblas0, weka and a JDK.
+The peers are Debian's r-cran-mixsqp with libopenblas0, and weka with a JDK.
 """
 
 import argparse
+import shutil
 import subprocess
 import tempfile
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.calibration import DESIGNS, draw, one_scale, own_scales
 from benchmarks.timing import best_time, print_header, print_row
 from mixtura import NonparametricMixture
 
 PEERS = Path(__file__).with_name("peers")
-MIXSQP = ["Rscript", PEERS / "mixsqp.R"]
-WEKA = ["java", "-cp", "/usr/share/java/weka.jar", PEERS / "WekaMeasure.java"]
-LIMIT = 80  # seconds
+WEKA = Path("/usr/share/java/weka.jar")
+LIMIT = 45  # seconds
+NORMAL = {"family": "normal"}
 EFFECTS = {
     "sparse": lambda random, n: 3.0 * (random.random(n) < 0.2),
-    "t3": lambda random, n: random.standard_t(3, n),
+    "t₃": lambda random, n: random.standard_t(3, n),
 }
 
 
-def draw(effects, n, own_scales=False):
-    random = np.random.default_rng(n)
-    scale = random.uniform(0.5, 2, n) if own_scales else 1.0
-    return random.normal(EFFECTS[effects](random, n), scale), scale
+@cache
+def has_mixsqp():
+    load = ["Rscript", "-e", "library(mixsqp)"]
+    return shutil.which("Rscript") and not subprocess.run(load, capture_output=True).returncode
 
 
 def run_peer(command, values):
-    """The numbers that a peer prints when given these values, or None if it takes too long."""
+    """The numbers that a peer prints when given these values, or none if it takes too long."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "values"
         values.tofile(path)
         try:
             done = subprocess.run([*command, path], capture_output=True, check=True, timeout=LIMIT)
         except subprocess.TimeoutExpired:
-            return None
+            return []
     return [float(word) for word in done.stdout.split()]
 
 
-def time_fit(x, scale=1.0, method="npmle"):
-    model = NonparametricMixture(method=method)
-    return best_time(lambda: model.fit(x, scale=scale)), model
+def compared(peer, ours):
+    """The cells for both times and their ratio; `peer` is None if it is not installed."""
+    if not peer:
+        return "not installed" if peer is None else f"over {LIMIT} s", f"{ours * 1e3:,.2f}", ""
+    return f"{peer[0] * 1e3:,.1f}", f"{ours * 1e3:,.2f}", f"{peer[0] / ours:,.1f}×"
 
 
-def compare(label, n, ours, peer, model=None):
-    """`peer` holds its seconds and, to set beside the model's, its log-likelihood."""
-    if peer is None:
-        print_row(label, f"{n:,}", f"unfinished after {LIMIT} s", f"{ours * 1e3:,.1f}", "")
-        return
-    gain = [f"{model.log_likelihood_ - peer[1]:+.3f}"] if model else []
-    times = f"{peer[0] * 1e3:,.0f}", f"{ours * 1e3:,.1f}"
-    print_row(label, f"{n:,}", *times, f"{peer[0] / ours:,.0f}×", *gain)
+def against_mixsqp(cases):
+    """Equal rows become one weighted row for both tools, as mixsqp would not merge them."""
+    print_header("Data", "n", "mixsqp (ms)", "mixtura (ms)", "Ratio", "Log-likelihood gained")
+    for label, (options, known, truth), n in cases:
+        x, arguments, _ = draw(options, known, truth, n, 0)
+        known = np.broadcast_to(next(iter(arguments.values()), 1.0), n)
+        pairs, weight = np.unique([x, known], axis=1, return_counts=True)
+        x, known = pairs[:, shuffled := np.random.default_rng(0).permutation(len(weight))]
+        weight, arguments = weight[shuffled], dict.fromkeys(arguments, known)
+        model = NonparametricMixture(**options)
+        ours = best_time(partial(model.fit, x, None, weight if len(x) < n else None, **arguments))
+
+        family = model.family_
+        constant = str(options.get(family.constant, 0))
+        values = np.r_[x, known, weight, np.clip(family.estimate(x, known), *family.bounds)]
+        command = ["Rscript", PEERS / "mixsqp.R", family.name, constant]
+        peer = run_peer(command, values) if has_mixsqp() else None
+        gain = f"{model.log_likelihood_ - peer[1]:+.3f}" if peer else ""
+        print_row(label, f"{n:,}", *compared(peer, ours), gain)
 
 
-def against_mixsqp(names, sizes, own_scales):
-    print_header("Effects", "n", "mixsqp (ms)", "mixtura (ms)", "Ratio", "Log-likelihood gained")
-    for name in names:
+def normal_cases():
+    for name, truth in EFFECTS.items():
+        for n in (100, 300, 1000, 10_000, 100_000):
+            yield f"{name} effects", (NORMAL, one_scale, truth), n
+    yield "sparse effects, own scales", (NORMAL, own_scales, EFFECTS["sparse"]), 100_000
+
+
+def family_cases():
+    for label, (options, known, truths) in list(DESIGNS.items())[1:]:
+        for n in (100, 300, 3000):
+            yield label, (options, known, next(iter(truths.values()))), n
+
+
+def against_weka(sizes):
+    print_header("Data", "n", "Weka (ms)", "mixtura (ms)", "Ratio")
+    chi2 = {"family": "noncentral-chi2", "df": 1}
+    for label, options in {"normal": NORMAL, "χ², 1 df": chi2}.items():
         for n in sizes:
-            x, scale = draw(name, n, own_scales)
-            peer = run_peer(MIXSQP, np.r_[x, np.broadcast_to(scale, n)])
-            ours, model = time_fit(x, scale)
-            compare(name, n, ours, peer, model)
+            x = draw(NORMAL, one_scale, EFFECTS["sparse"], n, 0)[0] ** (2 if options is chi2 else 1)
+            ours = best_time(partial(NonparametricMixture(method="measure", **options).fit, x), 20)
+            command = ["java", "-cp", WEKA, PEERS / "WekaMeasure.java", options["family"]]
+            peer = run_peer(command, x) if shutil.which("javac") and WEKA.exists() else None
+            print_row(label, f"{n:,}", *compared(peer, ours))
 
 
-def against_weka(names):
-    print_header("Effects", "n", "Weka (ms)", "mixtura (ms)", "Ratio")
-    for name in names:
-        x, _ = draw(name, 3000)
-        compare(name, len(x), time_fit(x, method="measure")[0], run_peer(WEKA, x))
-
-
-def against_sort(names):
+def against_sort():
     print_header("Effects", "`numpy.sort` (ms)", "`npmle` (ms)", "`measure` (ms)")
-    for name in names:
-        x, _ = draw(name, 10_000_000)
-        sort = best_time(lambda x=x: np.sort(x))
-        times = (time_fit(x, method=method)[0] for method in ("npmle", "measure"))
+    for name, truth in EFFECTS.items():
+        x = draw(NORMAL, one_scale, truth, 10_000_000, 0)[0]
+        sort = best_time(partial(np.sort, x))
+        fits = (NonparametricMixture(method=method).fit for method in ("npmle", "measure"))
+        times = (best_time(partial(fit, x)) for fit in fits)
         print_row(name, f"{sort * 1e3:.0f}", *(f"{t * 1e3:.0f} ({t / sort:.1f}×)" for t in times))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("parts", nargs="*", default=["mixsqp", "scales", "weka", "sort"])
-    parser.add_argument("--effects", nargs="+", default=list(EFFECTS), choices=EFFECTS)
+    parser.add_argument("parts", nargs="*", default=["normal", "families", "weka", "sort"])
+    parser.add_argument("--only", default="", help="the mixsqp cases whose label contains this")
+    parser.add_argument("--weka-rows", type=int, nargs="+", default=[100, 300, 1000, 3000])
     given = parser.parse_args()
-    if "mixsqp" in given.parts:
-        against_mixsqp(given.effects, [1000, 10_000, 100_000], own_scales=False)
-    if "scales" in given.parts:
-        against_mixsqp(given.effects, [100_000], own_scales=True)
+    for part, cases in {"normal": normal_cases, "families": family_cases}.items():
+        if part in given.parts:
+            against_mixsqp(case for case in cases() if given.only in case[0])
     if "weka" in given.parts:
-        against_weka(given.effects)
+        against_weka(given.weka_rows)
     if "sort" in given.parts:
-        against_sort(given.effects)
+        against_sort()
