@@ -182,6 +182,18 @@ def test_nothing_of_the_callers_is_changed_or_kept():
     )
 
 
+def test_results_worked_out_later_ignore_later_changes_to_the_input():
+    arrays = [X.copy(), np.full(len(X), 2.0), np.ones(len(X))]
+    first, second = (
+        NonparametricMixture(method="measure").fit(arrays[0], None, arrays[2], scale=arrays[1])
+        for _ in range(2)
+    )
+    expected = first._to_record()
+    for array in arrays:
+        array[:] = 9
+    assert second._to_record() == expected
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_pdf_cdf_and_samples_agree(name):
     case = CASES[name]

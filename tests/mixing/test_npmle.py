@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
 from examples.truncated_poisson import TruncatedPoisson
 from mixtura import NonparametricMixture
 from mixtura.families import Counts
-from tests.mixing.reference import CASES
+from tests.mixing.reference import CASES, Case
 
 NORMAL = CASES["normal-scales"]
 
@@ -101,6 +102,15 @@ def test_heavy_tails_give_many_atoms_and_a_true_gap():
     model = NonparametricMixture().fit(x)
     assert len(model.support_) > 100
     assert_certified(NORMAL, model, x, 1.0, np.r_[model.support_ - 0.03, model.support_ + 0.03])
+
+
+@pytest.mark.parametrize("df", [1, 3])
+def test_heavy_tailed_noise_over_a_wide_range_gets_a_true_gap(df):
+    case = Case("t", stats.uniform(0, 400), {"df": df})
+    x, known, _ = case.draw(2000)
+    model = case.fit(x, known)
+    beside = (model.support_ + np.array([[-0.03], [0.0], [0.03], [0.7]])).ravel()
+    assert_certified(case, model, x, known, beside)
 
 
 def test_stopping_early_is_reported_with_a_gap_that_covers_the_shortfall():

@@ -8,9 +8,12 @@ from scipy.special import softmax
 from benchmarks import calibration
 from mixtura import NonparametricMixture
 from mixtura.families import FAMILIES, Normal
+from mixtura.mixing.blurred import Blurred
+from mixtura.mixing.npmle import solve
 from mixtura.mixing.posterior import Posterior
 from mixtura.mixing.rows import Atoms, Rows
-from mixtura.mixing.smoothing import Blurred, Prior
+from mixtura.mixing.settings import Settings
+from mixtura.mixing.smoothing import Prior
 from tests.mixing.reference import CASES
 
 TWO_KERNELS = Atoms(np.array([0.0, 2.0]), np.array([0.7, 0.3]))
@@ -57,8 +60,39 @@ def test_the_smooth_posterior_of_a_normal_row_is_the_conjugate_one(x, power, log
         assert posterior.lfsr == pytest.approx(share[0] + share[1] * wrong, abs=0.004)
 
 
+@pytest.mark.parametrize("bandwidth", [0.003, 0.05, 0.15])
+def test_narrow_kernels_are_resolved_for_imprecise_rows(bandwidth):
+    random = np.random.default_rng(0)
+    kernels = Atoms.pooled(random.uniform(-3, 3, 40), random.random(40))
+    x, scale, limit = random.normal(0, 2, 300), random.uniform(0.7, 5, 300), random.normal(size=300)
+    centres, total = kernels.support[:, None], np.hypot(bandwidth, scale)
+    share = softmax(stats.norm.logpdf(x, centres, total).T + np.log(kernels.weights), axis=1).T
+    exact = stats.norm(
+        centres + (x - centres) * (bandwidth / total) ** 2, bandwidth * scale / total
+    )
+
+    posterior = Posterior(Normal(), Prior(kernels, bandwidth), Rows.of(x, scale))
+    np.testing.assert_allclose(posterior.mean, (share * exact.mean()).sum(axis=0), atol=1e-5)
+    below = (share * exact.cdf(limit)).sum(axis=0)
+    np.testing.assert_allclose(posterior.prob_below(limit), below, atol=1e-3)
+    for level, end in zip([0.025, 0.975], posterior.interval(), strict=True):
+        np.testing.assert_allclose((share * exact.cdf(end)).sum(axis=0), level, atol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["normal", "normal-scales", "poisson-exposures", "t"])
+def test_the_smooth_prior_is_about_the_widest_within_two_units(name):
+    case = CASES[name]
+    x, known, _ = case.draw(1000)
+    model = case.fit(x, known)
+    bandwidth = model._to_record()["prior"]["bandwidth"]
+    for factor, affordable in [(1.0, True), (1.15, False)]:
+        family = Blurred(model.family_, factor * bandwidth, None)
+        refit = solve(family, Rows.of(x, known), Settings(), 1e-3)
+        assert (model.log_likelihood_ - refit.log_likelihood < 2.01) == affordable
+
+
 @pytest.mark.parametrize("name", ["t", "poisson-exposures", "binomial", "gamma"])
-@pytest.mark.parametrize("sharpness", [0.3, 3, 15])
+@pytest.mark.parametrize("sharpness", [0.1, 0.3, 3, 15])
 def test_a_blurred_density_is_the_integral_over_its_kernel(name, sharpness):
     case = CASES[name]
     family = FAMILIES[case.family](**case.constants)

@@ -7,7 +7,8 @@ import numpy as np
 from mixtura.arrays import Floats
 from mixtura.estimators.mixing_input import check_known, make_family, make_settings
 from mixtura.families import FAMILIES, Family
-from mixtura.mixing.afterthoughts import Afterthoughts
+from mixtura.mixing.certificate import Certificate
+from mixtura.mixing.deferred import Deferred
 from mixtura.mixing.findings import Finding
 from mixtura.mixing.gradient import Curve
 from mixtura.mixing.rows import Atoms
@@ -27,7 +28,7 @@ _FACTS: dict[str, type] = {
 
 
 def to_record(model: "NonparametricMixture") -> dict[str, Any]:
-    family, prior = model.family_, model._afterthoughts.prior()
+    family, prior = model.family_, model._prior.get()
     if FAMILIES.get(family.name) is not type(family):
         raise ValueError(
             f"The family {type(family).__name__} cannot be saved, as it has no name to be found "
@@ -38,15 +39,16 @@ def to_record(model: "NonparametricMixture") -> dict[str, Any]:
         parameters[family.constant] = getattr(family, family.constant)
     if isinstance(parameters["random_state"], np.random.Generator | np.random.RandomState):
         parameters["random_state"] = None
+    theta, height = model.optimality_curve()
     return {
         "parameters": {name: np.asarray(value).tolist() for name, value in parameters.items()},
         **_plain(model._atoms),
         **{name: getattr(model, f"{name}_") for name in _FACTS},
         "known": {"common": model.known_, **_plain(model._typical_known)},
         "prior": {"bandwidth": prior.bandwidth, "null": prior.null, **_plain(prior.atoms)},
-        "curve": {"theta": model._curve.theta.tolist(), "height": model._curve.height.tolist()},
+        "curve": {"theta": theta.tolist(), "height": height.tolist()},
         "findings": {
-            "model": [finding._asdict() for finding in model._afterthoughts.findings()],
+            "model": [finding._asdict() for finding in model._checks.get()],
             "fit": [finding._asdict() for finding in model._findings],
         },
     }
@@ -67,8 +69,10 @@ def _restore(model: "NonparametricMixture", record: dict[str, Any]) -> None:
     family = model.family_ = make_family(model.get_params())
     make_settings(model.get_params(), family)
     model.support_, model.weights_ = _atoms(record, family)
-    for name, kind in _FACTS.items():
-        setattr(model, f"{name}_", _value(record, name, kind))
+    facts = {name: _value(record, name, kind) for name, kind in _FACTS.items()}
+    gap = facts.pop("optimality_gap")
+    for name, value in facts.items():
+        setattr(model, f"{name}_", value)
     model.n_features_in_ = 1
 
     known, prior, curve = record["known"], record["prior"], record["curve"]
@@ -76,7 +80,9 @@ def _restore(model: "NonparametricMixture", record: dict[str, Any]) -> None:
     model._typical_known = _atoms(known)
     check_known(family, model._typical_known.support, len(model._typical_known.support))
     check_known(family, 1.0 if model.known_ is None else model.known_, 1)
-    model._curve = Curve(*_columns(curve, "theta", "height"))
+    model._certificate = Deferred.known(
+        Certificate(gap, Curve(*_columns(curve, "theta", "height")))
+    )
     bandwidth = _value(prior, "bandwidth", float)
     if bandwidth < 0:
         raise ValueError("the prior's bandwidth is negative")
@@ -88,9 +94,8 @@ def _restore(model: "NonparametricMixture", record: dict[str, Any]) -> None:
         ]
         for found in (record["findings"]["model"], record["findings"]["fit"])
     )
-    model._afterthoughts = Afterthoughts(
-        None, Prior(_atoms(prior, family), bandwidth, null), of_model
-    )
+    model._prior = Deferred.known(Prior(_atoms(prior, family), bandwidth, null))
+    model._checks = Deferred.known(of_model)
 
 
 def _plain(atoms: Atoms) -> dict[str, Any]:

@@ -19,13 +19,12 @@ from mixtura.estimators.mixing_presentation import MixingPresentation
 from mixtura.estimators.mixing_record import restore, to_record
 from mixtura.families import Family
 from mixtura.mixing import marginal
-from mixtura.mixing.afterthoughts import Afterthoughts
-from mixtura.mixing.findings import Finding, dependence, shortfall
+from mixtura.mixing.certificate import log_likelihood
+from mixtura.mixing.deferred import Deferred
+from mixtura.mixing.findings import Finding, dependence, model_findings, shortfall
 from mixtura.mixing.methods import estimate
-from mixtura.mixing.npmle import log_likelihood
 from mixtura.mixing.posterior import Posterior
-from mixtura.mixing.smoothing import Prior
-from mixtura.mixing.tiling import log_mixture
+from mixtura.mixing.smoothing import Prior, smooth_prior
 
 
 class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, BaseEstimator):
@@ -104,12 +103,15 @@ class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, Ba
         data, name = sources.training_data(family, X, given, {"scale": self.scale})
         fit, rows = estimate(family, data.rows, settings), data.sample
 
-        self.family_, (self.support_, self.weights_) = family, fit.atoms
-        self.log_likelihood_, self.optimality_gap_ = fit.log_likelihood, fit.gap
+        self.family_, (self.support_, self.weights_) = family, map(np.copy, fit.atoms)
+        self.log_likelihood_, self._certificate = fit.log_likelihood, fit.certificate
         self.converged_, self.n_iter_ = fit.converged, fit.n_iter
         self.n_rows_, self.total_weight_, self.known_ = data.n_rows, data.total_weight, data.known
-        self._typical_known, self._curve = marginal.typical_known(rows), fit.curve
-        self._afterthoughts = Afterthoughts((family, fit.cells, settings))
+        self._typical_known, sketch = marginal.typical_known(rows), fit.sketch
+        # Refits begin at the fit if it explains every row, as only a free NPMLE is sure to.
+        start = fit.atoms if settings.method == "npmle" and settings.support is None else None
+        self._prior = Deferred(lambda: smooth_prior(family, sketch.get(), settings, start))
+        self._checks = Deferred(lambda: model_findings(family, sketch.get(), settings, start))
         self._findings = [*shortfall(fit, settings), *dependence(family, rows, fit.atoms)]
         self._null, self.n_features_in_ = settings.null, 1
         self.__dict__.pop("feature_names_in_", None)
@@ -118,6 +120,11 @@ class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, Ba
         if not fit.converged:
             warnings.warn(self._findings[0].text, ConvergenceWarning, stacklevel=2)
         return self
+
+    @property
+    def optimality_gap_(self) -> float:
+        check_is_fitted(self)
+        return self._certificate.get().gap
 
     def posterior(
         self, X: ArrayLike, smooth: bool = True, sample_weight: ArrayLike | None = None,
@@ -128,14 +135,14 @@ class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, Ba
         `sample_weight` concerns only the s-values."""
         check.check_switch("smooth", smooth)
         rows = self._rows(X, scale, exposure, trials, sample_weight).copy()
-        prior = self._afterthoughts.prior() if smooth else Prior(self._atoms, 0.0, self._null)
+        prior = self._prior.get() if smooth else Prior(self._atoms, 0.0, self._null)
         return Posterior(self.family_, prior, rows)
 
     def score_samples(
         self, X: ArrayLike, *, scale: Known = None, exposure: Known = None, trials: Known = None
     ) -> Floats:
         """log f_G(x), shape (n,)."""
-        scores: Floats = self._each_row(log_mixture, X, scale, exposure, trials)
+        scores: Floats = self._each_row(marginal.log_pdf, X, scale, exposure, trials)
         return scores
 
     def score(
@@ -208,12 +215,13 @@ class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, Ba
     def optimality_curve(self) -> tuple[Floats, Floats]:
         """θ and D(θ) of the fitted rows, wherever D could peak."""
         check_is_fitted(self)
-        return self._curve.theta.copy(), self._curve.height.copy()
+        theta, height = self._certificate.get().curve
+        return theta.copy(), height.copy()
 
     def findings(self) -> list[Finding]:
         """What checks of the model against the data show, as (kind, text, warning)."""
         check_is_fitted(self)
-        return [*self._afterthoughts.findings(), *self._findings]
+        return [*self._checks.get(), *self._findings]
 
     def _to_record(self) -> dict[str, Any]:
         check_is_fitted(self)

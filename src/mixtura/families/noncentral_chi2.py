@@ -10,6 +10,7 @@ from scipy.special import chndtr, hyp0f1, ive
 
 from mixtura.arrays import Bools, Floats
 from mixtura.families.base import Family, register
+from mixtura.kernels.polynomials import piecewise
 
 _MAX_DF = 2000  # beyond it, neither form in `_bessel_term` stays within floating point
 _TABLE_END = 20.0
@@ -75,15 +76,5 @@ def _bessel_term(half: float) -> Callable[[Floats], Floats]:
     ]
     cubics = CubicSpline(np.arange(len(knots)), values).c
     cubics[:2, -1] = 0.0  # the function tends to a straight line, which the last piece extends
-
-    def evaluate(r: Floats) -> Floats:
-        offset = np.log1p(r) * _KNOTS_PER_UNIT
-        piece = np.minimum(offset, cubics.shape[1] - 1).astype(np.intp)
-        offset -= piece
-        result: Floats = cubics[0].take(piece)
-        for coefficients in cubics[1:]:
-            result *= offset
-            result += coefficients.take(piece)
-        return result
-
-    return evaluate
+    powers = np.ascontiguousarray(cubics[::-1].T)
+    return lambda r: piecewise(powers, np.log1p(r) * _KNOTS_PER_UNIT)

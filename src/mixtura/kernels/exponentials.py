@@ -4,9 +4,10 @@ import math
 
 from mixtura.arrays import Floats
 from mixtura.kernels.compiler import kernel
-from mixtura.kernels.lanes import WIDE, exp, if_above, load, log, store
+from mixtura.kernels.lanes import WIDE, exp, if_above, load, log, repeat, store
 
 _CEILING = 300.0  # leaves room to square the result
+_LOWEST = -1e300  # stands for a term so far from its atom that the square overflowed
 
 
 @kernel
@@ -20,6 +21,38 @@ def exponentiate(table: Floats, shift: Floats) -> None:
             store(table, j, i, exp(if_above(power, _CEILING, _CEILING, power)))
         for i in range(whole, n):
             table[j, i] = math.exp(min(table[j, i] - shift[0, i], _CEILING))
+
+
+@kernel
+def normalize_columns(table: Floats, offsets: Floats, sums: Floats) -> None:
+    """With tⱼ = exp(table[j, i] + offsets[j]): table[j, i] ← tⱼ / Σt, and sums[0, i] ← log Σt."""
+    n_lines, n = table.shape
+    whole = n - n % WIDE
+    for i in range(0, whole, WIDE):
+        top, total = repeat(_LOWEST, WIDE), repeat(0.0, WIDE)
+        for j in range(n_lines):
+            term = load(table, j, i, WIDE) + offsets[j]
+            store(table, j, i, if_above(_LOWEST, term, _LOWEST, term))
+            top = if_above(term, top, term, top)
+        for j in range(n_lines):
+            term = exp(load(table, j, i, WIDE) - top)
+            store(table, j, i, term)
+            total += term
+        store(sums, 0, i, top + log(total))
+        total = 1.0 / total
+        for j in range(n_lines):
+            store(table, j, i, load(table, j, i, WIDE) * total)
+    for i in range(whole, n):
+        highest, added = _LOWEST, 0.0
+        for j in range(n_lines):
+            table[j, i] = max(table[j, i] + offsets[j], _LOWEST)
+            highest = max(highest, table[j, i])
+        for j in range(n_lines):
+            table[j, i] = math.exp(table[j, i] - highest)
+            added += table[j, i]
+        sums[0, i] = highest + math.log(added)
+        for j in range(n_lines):
+            table[j, i] /= added
 
 
 @kernel

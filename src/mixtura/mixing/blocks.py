@@ -1,12 +1,13 @@
 """Sorted rows, split where they lie out of each other's reach (Wang and Witten's equation 9)."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.families import Family
+from mixtura.mixing.interpolation import tabulated
 from mixtura.mixing.rows import Rows, is_constant
 
 _KNOWN_GROUPS = 32
@@ -80,6 +81,10 @@ class Block:
 
     def probability(self, ends: Floats, theta: Floats) -> Floats:
         """The mean over rows of P(estimate ≤ end | θ), of shape (ends, θ)."""
+        spread = min(self.family.spread(known).min() for _, known, _ in self._known_groups)
+        return tabulated(partial(self._probability, ends), self.family, theta, spread)
+
+    def _probability(self, ends: Floats, theta: Floats) -> Floats:
         result = np.zeros((len(ends), len(theta)))
         for share, known, shares in self._known_groups:
             centre = np.array(known @ shares)

@@ -10,7 +10,7 @@ merge by being summarised together, which is how blocks of rows are combined.
 """
 
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from mixtura.data.threads import map_in_order
 from mixtura.families import Family
 from mixtura.kernels.chebyshev import add_moments
 from mixtura.kernels.compiler import frozen
+from mixtura.mixing.interpolation import chebyshev_coefficients, chebyshev_nodes
 from mixtura.mixing.rows import Rows, is_constant, run_starts
 from mixtura.mixing.streams import Stream
 
@@ -33,14 +34,12 @@ class Mesh(NamedTuple):
     width: float
     """Along the estimate, in spreads."""
     along: int
-    height: float
+    height: float = 1.0
     """Along `known`, in doublings."""
-    across: int
+    across: int = 1
 
 
-FINE = Mesh(1.0, 18, 0.25, 11)
-COARSE = Mesh(1.0, 8, 0.25, 4)
-_POOLS, _POOLS_BY_KNOWN = Mesh(2**-12, 1, 1.0, 1), Mesh(2**-8, 1, 2**-5, 1)
+_POOLS, _POOLS_BY_KNOWN = Mesh(2**-12, 1), Mesh(2**-8, 1, 2**-5)
 
 
 @dataclass(frozen=True)
@@ -62,9 +61,9 @@ class Cells:
         along, across = self.shape
         weight = np.abs(self.patches.weight[first : first + values.shape[-1] : along * across])
         values = values.reshape(*values.shape[:-1], -1, along, across)
-        tail = _tail(_coefficients(along)[-4:] @ values)
+        tail = _tail(chebyshev_coefficients(along)[-4:] @ values)
         if across > 1:
-            tail += _tail(_coefficients(across)[-4:] @ values.swapaxes(-1, -2))
+            tail += _tail(chebyshev_coefficients(across)[-4:] @ values.swapaxes(-1, -2))
         return np.asarray(tail @ weight)
 
 
@@ -75,7 +74,7 @@ def _tail(coefficients: Floats) -> Floats:
     return np.asarray(8 * last * np.minimum(last / (before + 1e-300), 1.0))
 
 
-def summarize(family: Family, rows: Rows | Stream, mesh: Mesh = FINE) -> Cells:
+def summarize(family: Family, rows: Rows | Stream, mesh: Mesh) -> Cells:
     """Reduce blocks of rows on all threads, then merge the blocks."""
     if isinstance(rows, Stream):
         # A cell that holds nodes must end as a patch, or its error would go unbounded.
@@ -141,10 +140,12 @@ def _reduce(family: Family, rows: Rows, mesh: Mesh, crowd: float = 1.5) -> Cells
 
     centre, radius, known_centre, known_radius = boxes.T[:, :, None, None]
     estimates, known = np.broadcast_arrays(
-        centre + radius * _nodes(shape[0])[:, None], known_centre + known_radius * _nodes(shape[1])
+        centre + radius * chebyshev_nodes(shape[0])[:, None],
+        known_centre + known_radius * chebyshev_nodes(shape[1]),
     )
     x, known = family.observation(estimates, known).ravel(), known.ravel()
-    nodes = Rows(x, known, (_coefficients(shape[0]).T @ moments @ _coefficients(shape[1])).ravel())
+    weights = chebyshev_coefficients(shape[0]).T @ moments @ chebyshev_coefficients(shape[1])
+    nodes = Rows(x, known, weights.ravel())
     patches = Rows(x, known, np.repeat(moments[:, 0, 0], shape[0] * shape[1]))
     return Cells(Rows.join([rows[np.repeat(~crowded, sizes)], nodes]), patches, shape)
 
@@ -179,19 +180,3 @@ def _box(values: Floats, starts: Ints) -> tuple[Floats, Floats]:
         return values[starts], np.zeros(len(starts))
     low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
     return low + (high - low) / 2, (high - low) / 2
-
-
-def _angles(count: int) -> Floats:
-    return np.pi * (np.arange(count, 0, -1) - 0.5) / count
-
-
-def _nodes(count: int) -> Floats:
-    return np.cos(_angles(count))
-
-
-@cache
-def _coefficients(count: int) -> Floats:
-    """The matrix from values at the nodes to the Chebyshev coefficients of their interpolant."""
-    matrix: Floats = 2 / count * np.cos(np.outer(np.arange(count), _angles(count)))
-    matrix[0] /= 2
-    return matrix

@@ -13,7 +13,8 @@ from mixtura.mixing.rows import Atoms, Rows
 from mixtura.mixing.settings import Settings
 from mixtura.mixing.tiling import even_runs
 from mixtura.solvers.banded import Banded, Tile, banded_least_squares
-from mixtura.solvers.dense import Solution, least_maximum, least_squares
+from mixtura.solvers.dense import least_maximum, least_squares
+from mixtura.solvers.solution import Solution
 
 _TILE_POINTS = 96
 _HEAVY_TAIL_HORIZON = 50.0  # spreads
@@ -68,6 +69,4 @@ def _solve_banded(
         tiles.append(Tile(slice(first_row, first_row + len(target)), window, part.T))
         targets.append(target)
         first_row += len(target)
-    windows, entries = [tile.columns for tile in tiles], sum(tile.values.size for tile in tiles)
-    design = Banded((first_row, len(theta)), windows, tiles.__getitem__, entries)
-    return banded_least_squares(design, np.concatenate(targets))
+    return banded_least_squares(Banded.of(tiles, len(theta)), np.concatenate(targets))

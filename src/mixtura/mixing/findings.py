@@ -28,16 +28,18 @@ class Finding(NamedTuple):
     warning: bool
 
 
-def model_findings(family: Family, rows: Rows, settings: Settings) -> list[Finding]:
+def model_findings(
+    family: Family, rows: Rows, settings: Settings, start: Atoms | None
+) -> list[Finding]:
     """The findings that need only the nodes. They judge the model, so they use the NPMLE."""
-    atoms, best = _npmle(family, rows, settings)
+    atoms, best = _npmle(family, rows, settings, start)
     found = [_common_value(family, rows, best)]
     noise = _narrower(family, rows, atoms)
     if noise is None and family.known == "scale":
         if is_constant(rows.known):
             noise = _wide_bulk(family, rows, atoms, settings.null)
         else:
-            noise = _wider(family, rows, settings, best)
+            noise = _wider(family, rows, settings, atoms, best)
     return [*found, noise] if noise else found
 
 
@@ -47,9 +49,10 @@ def shortfall(fit: Fit, settings: Settings) -> list[Finding]:
     if settings.method != "npmle":
         text = f"The {settings.method} method stopped short of its optimum; use the npmle method."
     else:
+        gap = fit.certificate.get().gap
         remedy = "raise max_iter" if fit.n_iter >= settings.max_iter else "accept a larger tol"
         text = (
-            f"The fit stopped after {fit.n_iter} rounds with up to {fit.gap:.3g} in "
+            f"The fit stopped after {fit.n_iter} rounds with up to {gap:.3g} in "
             f"log-likelihood still to gain; {remedy}."
         )
     return [Finding("convergence", text, True)]
@@ -81,10 +84,12 @@ def dependence(family: Family, rows: Rows, atoms: Atoms) -> list[Finding]:
     return [Finding("dependence", text, True)]
 
 
-def _npmle(family: Family, rows: Rows, settings: Settings) -> tuple[Atoms, float]:
+def _npmle(
+    family: Family, rows: Rows, settings: Settings, start: Atoms | None, goal: float | None = None
+) -> tuple[Atoms, float]:
     free = replace(settings, support=None, null=None)
-    search, summit = solve(family, rows, free, max(0.01, 1e-8 * float(rows.weight.sum())))
-    return summit.point.atoms, summit.point.value + search.likelihood.offset
+    summit = solve(family, rows, free, max(0.01, 1e-8 * rows.total_weight), start, goal)
+    return summit.point.atoms, summit.log_likelihood
 
 
 def _common_value(family: Family, rows: Rows, best: float) -> Finding:
@@ -128,7 +133,7 @@ def _narrower(family: Family, rows: Rows, atoms: Atoms) -> Finding | None:
 
     for_each_tile(family, rows, atoms.support, work)
     change = np.expm1(np.minimum(blurred - log_mixture(family, rows, atoms), 9)) * 2 / _NUDGE**2
-    total, n = float(rows.weight @ change), float(rows.weight.sum())
+    total, n = float(rows.weight @ change), rows.total_weight
     error = math.sqrt(max(float(rows.weight @ change**2), 0.0))
     if total > -_SIGNIFICANT * error - 2 * len(atoms.support) or total > -0.03 * n:
         return None
@@ -141,11 +146,14 @@ def _narrower(family: Family, rows: Rows, atoms: Atoms) -> Finding | None:
     return Finding("noise-narrower", text, True)
 
 
-def _wider(family: Family, rows: Rows, settings: Settings, best: float) -> Finding | None:
+def _wider(
+    family: Family, rows: Rows, settings: Settings, atoms: Atoms, best: float
+) -> Finding | None:
     """Where scales differ, effects cannot imitate noise that grows with the scale."""
     factor, highest = 1.0, best
     while factor < 8:
-        value = _npmle(family, Rows(rows.x, rows.known * factor * 1.1, rows.weight), settings)[1]
+        wider = Rows(rows.x, rows.known * factor * 1.1, rows.weight)
+        atoms, value = _npmle(family, wider, settings, atoms, goal=highest)
         if value <= highest:
             break
         factor, highest = factor * 1.1, value
@@ -161,7 +169,7 @@ def _wider(family: Family, rows: Rows, settings: Settings, best: float) -> Findi
 
 def _wide_bulk(family: Family, rows: Rows, atoms: Atoms, null: float | None) -> Finding | None:
     """With one scale, wide noise shows only as one bell that is too wide in its very middle."""
-    scale, n = float(rows.known[0]), float(rows.weight.sum())
+    scale, n = float(rows.known[0]), rows.total_weight
     median = atoms.support[np.cumsum(atoms.weights).searchsorted(0.5)]
     grid = Rows.of(median + scale * np.linspace(-12, 12, 481), scale)
 

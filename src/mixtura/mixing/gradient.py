@@ -59,13 +59,12 @@ class Search:
         self.likelihood, self.free = likelihood, support is None
         self.grid = SearchGrid(likelihood.family, likelihood.rows)
         self._theta = self._beside_null(self.grid.theta) if support is None else support
-        self._columns = likelihood.scan(self._theta) if self.free else likelihood.at(self._theta)
+        self._columns = (
+            likelihood.scan(self._theta, rough=True) if self.free else likelihood.at(self._theta)
+        )
 
     def curve(self, density: Floats) -> Curve:
         return Curve(self._theta, self.likelihood.gradient(self._columns, density))
-
-    def curve_at(self, theta: Floats, density: Floats) -> Curve:
-        return Curve(theta, self.likelihood.gradient(self.likelihood.at(theta), density))
 
     def rough_peaks(self, density: Floats) -> Floats:
         """Where D may be positive, judged from the grid alone at the cost of one product."""
@@ -78,13 +77,18 @@ class Search:
         likelihood, curve = self.likelihood, self.curve(density)
         if not self.free:
             return curve
+        if likelihood.has_far_field:
+            curve = curve._replace(
+                height=likelihood.gradient(likelihood.scan(curve.theta), density)
+            )
         theta = np.append(self._contenders(curve), support)
         for offsets in _ZOOMS:
             theta = theta[:, None] + self.grid.resolution(theta)[:, None] * offsets
             theta = np.unique(self._beside_null(np.clip(theta, *likelihood.family.bounds)))
             curve = curve.joined(Curve(theta, likelihood.gradient(likelihood.scan(theta), density)))
             theta = self._contenders(curve)
-        return self.curve_at(np.union1d(theta, support), density)
+        theta = np.union1d(theta, support)
+        return Curve(theta, likelihood.gradient(likelihood.at(theta), density))
 
     def _contenders(self, curve: Curve) -> Floats:
         theta, height = curve.peaks()

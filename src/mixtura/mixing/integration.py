@@ -8,6 +8,7 @@ from mixtura.arrays import Floats
 from mixtura.families import Family
 from mixtura.mixing.lattice import cover
 from mixtura.mixing.rows import Rows
+from mixtura.mixing.tiling import normalize
 
 KERNEL_TAILS = 7.0  # standard deviations
 SHARPEST_SHARED = 12.0
@@ -50,6 +51,21 @@ def own_points(
         np.maximum(low - middle, -radius), np.minimum(high - middle, radius), count
     )
     return middle + offset, step
+
+
+def gauss_rules(position: Floats, log_weights: Floats) -> tuple[Floats, Floats]:
+    """Three nodes and their log-weights (groups, 3) that match five moments of each column.
+
+    The nodes are the eigenvalues of multiplication by the position, among the quadratics.
+    """
+    shares = log_weights.copy()
+    log_totals = normalize(shares)
+    width = position[-1] - position[0] + 1e-300
+    u = ((position - position[0]) / width).T[:, :, None]
+    basis = np.linalg.qr(np.sqrt(shares.T)[:, :, None] * u ** np.arange(3))[0]
+    nodes, vectors = np.linalg.eigh(basis.mT @ (u * basis))
+    weights = np.log(np.square(vectors[:, 0]) + 1e-300) + log_totals[:, None]
+    return position[0, :, None] + width[:, None] * nodes, weights
 
 
 def _midpoints(low: Floats, high: Floats, count: int) -> tuple[Floats, Floats]:

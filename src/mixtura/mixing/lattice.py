@@ -1,20 +1,15 @@
 """Points that cover the neighbourhood of every row, and nothing else."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from mixtura.arrays import Floats, Ints
+from mixtura.arrays import Floats
 from mixtura.families import Family
 from mixtura.mixing.rows import Atoms, Rows, sums_by
 
 _STEPS_PER_SPREAD = 6  # at least; steps are powers of two, so that the lattices of all rows nest
 _REACH = 1.5  # spreads: farther out a likelihood is convex, and a sum of convex terms has no peak
-_STENCIL = 12
-_NEIGHBOURS = np.arange(_STENCIL)[:, None]
-_BARYCENTRIC = np.array([[(-1) ** k * math.comb(_STENCIL - 1, k)] for k in range(_STENCIL)])
 
 
 def cover(centres: Floats, radius: float, step: float) -> Floats:
@@ -26,48 +21,8 @@ def cover(centres: Floats, radius: float, step: float) -> Floats:
     return np.repeat(nearest + count, fresh) - back
 
 
-def _step(spread: Floats) -> Floats:
+def lattice_step(spread: Floats) -> Floats:
     return np.asarray(np.exp2(np.floor(np.log2(spread / _STEPS_PER_SPREAD))))
-
-
-@dataclass(frozen=True)
-class Stencils:
-    """Lagrange interpolation from a lattice `theta` to many more points."""
-
-    theta: Floats
-    index: Ints
-    """The neighbours of each point in the lattice, (12, points)."""
-    factors: Floats
-
-    @classmethod
-    def of(cls, family: Family, position: Floats, spread: float) -> "Stencils | None":
-        """For functions as smooth as `spread`, or None if that would save little."""
-        low, high = family.span
-        step = float(_step(np.array(min(spread, (high - low) / 4))))
-        offset = position / step
-        first = np.floor(offset) - (_STENCIL // 2 - 1)
-        first = np.clip(first, np.ceil(low / step), np.floor(high / step) - (_STENCIL - 1))
-        lattice = np.unique(np.unique(first) + _NEIGHBOURS)
-        if 2 * len(lattice) > len(position) or np.abs(offset).max() > 1e15:
-            return None
-        distance = offset - first - _NEIGHBOURS
-        factors = _BARYCENTRIC / np.where(distance == 0, 1e-100, distance)
-        index = lattice.searchsorted(first) + _NEIGHBOURS
-        return cls(family.theta_at(step * lattice), index, factors / factors.sum(axis=0))
-
-    def times(self, table: Floats) -> Any:
-        """The interpolated table, as far as `@ vector` can tell."""
-        return _Interpolated(self, table)
-
-
-@dataclass(frozen=True)
-class _Interpolated:
-    stencils: Stencils
-    table: Floats
-
-    def __matmul__(self, vector: Floats) -> Floats:
-        neighbours = (self.table @ vector)[self.stencils.index]
-        return np.asarray(np.einsum("kp,kp->p", neighbours, self.stencils.factors))
 
 
 class SearchGrid:
@@ -78,7 +33,7 @@ class SearchGrid:
         self._position = np.clip(family.position(rows.x, rows.known), *family.span)
         self._weight = rows.weight
         self._spread = family.spread(rows.known)
-        self._step = _step(self._spread)
+        self._step = lattice_step(self._spread)
 
         points, spreads = [], []
         for step in np.unique(self._step):

@@ -1,10 +1,18 @@
-"""The likelihood of fixed rows, as a matrix with one column for each value of θ."""
+"""The likelihood of fixed rows, as a matrix with one column for each value of θ.
+
+A row has next to no likelihood at a θ many spreads away, so the matrix is held as a band of tiles.
+Heavy tails have no such band, but their far entries are too small to matter to a Newton step and
+too smooth to need more than a few points in a search.
+"""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.families import Family
-from mixtura.mixing.lattice import Stencils
+from mixtura.mixing.interpolation import Expansion, Interpolated, Stencils, Thinning
 from mixtura.mixing.rows import Atoms, Rows
 from mixtura.mixing.tiling import Tiling, for_each_tile, log_table, scaled_exp
 from mixtura.solvers.banded import Banded, Tile
@@ -13,6 +21,7 @@ NULL_PSEUDO_COUNT = 9.0
 """Imaginary rows known to be null. They settle in the null's favour what the data cannot."""
 
 _WORTH_INTERPOLATING = 64  # rows
+_NEAR = 12.0  # spreads
 _TINY = 1e-140  # its inverse square is still finite
 
 
@@ -30,6 +39,11 @@ class Likelihood:
         self.rows = rows = rows[self._tiling.order]
         self._parts = [rows[run] for run in self._tiling.runs]
         self._spreads = np.array([family.spread(part.known).min() for part in self._parts])
+        crowded = np.array([len(part) >= _WORTH_INTERPOLATING for part in self._parts])
+        self._imprecise = crowded & (self._spreads > 2 * self._spreads.min())
+        self.has_far_field = family.horizon == np.inf and self._tiling.extents is not None
+        """Whether a rough scan is any less exact than another."""
+        self._core = min(0.65 * family.horizon, _NEAR) if support is None else family.horizon
         self._peak = _peak(family, rows, support)
         self.weight = np.append(rows.weight, [] if null is None else NULL_PSEUDO_COUNT)
         self.total = float(self.weight.sum())
@@ -40,47 +54,60 @@ class Likelihood:
         """The columns for sorted θ (m,), or for groups (m, k) whose first members are sorted."""
         groups = theta.reshape(len(theta), -1)
         k, theta = groups.shape[1], theta.ravel()
-        windows = [slice(w.start * k, w.stop * k) for w in self._windows(groups[:, 0])]
-        return self._matrix(theta, windows, [None] * len(windows))
+        windows, cores = (
+            [slice(w.start * k, w.stop * k) for w in self._windows(groups[:, 0], horizon)]
+            for horizon in (self.family.horizon, self._core)
+        )
+        matrix = self._matrix(len(theta), windows, [(theta[window], []) for window in windows])
+        return replace(matrix, cores=cores)
 
-    def scan(self, theta: Floats) -> Banded:
-        """Columns for many sorted θ, good for `gradient` only.
+    def scan(self, theta: Floats, rough: bool = False) -> Banded:
+        """Columns for many sorted θ, good for `gradient` only; if `rough`, to about four digits.
 
         Precise rows make a grid far finer than imprecise rows need, so those are interpolated.
         """
-        windows = self._windows(theta)
-        stencils: list[Stencils | None] = [None] * len(windows)
-        if self._spreads.max() > 2 * self._spreads.min():
-            position = self.family.stabilize(theta)
-            for index, spread in enumerate(self._spreads):
-                if len(self._parts[index]) >= _WORTH_INTERPOLATING:
-                    stencils[index] = Stencils.of(self.family, position[windows[index]], spread)
-        return self._matrix(theta, windows, stencils)
+        windows, extents = self._windows(theta, self.family.horizon), self._tiling.extents
+        position, sources = self.family.stabilize(theta), []
+        for index, window in enumerate(windows):
+            points, places, expansions = theta[window], position[window], list[Expansion]()
+            if extents is not None and index < len(self._parts):
+                low, high, spread = (values[index] for values in extents)
+                if rough and self.has_far_field:
+                    thinning = Thinning.of(places, low, high, _NEAR * spread)
+                    points, places = points[thinning.kept], places[thinning.kept]
+                    expansions.append(thinning.expand)
+                if self._imprecise[index] and (
+                    stencils := Stencils.of(self.family, places, self._spreads[index])
+                ):
+                    points, expansions = stencils.theta, [stencils.expand, *expansions]
+            sources.append((points, expansions))
+        return self._matrix(len(theta), windows, sources)
 
-    def _windows(self, theta: Floats) -> list[slice]:
-        windows = self._tiling.windows(self.family, theta)
+    def _windows(self, theta: Floats, horizon: float) -> list[slice]:
+        windows = self._tiling.windows(self.family, theta, horizon)
         if self.null is not None:
             first = min(int(theta.searchsorted(self.null)), len(theta) - 1)
             windows.append(slice(first, first + 1))
         return windows
 
     def _matrix(
-        self, theta: Floats, windows: list[slice], stencils: list[Stencils | None]
+        self, n_columns: int, windows: list[slice], sources: list[tuple[Floats, list[Expansion]]]
     ) -> Banded:
+        """Each tile's source is the θ at which it is computed, and how it expands to its window."""
         runs, n = self._tiling.runs, len(self.rows)
-        points = [
-            theta[w] if s is None else s.theta for w, s in zip(windows, stencils, strict=True)
-        ]
 
         def tile(index: int) -> Tile:
+            theta, expansions = sources[index]
             if index == len(runs):
-                return Tile(slice(n, n + 1), windows[-1], 1.0 * (points[-1][:, None] == self.null))
-            table = log_table(self.family, self._parts[index], points[index][:, None])
-            table, stencil = scaled_exp(table, self._peak[runs[index]]), stencils[index]
-            return Tile(runs[index], windows[index], stencil.times(table) if stencil else table)
+                return Tile(slice(n, n + 1), windows[-1], 1.0 * (theta[:, None] == self.null))
+            table = log_table(self.family, self._parts[index], theta[:, None])
+            values: Any = scaled_exp(table, self._peak[runs[index]])
+            if expansions:
+                values = Interpolated(values, expansions)
+            return Tile(runs[index], windows[index], values)
 
-        entries = sum(len(p) * len(t) for p, t in zip(self._parts, points, strict=False))
-        return Banded.build((len(self.weight), len(theta)), windows, tile, entries)
+        entries = sum(len(part) * len(s[0]) for part, s in zip(self._parts, sources, strict=False))
+        return Banded.build((len(self.weight), n_columns), windows, tile, entries)
 
     def density(self, atoms: Atoms) -> Floats:
         """Σⱼ wⱼ Lᵢ(θⱼ) for each row."""

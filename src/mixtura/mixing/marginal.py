@@ -1,21 +1,30 @@
 """The distribution of x itself under a fitted mixing distribution."""
 
+from functools import partial
+
 import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.threads import map_in_order
 from mixtura.families import Family
 from mixtura.mixing.rows import Atoms, Rows
+from mixtura.mixing.shortcuts import for_all_rows
 from mixtura.mixing.tiling import for_each_tile, log_mixture, log_table, memberships, scaled_exp
 
 _TYPICAL_VALUES = 64
+
+
+def log_pdf(family: Family, rows: Rows, atoms: Atoms) -> Floats:
+    """log f_G(xᵢ)."""
+    found = for_all_rows(lambda some: log_mixture(family, some, atoms)[None], family, rows)
+    return np.asarray(found[0])
 
 
 def mixture_pdf(family: Family, rows: Rows, atoms: Atoms) -> Floats:
     """f_G(xᵢ), which is zero where the family cannot reach."""
     inside = np.isfinite(rows.x) & family.contains(rows.x, rows.known)
     result = np.zeros(len(rows))
-    result[inside] = np.exp(log_mixture(family, rows[inside], atoms))
+    result[inside] = np.exp(log_pdf(family, rows[inside], atoms))
     return result
 
 
@@ -26,13 +35,18 @@ def mixture_cdf(family: Family, rows: Rows, atoms: Atoms) -> Floats:
     rows = rows[finite]
     if family.discrete:
         rows = Rows(np.floor(np.maximum(rows.x, -1.0)), rows.known, rows.weight)
-    before = np.append(0.0, np.cumsum(atoms.weights))
+    found = for_all_rows(partial(_cdf, family, atoms), family, rows)
+    result[finite] = np.minimum(found[0], 1.0)
+    return result
+
+
+def _cdf(family: Family, atoms: Atoms, rows: Rows) -> Floats:
+    result, before = np.empty((1, len(rows))), np.append(0.0, np.cumsum(atoms.weights))
 
     def work(index: Ints | slice, window: slice) -> None:
         part = rows[index]
         table = family.cdf(part.x, atoms.support[window, None], part.known)
-        inside = np.einsum("j,jn->n", atoms.weights[window], table)
-        result[finite[index]] = np.minimum(before[window.start] + inside, 1.0)
+        result[0, index] = before[window.start] + np.einsum("j,jn->n", atoms.weights[window], table)
 
     for_each_tile(family, rows, atoms.support, work)
     return result

@@ -1,160 +1,118 @@
-"""Each row's posterior as masses on a few dozen values of θ.
+"""The posteriors of a tile of rows, as masses on values of θ, and the questions they answer.
 
-A discrete prior supplies the values itself. A smooth one is laid on a lattice finer than both its
-kernel and the row's likelihood. Rows that share a lattice are much the cheaper; a row gets its own
-only if it is far more precise than the kernel, or lies beyond the shared lattice's ends.
+There are three kinds. Masses on atoms come from a discrete prior. Masses spread over the cells of
+a lattice come from a smooth one. Where that lattice is far finer than the rows' likelihoods, each
+group of cells is summed by a Gauss rule, and only the group that holds an answer is looked into.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
-from mixtura.arrays import Bools, Floats, Ints
-from mixtura.data.threads import map_in_order
-from mixtura.families import Family, Normal
-from mixtura.mixing.integration import KERNEL_TAILS, SHARPEST_SHARED, kernel_lattice, own_points
-from mixtura.mixing.rows import Atoms, Rows, is_constant
-from mixtura.mixing.smoothing import Prior
-from mixtura.mixing.tiling import even_runs, for_each_tile, log_mixture, log_table, normalize
-
-_BLOCK = 1 << 19
-_FAR = 4.5  # from the nearest kernel, in standard deviations of a row drawn from it
+from mixtura.arrays import Floats, Ints
+from mixtura.families import Family
+from mixtura.kernels.columns import locate_levels
 
 
 @dataclass(frozen=True)
 class Masses:
-    """The posteriors of n rows. Arrays of points have shape (m, 1) if shared, else (m, n)."""
+    """Arrays of points have shape (m, 1) if the n rows share them, else (m, n)."""
 
     theta: Floats
     mass: Floats
     """Shape (m, n). With `at_null`, each row's sums to one."""
     at_null: Floats
-    """Shape (n,)."""
-    position: Floats | None = None
-    """The middle of the cell over which each mass is spread; None for atoms."""
-    step: Floats | float = 0.0
+    """Shape (n,). No method below counts it."""
+
+    def total(self, values: Floats) -> Floats:
+        """Σⱼ values[j] · mass[j] for each row."""
+        return _dot(values, self.mass)
+
+    def beyond(self, limit: Floats, side: float) -> Floats:
+        """The mass above (side 1) or below (side −1) one limit, or each row's."""
+        return self.total(np.where(side * self.theta > side * limit, 1.0, 0.0))
+
+    def invert(self, level: Floats, widen: int) -> Floats:
+        """The θ at which the cumulative mass reaches each row's level, which is above zero.
+
+        With `widen` −1 or 1, one that lies right beside the lower or upper bound moves onto it.
+        """
+        return np.asarray(self.theta[_locate(self.mass, level)[0], 0])
 
 
-class _Points(NamedTuple):
-    """A prior as masses on sorted values of θ, (m,), for all rows to share."""
+@dataclass(frozen=True)
+class LatticeMasses(Masses):
+    family: Family
+    position: Floats
+    """The middle of the cell over which each mass is spread."""
+    step: Floats | float
 
-    theta: Floats
-    log_weights: Floats
-    position: Floats | None = None
-    step: float = 0.0
+    def beyond(self, limit: Floats, side: float) -> Floats:
+        with np.errstate(over="ignore"):
+            inside = side * (self.position - _border(self.family, limit)) / self.step
+        return self.total(np.clip(0.5 + inside, 0.0, 1.0))
 
-
-Visit = Callable[[Ints | slice, Masses], None]
-
-
-def for_each_posterior(
-    family: Family, prior: Prior, rows: Rows, steps_per_sd: float, visit: Visit
-) -> None:
-    """Call `visit(index of rows, their masses)` until all rows are done, on all threads."""
-    for block in even_runs(len(rows), _BLOCK):
-        within = _within(np.arange(block.start, block.stop), visit)
-        _visit_block(family, prior, rows[block], steps_per_sd, within)
-
-
-def _within(index: Ints, visit: Visit) -> Visit:
-    """A visit to a selection of the rows."""
-    return lambda part, masses: visit(index[part], masses)
+    def invert(self, level: Floats, widen: int) -> Floats:
+        line, remainder = _locate(self.mass, level)
+        mass, middle, step = (_pick(a, line) for a in (self.mass, self.position, self.step))
+        position = middle + (np.minimum(remainder / np.maximum(mass, 1e-300), 1.0) - 0.5) * step
+        if widen:  # θ may sit exactly on a bound, where a smooth prior has no mass
+            bound = self.family.span[widen > 0]
+            position = np.where(widen * (bound - position) < step / 2, bound, position)
+        return self.family.theta_at(position)
 
 
-def _visit_block(
-    family: Family, prior: Prior, rows: Rows, steps_per_sd: float, visit: Visit
-) -> None:
-    support, weights = prior.atoms
-    others = support != prior.null
-    if prior.bandwidth == 0 or not others.any():
-        # Where all is null, the table keeps one empty line.
-        theta = support[others] if others.any() else support
-        log_weights = np.log(weights[others]) if others.any() else np.full(1, -np.inf)
-        _visit_shared(family, prior, rows, _Points(theta, log_weights), visit)
-        return
+@dataclass(frozen=True)
+class GroupedMasses(Masses):
+    """Its points are the Gauss nodes of each group in turn."""
 
-    kernels = Atoms(family.stabilize(support[others]), weights[others])
-    sds, own = _plan(family, prior.bandwidth, kernels.support, rows)
-    for sd in np.unique(sds[~own]):
-        chosen = np.flatnonzero((sds == sd) & ~own)
-        position, step = kernel_lattice(family, kernels.support, prior.bandwidth, sd / steps_per_sd)
-        log_weights = _log_prior(family, kernels, prior.bandwidth, position) + math.log(step)
-        points = _Points(family.theta_at(position), log_weights, position, step)
-        _visit_shared(family, prior, rows[chosen], points, _within(chosen, visit))
+    family: Family
+    starts: Floats
+    """The position at which each group begins, (groups,)."""
+    look_into: Callable[[Ints, Floats], LatticeMasses]
+    """From a group for all rows (1,) or for each (n,), and each row's mass in it."""
 
-    def visit_own(index: Ints) -> None:
-        visit(index, _own_masses(family, prior, kernels, rows[index], steps_per_sd))
+    @cached_property
+    def _by_group(self) -> Floats:
+        return np.asarray(self.mass.reshape(len(self.starts), -1, self.mass.shape[1]).sum(axis=1))
 
-    index = np.flatnonzero(own)
-    map_in_order(visit_own, [index[run] for run in even_runs(len(index), 512)])
+    def beyond(self, limit: Floats, side: float) -> Floats:
+        group = self.starts[1:].searchsorted(np.atleast_1d(_border(self.family, limit)))
+        past = np.where(side * (np.arange(len(self.starts))[:, None] - group) > 0, 1.0, 0.0)
+        return _dot(past, self._by_group) + self._within(group).beyond(limit, side)
 
+    def invert(self, level: Floats, widen: int) -> Floats:
+        group, remainder = _locate(self._by_group, level)
+        return self._within(group).invert(remainder * (1 - 1e-13), widen)
 
-def _plan(family: Family, bandwidth: float, centres: Floats, rows: Rows) -> tuple[Floats, Bools]:
-    """Each row's posterior sd within one kernel, rounded, and whether it needs its own lattice."""
-    spread = family.spread(rows.known[:1] if is_constant(rows.known) else rows.known)
-    sharpness = np.hypot(1.0, bandwidth / spread)
-    halvings = np.ceil(2 * np.log2(sharpness) - 0.3) / 2
-    sds = np.broadcast_to(bandwidth / np.exp2(halvings), len(rows))
-    own = np.broadcast_to(bandwidth > SHARPEST_SHARED * spread, len(rows))
-    if family.horizon == math.inf:  # a heavy tail reaches the kernels from anywhere
-        return sds, own
-    position = family.position(rows.x, rows.known)
-    distance = np.abs(position - _nearest(centres, position))
-    return sds, own | (distance > _FAR * sharpness * spread)
+    def _within(self, group: Ints) -> LatticeMasses:
+        return self.look_into(group, self._by_group[group, np.arange(self.mass.shape[1])])
 
 
-def _nearest(centres: Floats, position: Floats) -> Floats:
-    return centres[((centres[1:] + centres[:-1]) / 2).searchsorted(position)]
+def _border(family: Family, limit: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return family.stabilize(np.clip(limit, *family.bounds))
 
 
-def _log_prior(family: Family, kernels: Atoms, bandwidth: float, position: Floats) -> Floats:
-    centres, weights = [kernels.support], [kernels.weights]
-    for end in filter(math.isfinite, family.span):
-        near = np.abs(kernels.support - end) < KERNEL_TAILS * bandwidth
-        centres.append(2 * end - kernels.support[near])
-        weights.append(kernels.weights[near])
-    support, weight = np.concatenate(centres), np.concatenate(weights)
-    order = np.argsort(support, kind="stable")
-    points = Rows.of(position.ravel(), bandwidth)
-    return log_mixture(Normal(), points, Atoms(support[order], weight[order])).reshape(
-        position.shape
+def _locate(mass: Floats, level: Floats) -> tuple[Ints, Floats]:
+    """The line in which each column's running sum reaches its level, and how far into it."""
+    state = np.zeros((3, len(level)))
+    state[0] = level
+    locate_levels(mass, state)
+    return np.minimum(state[1].astype(np.intp), len(mass) - 1), level - state[2]
+
+
+def _pick(values: Floats | float, line: Ints) -> Floats:
+    """Each row's entry in its own line of a table; what has no lines holds for them all."""
+    values = np.asarray(values)
+    if values.ndim < 2:
+        return values
+    return np.asarray(values[line, np.arange(values.shape[1])] if len(values) > 1 else values[0])
+
+
+def _dot(values: Floats, mass: Floats) -> Floats:
+    return np.asarray(
+        values[:, 0] @ mass if values.shape[1] == 1 else np.einsum("jn,jn->n", values, mass)
     )
-
-
-def _visit_shared(family: Family, prior: Prior, rows: Rows, points: _Points, visit: Visit) -> None:
-    def work(part: Ints | slice, window: slice) -> None:
-        theta, log_weights = points.theta[window, None], points.log_weights[window, None]
-        position = None if points.position is None else points.position[window, None]
-        mass, at_null = _weigh(family, prior, rows[part], theta, log_weights)
-        visit(part, Masses(theta, mass, at_null, position, points.step))
-
-    for_each_tile(family, rows, points.theta, work)
-
-
-def _own_masses(
-    family: Family, prior: Prior, kernels: Atoms, rows: Rows, steps_per_sd: float
-) -> Masses:
-    nearest = _nearest(kernels.support, family.position(rows.x, rows.known))
-    position, step = own_points(family, rows, nearest, prior.bandwidth, steps_per_sd)
-    log_weights = _log_prior(family, kernels, prior.bandwidth, position) + np.log(step)
-    theta = family.theta_at(position)
-    return Masses(theta, *_weigh(family, prior, rows, theta, log_weights), position, step)
-
-
-def _weigh(
-    family: Family, prior: Prior, rows: Rows, theta: Floats, log_weights: Floats
-) -> tuple[Floats, Floats]:
-    """Bayes' rule: the masses on θ, and on the null."""
-    table = log_table(family, rows, theta)
-    table += log_weights
-    null_weight = prior.atoms.weights[prior.atoms.support == prior.null].sum()
-    if null_weight == 0:
-        normalize(table)
-        return table, np.zeros(len(rows))
-    sharp = log_table(family, rows, np.array([[prior.null]])) + math.log(null_weight)
-    table = np.vstack([table, np.maximum(sharp, -1e299)])
-    normalize(table)
-    return table[:-1], table[-1]

@@ -49,9 +49,14 @@ class Point:
 
 @dataclass(frozen=True)
 class Summit:
+    search: Search
     point: Point
     peaks: Curve
     n_iter: int
+
+    @property
+    def log_likelihood(self) -> float:
+        return self.point.value + self.search.likelihood.offset
 
     @property
     def gap(self) -> float:
@@ -63,7 +68,7 @@ def climb(
 ) -> Summit:
     """Iterate until max D ≤ tol with no twins left, or until nothing more is gained.
 
-    With a `goal` for the log-likelihood, stop as soon as it is plain whether it can be reached.
+    With a `goal` for the log-likelihood, stop once a round gains little beside the distance to it.
     """
     summit = _ascend(search, start, tol, max_iter, goal)
     if not search.free or goal is not None or summit.gap > tol:
@@ -86,10 +91,11 @@ def _ascend(search: Search, start: Atoms, tol: float, max_iter: int, goal: float
     for n_iter in range(max_iter):
         progress.advance("Fitting")
         direction = _Directions.of(likelihood, point, search.rough_peaks(point.density))
-        if direction.slopes.max() <= tol and tidy and (n_iter > 0 or not search.free):
+        may_stop = goal is None and tidy
+        if may_stop and direction.slopes.max() <= tol:
             peaks = search.exact_peaks(point.density, point.atoms.support)
             if peaks.height.max() <= tol:
-                return Summit(point, peaks, n_iter)
+                return Summit(search, point, peaks, n_iter)
             direction = _Directions.of(likelihood, point, peaks.theta[peaks.height > 0])
 
         before, gap = point.value, direction.slopes.max()
@@ -102,17 +108,15 @@ def _ascend(search: Search, start: Atoms, tol: float, max_iter: int, goal: float
             accepted, had_twins = moved.value >= point.value - noise, merged is not point
             point, tidy = moved if accepted else point, accepted or not had_twins
             stride = min(2 * stride, _LONGEST_MOVE) if accepted else stride / 3
-        if goal is not None and (
-            point.value >= goal or 100 * (point.value - before) < goal - point.value
-        ):
-            return Summit(point, Curve(direction.theta, direction.slopes), n_iter + 1)
+        if goal is not None and point.value - before < 0.03 * abs(goal - point.value) + 0.1 * tol:
+            return Summit(search, point, Curve(direction.theta, direction.slopes), n_iter + 1)
         stalled = point.value < before + 1e-3 * tol and gap > lowest / 2
         if stalled or not tidy:  # a merge may be undoing what the first step does
             radius = max(radius / 2, _NARROWEST_MERGE)
         idle, lowest = idle + 1 if stalled else 0, min(lowest, gap)
         if idle == _PATIENCE:
             break
-    return Summit(point, search.exact_peaks(point.density, point.atoms.support), n_iter + 1)
+    return Summit(search, point, search.exact_peaks(point.density, point.atoms.support), n_iter + 1)
 
 
 class _Directions(NamedTuple):
@@ -217,13 +221,14 @@ def _differences(
 
 
 def _mixed(matrix: Banded, mix: Floats) -> Banded:
-    """Combine each atom's three columns into two, by `mix` (m, 2, 3)."""
-    windows = [slice(w.start // 3 * 2, w.stop // 3 * 2) for w in matrix.windows]
+    """Combine each atom's three columns into two, by `mix` (m, 2, 3), within the cores."""
+    cores = matrix.cores or matrix.windows
+    windows = [slice(core.start // 3 * 2, core.stop // 3 * 2) for core in cores]
 
     def tile(index: int) -> Tile:
-        rows, columns, values = matrix.tile(index)
+        (rows, values), core = matrix.core(index), cores[index]
         n = values.shape[1]
-        values = mix[columns.start // 3 : columns.stop // 3] @ values.reshape(-1, 3, n)
+        values = mix[core.start // 3 : core.stop // 3] @ values.reshape(-1, 3, n)
         return Tile(rows, windows[index], values.reshape(-1, n))
 
     return Banded((matrix.shape[0], 2 * len(mix)), windows, tile, matrix.entries)

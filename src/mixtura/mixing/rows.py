@@ -76,7 +76,7 @@ def is_constant(values: Floats) -> bool:
     return values.strides == (0,) or bool(values.min() == values.max())
 
 
-def run_starts(*keys: Floats) -> Ints:
+def run_starts(*keys: Floats | Ints) -> Ints:
     """The index of the first of each run of rows on which all keys stay the same."""
     changes = np.ones(len(keys[0]), dtype=bool)
     changes[1:] = keys[0][1:] != keys[0][:-1]

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from mixtura.arrays import Floats
-from mixtura.mixing.gradient import Curve
+from mixtura.mixing.certificate import Certificate
+from mixtura.mixing.deferred import Deferred
 from mixtura.mixing.rows import Atoms, Rows
 
 
@@ -28,11 +29,8 @@ class Settings:
 class Fit:
     atoms: Atoms
     log_likelihood: float
-    gap: float
-    """No mixing distribution has a log-likelihood higher by more than this."""
     converged: bool
     n_iter: int
-    curve: Curve
-    """The gradient function, for display."""
-    cells: Rows
+    certificate: Deferred[Certificate]
+    sketch: Deferred[Rows]
     """Nodes that stand for the data in later refits."""

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from mixtura.arrays import Floats
 from mixtura.data.threads import map_in_order
 from mixtura.kernels.active_set import improve_window
-from mixtura.solvers.dense import Solution, is_optimal
+from mixtura.solvers.solution import Solution, is_optimal
 
 Result = TypeVar("Result")
 
@@ -38,6 +38,13 @@ class Banded:
     """The columns of each tile."""
     tile: Callable[[int], Tile]
     entries: int
+    cores: list[slice] | None = None
+    """The columns of each tile that are large enough to count in `gram`, if not all."""
+
+    @classmethod
+    def of(cls, tiles: list[Tile], n_columns: int) -> "Banded":
+        windows, entries = [tile.columns for tile in tiles], sum(tile.values.size for tile in tiles)
+        return cls((tiles[-1].rows.stop, n_columns), windows, tiles.__getitem__, entries)
 
     @classmethod
     def build(
@@ -47,40 +54,63 @@ class Banded:
         matrix = cls(shape, windows, make, entries)
         if entries > _KEPT_ENTRIES:
             return matrix
-        return cls(shape, windows, list(matrix._each(lambda tile: tile)).__getitem__, entries)
+        return cls(shape, windows, list(matrix._each(make)).__getitem__, entries)
+
+    def core(self, index: int) -> tuple[slice, Floats]:
+        """The rows of a tile, and its values within its core."""
+        (rows, columns, values), core = self.tile(index), (self.cores or self.windows)[index]
+        return rows, values[core.start - columns.start : core.stop - columns.start]
 
     def times(self, vector: Floats) -> Floats:
         """A · vector."""
+
+        def product(index: int) -> None:
+            rows, columns, values = self.tile(index)
+            result[rows] = vector[columns] @ values
+
         result = np.zeros(self.shape[0])
-        for rows, part in self._each(lambda t: (t.rows, vector[t.columns] @ t.values), cheap=True):
-            result[rows] = part
+        list(self._each(product, cheap=True))
         return result
 
     def transpose_times(self, vector: Floats) -> Floats:
         """Aᵀ · vector."""
+
+        def product(index: int) -> Floats:
+            rows, _, values = self.tile(index)
+            return values @ vector[rows]
+
         result = np.zeros(self.shape[1])
-        parts = self._each(lambda tile: tile.values @ vector[tile.rows], cheap=True)
-        for columns, part in zip(self.windows, parts, strict=True):
+        for columns, part in zip(self.windows, self._each(product, cheap=True), strict=True):
             result[columns] += part
         return result
 
     def gram(self, weights: Floats) -> "Hessian":
         """Aᵀ · diag(weights) · A."""
-        hessian = Hessian.zeros(self.shape[1], max(w.stop - w.start for w in self.windows))
-        parts = self._each(lambda tile: (tile.values * weights[tile.rows]) @ tile.values.T)
-        for columns, part in zip(self.windows, parts, strict=True):
+        cores = self.cores or self.windows
+        roots, signed = np.sqrt(np.abs(weights)), weights.min() < 0
+        hessian = Hessian.zeros(self.shape[1], max(core.stop - core.start for core in cores))
+
+        def product(index: int) -> Floats:
+            rows, values = self.core(index)
+            values = values * roots[rows]  # a table times its own transpose costs half as much
+            if not signed:
+                return np.asarray(values @ values.T)
+            negative = values[:, weights[rows] < 0]
+            return np.asarray(values @ values.T - 2 * (negative @ negative.T))
+
+        for columns, part in zip(cores, self._each(product), strict=True):
             hessian.matrix[columns, columns] += part
         return hessian
 
-    def _each(self, work: Callable[[Tile], Result], cheap: bool = False) -> Iterator[Result]:
+    def _each(self, work: Callable[[int], Result], cheap: bool = False) -> Iterator[Result]:
         """The work on each tile in order, on all threads where that pays."""
         indices = range(len(self.windows))
         threaded = self.entries > (_KEPT_ENTRIES if cheap else _THREADED_ENTRIES)
         if not threaded or self.entries < _TILE_WORTH_A_THREAD * len(indices):
-            yield from (work(self.tile(index)) for index in indices)
+            yield from map(work, indices)
             return
         for start in indices[::_BATCH]:
-            yield from map_in_order(lambda i: work(self.tile(i)), indices[start : start + _BATCH])
+            yield from map_in_order(work, indices[start : start + _BATCH])
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,11 @@
 """Non-negative fits of A · w to a target, in squares or in the largest error."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.optimize import linprog, nnls
 
 from mixtura.arrays import Floats
-
-_OPTIMALITY = 1e-7
-
-
-class Solution(NamedTuple):
-    weights: Floats
-    optimal: bool
+from mixtura.solvers.banded import Banded, Tile, banded_least_squares
+from mixtura.solvers.solution import Solution, is_optimal
 
 
 def least_squares(design: Floats, target: Floats, *, simplex: bool) -> Solution:
@@ -21,21 +14,17 @@ def least_squares(design: Floats, target: Floats, *, simplex: bool) -> Solution:
     On the simplex Aw − p = (A − p1ᵀ)w, which is homogeneous in w. So the non-negative minimiser
     of ‖(A − p1ᵀ)w‖² + (1ᵀw − 1)² is the answer up to its sum, with no penalty to tune.
     """
-    if simplex:
-        centred = design - target[:, None]
-        design = np.vstack([centred / (np.abs(centred).max() or 1.0), np.ones(design.shape[1])])
-        target = np.r_[np.zeros(len(target)), 1.0]
+    if not simplex:
+        tile = Tile(slice(0, len(target)), slice(0, design.shape[1]), design.T)
+        return banded_least_squares(Banded.of([tile], design.shape[1]), target)
+    centred = design - target[:, None]
+    design = np.vstack([centred / (np.abs(centred).max() or 1.0), np.ones(design.shape[1])])
+    target = np.r_[np.zeros(len(target)), 1.0]
     weights, _ = nnls(design, target, maxiter=30 * design.shape[1])
     optimal = is_optimal(
         weights, design.T @ (target - design @ weights), np.abs(design.T @ target).max()
     )
-    return Solution(weights / weights.sum() if simplex else weights, optimal)
-
-
-def is_optimal(weights: Floats, descent: Floats, size: float) -> bool:
-    """Whether no weight can usefully rise, nor a positive one fall; `size` scales `descent`."""
-    violation = np.where(weights > 0, np.abs(descent), descent)
-    return bool(violation.max() <= _OPTIMALITY * size)
+    return Solution(weights / weights.sum(), optimal)
 
 
 def least_maximum(design: Floats, target: Floats, *, simplex: bool) -> Solution:

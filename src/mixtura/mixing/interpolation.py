@@ -1,0 +1,121 @@
+"""Get a smooth function at many points from its values at a few.
+
+Whatever a row says about θ varies on the scale of the row's spread, or more slowly still far out
+in a heavy tail. So a table over many θ has far fewer degrees of freedom than columns.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura.arrays import Floats, Ints
+from mixtura.families import Family
+from mixtura.mixing.lattice import lattice_step
+
+Expansion = Callable[[Floats], Floats]
+
+_STENCIL = 12
+_NEIGHBOURS = np.arange(_STENCIL)[:, None]
+_BARYCENTRIC = np.array([[(-1) ** k * math.comb(_STENCIL - 1, k)] for k in range(_STENCIL)])
+_POINTS_PER_E_FOLD = 16
+_TABLE_ERROR = 1e-10
+
+
+def _angles(count: int) -> Floats:
+    return np.pi * (np.arange(count, 0, -1) - 0.5) / count
+
+
+def chebyshev_nodes(count: int) -> Floats:
+    """Rising, within [−1, 1]."""
+    return np.cos(_angles(count))
+
+
+@cache
+def chebyshev_coefficients(count: int) -> Floats:
+    """The matrix from values at the nodes to the Chebyshev coefficients of their interpolant."""
+    matrix: Floats = 2 / count * np.cos(np.outer(np.arange(count), _angles(count)))
+    matrix[0] /= 2
+    return matrix
+
+
+def tabulated(
+    probabilities: Callable[[Floats], Floats], family: Family, theta: Floats, spread: float
+) -> Floats:
+    """`probabilities(θ)`, shape (k, θ), to ten places; from fewer θ if these sorted ones crowd."""
+    position = family.stabilize(theta)
+    radius = float(position[-1] - position[0]) / 2
+    count = 4 * math.ceil(min(1.6 * radius / spread, len(theta))) + 8
+    while radius > 0 and 2 * count < len(theta):
+        nodes = position[0] + radius * (1 + chebyshev_nodes(count))
+        series = probabilities(family.theta_at(nodes)) @ chebyshev_coefficients(count).T
+        if np.abs(series[:, -2:]).max() < _TABLE_ERROR:
+            angles = np.arccos(np.minimum((position - position[0]) / radius - 1, 1.0))
+            return np.asarray(series @ np.cos(np.arange(count)[:, None] * angles))
+        count *= 2
+    return probabilities(theta)
+
+
+class Stencils(NamedTuple):
+    """Lagrange interpolation from a lattice to many more points, good to about ten digits."""
+
+    theta: Floats
+    neighbours: Ints
+    """Those of each point in the lattice, (12, points)."""
+    factors: Floats
+
+    @classmethod
+    def of(cls, family: Family, position: Floats, spread: float) -> "Stencils | None":
+        """For functions as smooth as `spread`, or None if that would save little."""
+        low, high = family.span
+        step = float(lattice_step(np.array(min(spread, (high - low) / 4))))
+        offset = position / step
+        first = np.floor(offset) - (_STENCIL // 2 - 1)
+        first = np.clip(first, np.ceil(low / step), np.floor(high / step) - (_STENCIL - 1))
+        lattice = np.unique(np.unique(first) + _NEIGHBOURS)
+        if 2 * len(lattice) > len(position) or np.abs(offset).max() > 1e15:
+            return None
+        distance = offset - first - _NEIGHBOURS
+        factors = _BARYCENTRIC / np.where(distance == 0, 1e-100, distance)
+        neighbours = lattice.searchsorted(first) + _NEIGHBOURS
+        return cls(family.theta_at(step * lattice), neighbours, factors / factors.sum(axis=0))
+
+    def expand(self, values: Floats) -> Floats:
+        return np.asarray(np.einsum("kp,kp->p", values[self.neighbours], self.factors))
+
+
+class Thinning(NamedTuple):
+    """Linear interpolation between points that lie ever wider apart, good to about four digits."""
+
+    position: Floats
+    kept: Ints
+
+    @classmethod
+    def of(cls, position: Floats, low: float, high: float, margin: float) -> "Thinning":
+        """For a function that decays with the distance from [low, high], beyond a margin."""
+        farthest = max(low - position[0], position[-1] - high, margin)
+        distance = margin * np.exp(np.arange(0, np.log(farthest / margin), 1 / _POINTS_PER_E_FOLD))
+        after = position.searchsorted(np.r_[low - distance, high + distance])
+        near = np.arange(*position.searchsorted([low - margin, high + margin]))
+        kept = np.r_[0, near, after - 1, after, len(position)]
+        return cls(position, np.unique(np.clip(kept, 0, len(position) - 1)))
+
+    def expand(self, values: Floats) -> Floats:
+        return np.asarray(np.interp(self.position, self.position[self.kept], values))
+
+
+@dataclass(frozen=True)
+class Interpolated:
+    """A table with more lines than it stores, as far as `@ vector` can tell."""
+
+    table: Floats
+    expansions: Sequence[Expansion]
+
+    def __matmul__(self, vector: Floats) -> Floats:
+        values = self.table @ vector
+        for expand in self.expansions:
+            values = expand(values)
+        return values
