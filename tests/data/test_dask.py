@@ -2,7 +2,6 @@
 
 import os
 import signal
-from unittest import mock
 
 import dask
 import dask.array as da
@@ -10,8 +9,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, wait
+from distributed import wait
 
+from benchmarks.dask_pass import cluster
 from benchmarks.problems import kept
 from mixtura import GaussianMixture, NonparametricMixture
 from mixtura.data import dask_source, progress
@@ -23,9 +23,7 @@ UNEVEN = (0, 30_000, 1, 0, 9, 45_000, 5_000, 0)
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    # Dask sets OMP_NUM_THREADS in this process too.
-    with mock.patch.dict(os.environ), Client(n_workers=2, **options) as client:
+    with cluster(2) as client:
         yield client
 
 

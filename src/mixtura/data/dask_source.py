@@ -99,8 +99,9 @@ class DaskSource:
     def _run(self, task: Callable[..., Result], chunks: list[Any], *more: Any) -> list[Result]:
         if not chunks or dask.is_dask_collection(chunks[0]):
             return list(dask.compute(*map(dask.delayed(task, pure=False), chunks, *more)))
-        futures = self._client.map(task, chunks, *more, key="mixtura-pass", pure=False)
-        return self._client.gather(futures)  # type: ignore[no-any-return]
+        # Kept until the next pass is sent, which would otherwise wait 10 ms behind their release.
+        self._futures = self._client.map(task, chunks, *more, key="mixtura-pass", pure=False)
+        return self._client.gather(self._futures)  # type: ignore[no-any-return]
 
     def _aligned(self, what: str, vector: Any) -> Any:
         """One number a row, cut as the rows are."""
