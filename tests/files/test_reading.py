@@ -47,6 +47,7 @@ SAVED_DIFFERENTLY = {
     "padded title": "Sizes,,\n,,\n" + CLEAN,
     "quoted title": '"The ""big""\nones"\n' + CLEAN,
     "export details": "# Exported: 2024-01-02\nRows,4\n" + CLEAN,
+    "fenced": f"```csv\n{CLEAN}```\n",
     "excel's hint": "sep=;\n" + EUROPEAN,
     "group names": "Details,Values,\n" + CLEAN,
     "empty rows": CLEAN.replace("cd", "\n,,\n  \ncd") + ",,\n\n",
@@ -71,6 +72,7 @@ def test_files_as_people_save_them_read_like_a_clean_one(read, text):
         "Report\n\nx\n1.5\n\n2\n-3.25\n\n",
         "\n\nx\r\n1.5\n2\r\n-3.25",
         "1.5\n2\n-3.25\n",
+        "```\n1.5\n2\n-3.25\n```",
     ],
 )
 def test_a_single_column(read, text):

@@ -49,9 +49,7 @@ Weight = Annotated[str | None, option("COLUMN", "A column that says how often ea
 _Out = Annotated[
     Path | None, _output("--out", "TABLE", "Write every row with its results (.csv or .parquet).")
 ]
-_Json = Annotated[
-    bool, typer.Option("--json", help="Print one JSON object.", rich_help_panel="Output")
-]
+_Json = Annotated[bool, _output("--json", "", "Print one JSON object.")]
 
 
 @dataclass(frozen=True)

@@ -150,7 +150,7 @@ def _are_values(names: list[str]) -> bool:
 
 def _reads_as_title(record: Record, last: Record) -> bool:
     first, *others = record.cells
-    if re.match("#|sep=|```", first) or first.rstrip().endswith(":"):
+    if re.match("#|sep=", first) or first.rstrip().endswith(":"):
         return True
     if record is last:
         return False

@@ -45,7 +45,8 @@ class ParquetTable(TypedTable):
     def batches(self, size: int, columns: Sequence[int] | None = None) -> Iterator[Any]:
         names = None if columns is None else [self.header[j] for j in columns]
         with self._opened() as file:
-            n_left = file.metadata.num_rows
+            if not (n_left := file.metadata.num_rows):  # Arrow 18 fails on a file of no row groups
+                return
             for batch in file.iter_batches(size, columns=names and list(dict.fromkeys(names))):
                 n_left -= len(batch)
                 yield batch.select(names) if names else batch

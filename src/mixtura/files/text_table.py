@@ -24,6 +24,7 @@ from mixtura.files.wording import count
 Item = TypeVar("Item")
 _HEAD_ROWS, _HEAD_MIN_ROWS, _HEAD_CHARACTERS = 1_000, 60, 100_000
 _NOTATION_CELLS = 10_000
+_FENCE = "```"  # around a table that was copied from Markdown
 
 
 class TextTable(Table):
@@ -188,12 +189,17 @@ def open_text(
         raise UnicodeError
     delimiter = options.delimiter or find_delimiter(lines, options.decimal)
 
+    is_fenced = bool(lines) and lines[0].startswith(_FENCE)
+
     def records() -> Iterator[Record]:
-        return split_lines(text_lines(path, name), delimiter, name)
+        lines = text_lines(path, name)
+        if is_fenced:
+            lines = ("\n" if line.startswith(_FENCE) else line for line in lines)
+        return split_lines(lines, delimiter, name)
 
     # With two kinds of line end among the first lines, DuckDB skips too many, silently.
     line_ends = {line[len(line.rstrip("\r\n")) :] for line in lines} - {""}
-    direct = path if len(line_ends) == 1 else None
+    direct = path if len(line_ends) == 1 and not is_fenced else None
     table = TextTable(database, name, records, delimiter, options, scratch, direct)
     if delimiter == ONE_COLUMN:
         table.delimiter = ","
