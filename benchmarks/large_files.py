@@ -1,30 +1,23 @@
 """Time and peak memory of whole processes on large files, which take 5 GB of scratch space.
 
-uv run python -m benchmarks.large_files [planted] [csv] [effects] [parquet] [tenfold]
+uv run python -m benchmarks.large_files [planted] [csv] [effects] [wide] [parquet] [tenfold]
+
+`tenfold`, 20 GB of links to one file, takes minutes and runs only when it is named.
 """
 
 import json
-import os
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import polars
 
+from benchmarks import processes
+from benchmarks.processes import MIXTURA
 from benchmarks.timing import print_header, print_row
 
-MIXTURA = Path(sys.executable).with_name("mixtura")
 PLANTED = 10
 
-# A process that this one starts would inherit its peak memory, so a small one goes between.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
-"""  # noqa: E501
 MAPPED = """
 import json, numpy, mixtura
 model = mixtura.NonparametricMixture().fit(numpy.load("z.npy", mmap_mode="r"))
@@ -34,11 +27,8 @@ print(json.dumps({"n_rows": model.n_rows_, "support": list(model.support_),
 
 
 def measure(name, *command):
-    start = time.perf_counter()
-    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
-    output = subprocess.check_output([sys.executable, "-c", MEASURE, *command], env=environment)
-    seconds = time.perf_counter() - start
-    facts, megabytes = map(json.loads, output.splitlines())
+    seconds, megabytes, output = processes.run(*command)
+    facts = json.loads(output)
     n_rows, weights = facts["n_rows"], np.array(facts["weights"])
     if "support" in facts:
         rarest = weights[np.array(facts["support"]) > 20].sum()
@@ -104,6 +94,15 @@ def linked_parts(n_parts):
     measure(f"`cluster parts`, {size / 1e9:.1f} GB", MIXTURA, "cluster", "parts", "--json")
 
 
+def wide(n_rows=2_000_000):
+    """One file with a column of text, in row groups of a gigabyte."""
+    names = polars.format("cell{}", polars.int_range(n_rows))
+    cells(n_rows, 128).with_columns(name=names).write_parquet(
+        "wide.parquet", row_group_size=2**20, compression="snappy"
+    )
+    run("cluster wide.parquet --covariance diag --out rows.parquet")
+
+
 def parquet():
     linked_parts(32)
 
@@ -113,9 +112,6 @@ def tenfold():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (planted, csv, effects, parquet, tenfold)}
     print_header("Run", "Rows", "Seconds", "Peak MiB", "Passes", "Components", "Rarest cluster")
-    for name in sys.argv[1:] or parts:
-        with tempfile.TemporaryDirectory() as folder:
-            os.chdir(folder)
-            parts[name]()
+    usual = [planted, csv, effects, wide, parquet]
+    processes.run_parts([*usual, tenfold], usual)
