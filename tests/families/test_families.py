@@ -43,3 +43,9 @@ def test_the_tabulated_bessel_term_holds_over_its_range(df):
     x = theta + df + np.sqrt(2 * df + 4 * theta)
     found = NoncentralChi2(df).log_density(x, theta, np.ones(6))
     np.testing.assert_allclose(found, np.log(stats.ncx2.pdf(x, df, theta)), atol=1e-8)
+
+
+def test_the_cdf_of_a_squared_z_value():
+    x, theta = np.array([[-1.0], [1e-6], [0.5], [9.0], [400.0]]), np.array([0.0, 0.1, 4.0, 380.0])
+    found = NoncentralChi2(1.0).cdf(x, theta, np.ones(1))
+    np.testing.assert_allclose(found, stats.ncx2.cdf(x, 1, theta), atol=1e-13)

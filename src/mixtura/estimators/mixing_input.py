@@ -134,7 +134,7 @@ def check_known(family: Family, known: ArrayLike, n_rows: int) -> Floats:
             f"The {name} of row {row} (counting from 0) is {values[row]:g}; "
             f"make it {remedy}, or leave the row out."
         )
-    return values[:1].copy() if len(values) and values.min() == values.max() else values
+    return values[:1] if len(values) and values.min() == values.max() else values
 
 
 def check_not_nan(x: Floats) -> None:

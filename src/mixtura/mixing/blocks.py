@@ -2,18 +2,30 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from mixtura.arrays import Floats, Ints
+from mixtura.data.threads import map_in_order
 from mixtura.families import Family
 from mixtura.mixing.interpolation import tabulated
-from mixtura.mixing.rows import Rows, is_constant
+from mixtura.mixing.rows import Rows, is_constant, repeated
+from mixtura.mixing.tiling import even_runs
 
 _KNOWN_GROUPS = 32
 _GROUPS_PER_DOUBLING = 8
 _SUBGROUPS = 16
 _HAIR = 1e-12  # relative: more than the rounding of count / exposure · exposure
+_TABLES_AT_ONCE = 8
+
+
+class _Group(NamedTuple):
+    """Rows with nearly equal `known`: their share, and some values with shares among them."""
+
+    share: float
+    known: Floats
+    shares: Floats
 
 
 @dataclass(frozen=True)
@@ -52,9 +64,7 @@ class Block:
     def spread(self) -> Floats:
         """Each row's spread, (n,)."""
         known = self.rows.known
-        return np.broadcast_to(
-            self.family.spread(known[:1] if is_constant(known) else known), known.shape
-        )
+        return repeated(self.family.spread(known[:1] if is_constant(known) else known), len(known))
 
     def cuts(self) -> Ints:
         """The first row of each group that no earlier row's interval meets."""
@@ -81,39 +91,44 @@ class Block:
 
     def probability(self, ends: Floats, theta: Floats) -> Floats:
         """The mean over rows of P(estimate ≤ end | θ), of shape (ends, θ)."""
-        spread = min(self.family.spread(known).min() for _, known, _ in self._known_groups)
-        return tabulated(partial(self._probability, ends), self.family, theta, spread)
+        work, groups = partial(self._part_of_probability, ends, theta), self._known_groups
+        if len(groups) == 1:
+            return work(groups[0])
+        batches = (groups[run] for run in even_runs(len(groups), _TABLES_AT_ONCE))
+        return np.asarray(sum(sum(map_in_order(work, some)) for some in batches))
 
-    def _probability(self, ends: Floats, theta: Floats) -> Floats:
-        result = np.zeros((len(ends), len(theta)))
-        for share, known, shares in self._known_groups:
-            centre = np.array(known @ shares)
-            if not self.family.discrete:
-                x = self.family.observation(ends, centre)
-                result += share * self.family.folded_cdf(x[:, None], theta, centre)
-                continue
-            # An end falls between different counts for different rows of one group.
+    def _part_of_probability(self, ends: Floats, theta: Floats, group: _Group) -> Floats:
+        share, known, shares = group
+        centre = np.array(known @ shares)
+        if not self.family.discrete:
+            table = self._cdf(self.family.observation(ends, centre), theta, centre)
+        else:  # an end falls between different counts for different rows of one group
             x = np.floor(self.family.observation(ends[:, None], known)) @ shares
             whole = np.floor(x + 1e-9)
-            counts, which = np.unique(np.r_[whole, whole + 1], return_inverse=True)
-            cdf = self.family.folded_cdf(counts[:, None], theta, centre)
-            lower, upper = cdf[which.reshape(2, -1)]
-            result += share * (lower + (x - whole)[:, None] * (upper - lower))
-        return result
+            counts, which = np.unique(np.append(whole, whole + 1), return_inverse=True)
+            lower, upper = self._cdf(counts, theta, centre)[which.reshape(2, -1)]
+            table = lower + (x - whole)[:, None] * (upper - lower)
+        table *= share
+        return table
+
+    def _cdf(self, x: Floats, theta: Floats, known: Floats) -> Floats:
+        table = partial(self.family.folded_cdf, x[:, None], known=known)
+        return tabulated(table, self.family, theta, float(self.family.spread(known)))
 
     @cached_property
-    def _known_groups(self) -> list[tuple[float, Floats, Floats]]:
-        """Rows with nearly equal `known`: their share, and some values with shares among them."""
+    def _known_groups(self) -> list[_Group]:
         known = self.rows.known
         if is_constant(known):
-            return [(1.0, known[:1], np.ones(1))]
+            return [_Group(1.0, known[:1], np.ones(1))]
         level = np.log2(known / known.min())
         level *= _SUBGROUPS * min(_GROUPS_PER_DOUBLING, 0.999 * _KNOWN_GROUPS / (level.max() or 1))
         bins, size = level.astype(np.intp), _KNOWN_GROUPS * _SUBGROUPS
         weights = np.bincount(bins, self.rows.weight, size).reshape(-1, _SUBGROUPS)
         sums = np.bincount(bins, self.rows.weight * known, size).reshape(-1, _SUBGROUPS)
         return [
-            (weight.sum() / self.total, total[held] / weight[held], weight[held] / weight.sum())
+            _Group(
+                weight.sum() / self.total, total[held] / weight[held], weight[held] / weight.sum()
+            )
             for weight, total, held in zip(weights, sums, weights > 0, strict=True)
             if held.any()
         ]

@@ -19,7 +19,7 @@ class Rows:
 
     @classmethod
     def of(cls, x: Floats, known: Floats | float = 1.0, weight: Floats | float = 1.0) -> "Rows":
-        return cls(x, np.broadcast_to(known, x.shape), np.broadcast_to(weight, x.shape))
+        return cls(x, repeated(known, len(x)), repeated(weight, len(x)))
 
     @classmethod
     def join(cls, parts: Sequence["Rows"]) -> "Rows":
@@ -46,8 +46,10 @@ class Rows:
 
     def copy(self) -> "Rows":
         """The same rows, safe from whatever the caller does to the arrays."""
-        known, weight = (a[:1] if a.strides == (0,) else a for a in (self.known, self.weight))
-        return Rows.of(self.x.copy(), known.copy(), weight.copy())
+        known, weight = (
+            a[:1] if a.strides == (0,) else a.copy() for a in (self.known, self.weight)
+        )
+        return Rows.of(self.x.copy(), known, weight)
 
     def blocks(self, size: int) -> list["Rows"]:
         return [self[start : start + size] for start in range(0, len(self), size)]
@@ -66,6 +68,12 @@ class Atoms(NamedTuple):
         support, which = np.unique(theta[kept], return_inverse=True)
         totals = sums_by(which, weights[kept])
         return cls(support, totals / totals.sum())
+
+
+def repeated(values: Floats | float, n: int) -> Floats:
+    """n values as they are, or one as a view of shape (n,); `np.broadcast_to` is slow at that."""
+    array = np.asarray(values, np.float64)
+    return np.ndarray((n,), np.float64, array.copy(), strides=(0,)) if array.size == 1 else array
 
 
 def sums_by(group: Ints, values: Floats) -> Floats:

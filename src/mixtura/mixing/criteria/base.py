@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from mixtura.arrays import Floats
 from mixtura.mixing.blocks import Block
 from mixtura.mixing.candidates import Points
@@ -16,8 +18,10 @@ class System(NamedTuple):
     target: Floats
     """p, of shape (equations,)."""
 
-    def scaled(self, factors: Floats) -> "System":
-        return System(self.design * factors[:, None], self.target * factors)
+    @classmethod
+    def scaled(cls, design: Floats, target: Floats, factors: Floats) -> "System":
+        """Each equation times its factor, in the memory of `design`."""
+        return cls(np.multiply(design, factors[:, None], out=design), target * factors)
 
 
 @dataclass(frozen=True)

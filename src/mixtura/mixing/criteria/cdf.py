@@ -17,15 +17,14 @@ def choi_bulgren(block: Block, points: Points, theta: Floats, settings: Settings
     """Σᵢ (F_G(xᵢ) − i/n)²."""
     ends = block.above(points.estimate)
     half_a_row = 0.0 if block.family.discrete else 0.5 / max(block.total, len(ends))
-    system = System(block.probability(ends, theta), block.share(ends) + half_a_row)
-    return system.scaled(np.sqrt(points.weight))
+    target = block.share(ends) + half_a_row
+    return System.scaled(block.probability(ends, theta), target, np.sqrt(points.weight))
 
 
 def cramer_von_mises(block: Block, points: Points, theta: Floats, settings: Settings) -> System:
     """Σᵢ (F_G(xᵢ) − (i − ½)/n)²."""
     before, after = _both_sides(block, points, theta)
-    system = System((before + after) / 2, block.share(points.estimate))
-    return system.scaled(np.sqrt(points.weight))
+    return System.scaled((before + after) / 2, block.share(points.estimate), np.sqrt(points.weight))
 
 
 def deely_kruse(block: Block, points: Points, theta: Floats, settings: Settings) -> System:

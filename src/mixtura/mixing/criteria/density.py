@@ -29,5 +29,5 @@ def blum_susarla(block: Block, points: Points, theta: Floats, settings: Settings
     radius = bandwidth if family.discrete else _NARROW * bandwidth
     before, through = np.split(block.share(box(bandwidth)), 2)
     lower, upper = np.split(block.probability(box(radius), theta), 2)
-    system = System((upper - lower) / (2 * radius[:, None]), (through - before) / (2 * bandwidth))
-    return system.scaled(np.sqrt(points.weight))
+    design, target = (upper - lower) / (2 * radius[:, None]), (through - before) / (2 * bandwidth)
+    return System.scaled(design, target, np.sqrt(points.weight))

@@ -20,11 +20,12 @@ def intervals(block: Block, points: Points, theta: Floats, settings: Settings) -
     family, centre = block.family, points.estimate
     position, length = family.stabilize(centre), INTERVAL * points.spread
     low, high = family.unstabilize(position - length), family.unstabilize(position + length)
-    starts, stops = block.below(np.r_[low, centre]), block.above(np.r_[centre, high])
-    ends, which = np.unique(np.r_[starts, stops], return_inverse=True)
-    start, stop = np.split(which, 2)
+    starts, stops = block.below(np.append(low, centre)), block.above(np.append(centre, high))
+    ends, which = np.unique(np.append(starts, stops), return_inverse=True)
+    start, stop = which.reshape(2, -1)
     probability, share = block.probability(ends, theta), block.share(ends)
-    system = System(probability[stop] - probability[start], share[stop] - share[start])
+    design, target = probability[stop], share[stop] - share[start]
+    design -= probability[start]
     if settings.weighted:
-        return system.scaled(1 / np.sqrt(system.target * block.total + 0.5))
-    return system.scaled(np.sqrt(np.tile(points.weight, 2)))
+        return System.scaled(design, target, 1 / np.sqrt(target * block.total + 0.5))
+    return System.scaled(design, target, np.sqrt(np.tile(points.weight, 2)))
