@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.timing import print_header, print_row
 from mixtura import NonparametricMixture
-from mixtura.estimators.mixing_input import make_family
+from mixtura.estimators.mixing_options import make_family
 
 EFFECTS = {
     "normal": lambda r, n: r.normal(0, 1, n),
@@ -84,7 +84,7 @@ def draw(options, known, truth, n, seed):
     """The rows, the arguments of `fit` that go with them, and the true θ."""
     random = np.random.default_rng([seed, n])
     theta, arguments = truth(random, n), known(random, n)
-    family = make_family({"df": None, "shape": None, **options})
+    family = make_family(options)
     x = family.sample(theta, np.broadcast_to(next(iter(arguments.values()), 1.0), n), random)
     return x, arguments, theta
 

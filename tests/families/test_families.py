@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mixtura.families import FAMILIES, NoncentralChi2
+from mixtura.families import FAMILIES, Gamma, NoncentralChi2, register
 from tests.mixing.reference import CASES
 
 
@@ -43,6 +43,12 @@ def test_the_tabulated_bessel_term_holds_over_its_range(df):
     x = theta + df + np.sqrt(2 * df + 4 * theta)
     found = NoncentralChi2(df).log_density(x, theta, np.ones(6))
     np.testing.assert_allclose(found, np.log(stats.ncx2.pdf(x, df, theta)), atol=1e-8)
+
+
+def test_a_constant_that_could_not_be_loaded_again_is_refused():
+    with pytest.raises(ValueError, match="call it df or shape"):
+        register(type("Weibull", (Gamma,), {"name": "weibull", "constant": "power"}))
+    assert "weibull" not in FAMILIES
 
 
 def test_the_cdf_of_a_squared_z_value():

@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize, nnls
 
-from mixtura.solvers.banded import Banded, Tile, banded_least_squares, minimize_nonnegative
+from mixtura.solvers.banded import Banded, Tile
 from mixtura.solvers.dense import least_maximum, least_squares
+from mixtura.solvers.quadratic import banded_least_squares, minimize_nonnegative
 from mixtura.solvers.solution import is_optimal
 
 seeds = st.integers(0, 10**6)

@@ -20,7 +20,13 @@ from mixtura.mixing.rows import Atoms, Rows
 from mixtura.mixing.streams import Stream
 
 Known = ArrayLike | None
+Given = Mapping[str, Any]
 Answer = Callable[[Family, Rows, Atoms], Any]
+
+
+def by_role(scale: Known, exposure: Known, trials: Known, weight: Known = None) -> Given:
+    """What comes with the rows, under the names of the roles that columns of a file can have."""
+    return {"weight": weight, "scale": scale, "exposure": exposure, "trials": trials}
 
 
 class MixingArguments:
@@ -34,9 +40,10 @@ class MixingArguments:
     def _atoms(self) -> Atoms:
         return Atoms(self.support_, self.weights_)
 
-    def _given(self, scale: Known, exposure: Known, trials: Known) -> Known:
+    def _known(self, given: Given) -> Known:
+        """The scale, exposure or trials that was given, else the one that all fitted rows had."""
         check_is_fitted(self)
-        known = check.pick_known(self.family_, scale=scale, exposure=exposure, trials=trials)
+        known = check.pick_known(self.family_, given)
         return self.known_ if known is None else known
 
     def _check_known(self, known: object) -> None:
@@ -46,31 +53,25 @@ class MixingArguments:
                 f"Each fitted row had its own {name}; give the {name} of these rows too."
             )
 
-    def _unpacked(
-        self, X: Any, scale: Known, exposure: Known, trials: Known, weight: Any = None
-    ) -> tuple[Floats, Any, Any]:
+    def _unpacked(self, X: Any, given: Given) -> tuple[Floats, Any, Any]:
         """x, `known` (None if there is none to be had) and the weights, in memory."""
         check_is_fitted(self)
         if not sources.is_scan(X):
-            known = self._given(scale, exposure, trials)
-            return self._column(X), known, weight
-        given = {"weight": weight, "scale": scale, "exposure": exposure, "trials": trials}
+            return self._column(X), self._known(given), given.get("weight")
         scan, number = sources.bind(X, self.family_, given)
         X, known, weight = sources.in_memory(scan, self.family_, number)
         return self._column(X), self.known_ if known is None else known, weight
 
-    def _rows(
-        self, X: Any, scale: Known, exposure: Known, trials: Known, weight: Any = None
-    ) -> Rows:
-        x, known, weight = self._unpacked(X, scale, exposure, trials, weight)
+    def _rows(self, X: Any, given: Given) -> Rows:
+        x, known, weight = self._unpacked(X, given)
         self._check_known(known)
         with X.locating() if sources.is_scan(X) else nullcontext():
             return check.weighted(check.checked_rows(self.family_, x, known), weight)
 
-    def _anywhere(self, X: Any, given: Mapping[str, Any]) -> Rows | Stream:
+    def _anywhere(self, X: Any, given: Given) -> Rows | Stream:
         """`_rows`, except that those of a large source stay where they are."""
         if not sources.is_source(X):
-            return self._rows(X, *map(given.get, ("scale", "exposure", "trials", "weight")))
+            return self._rows(X, given)
         check_is_fitted(self)
         role = self.family_.known
         if role and given.get(role) is None and role not in getattr(X, "roles", ()):
@@ -81,11 +82,9 @@ class MixingArguments:
         self._check_name(name)
         return found.rows
 
-    def _cases(
-        self, X: ArrayLike, scale: Known, exposure: Known, trials: Known
-    ) -> list[tuple[float, Rows]]:
+    def _cases(self, X: ArrayLike, given: Given) -> list[tuple[float, Rows]]:
         """The rows under each value of `known` that is averaged over, with its probability."""
-        x, known, _ = self._unpacked(X, scale, exposure, trials)
+        x, known, _ = self._unpacked(X, given)
         check.check_not_nan(x)
         if known is not None:
             return [(1.0, Rows.of(x, check.check_known(self.family_, known, len(x))))]
@@ -104,13 +103,11 @@ class MixingArguments:
                 "or its values without a name."
             )
 
-    def _each_row(
-        self, answer: Answer, X: Any, scale: Known, exposure: Known, trials: Known
-    ) -> Any:
+    def _each_row(self, answer: Answer, X: Any, given: Given) -> Any:
         """`answer` for the rows; lazily for a Dask collection whose rows share their `known`."""
         if type(X).__module__.startswith("dask."):
             source: Any = as_source(X)
-            known: Any = self._given(scale, exposure, trials)
+            known: Any = self._known(given)
             if np.isscalar(known) and source.n_columns == 1:
                 self._check_name(check.column_name(X))
                 family, atoms = self.family_, self._atoms
@@ -120,7 +117,7 @@ class MixingArguments:
                 return source.map_rows(
                     partial(_answer_block, answer, family, atoms, known), like[:0]
                 )
-        rows = self._rows(X, scale, exposure, trials)
+        rows = self._rows(X, given)
         return answer(self.family_, rows, self._atoms)
 
 

@@ -1,8 +1,7 @@
-"""Turn the parameters and arguments of `NonparametricMixture` into checked values."""
+"""Turn the arrays given to `NonparametricMixture` into checked rows."""
 
 import math
 from collections.abc import Mapping
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -11,73 +10,11 @@ from scipy.sparse import issparse
 
 from mixtura.arrays import Bools, Floats
 from mixtura.estimators.checks import check_sample_weight
-from mixtura.families import FAMILIES, Family
-from mixtura.mixing.criteria import CRITERIA
-from mixtura.mixing.methods import METHODS
+from mixtura.families import Family
 from mixtura.mixing.rows import Rows
-from mixtura.mixing.settings import Settings
 
 _LARGEST = 1e100  # second derivatives divide by the square of a scale
 _LARGEST_COUNT = 1e10  # beyond it, rounding in a log-density exceeds the tolerance of a fit
-
-
-def make_family(options: Mapping[str, Any]) -> Family:
-    """The family that the parameters `family`, `df` and `shape` describe."""
-    family = options["family"]
-    if isinstance(family, Family):
-        _refuse_unused(family.name, {name: options[name] for name in ("df", "shape")})
-        return family
-    if not isinstance(family, str) or family not in FAMILIES:
-        raise ValueError(f"There is no family {family!r}; choose from {', '.join(FAMILIES)}.")
-    kind = FAMILIES[family]
-    _refuse_unused(family, {n: options[n] for n in ("df", "shape") if n != kind.constant})
-    if kind.constant is None:
-        return kind()
-    value: Any = options.get(kind.constant)
-    if not _is_number(value) or value <= 0:
-        given = "" if value is None else f", not {value!r}"
-        raise ValueError(
-            f"The {family} family needs {kind.constant}; give a positive number{given}."
-        )
-    return kind(**{kind.constant: float(value)})
-
-
-def make_settings(options: Mapping[str, Any], family: Family) -> Settings:
-    method, norm, tol, max_iter = (options[n] for n in ("method", "norm", "tol", "max_iter"))
-    if method not in METHODS:
-        raise ValueError(f"There is no method {method!r}; choose from {', '.join(METHODS)}.")
-    if method != "npmle" and type(family).cdf is Family.cdf:
-        raise ValueError(
-            f"The {method} method needs a cdf, which the {family.name} family lacks; "
-            "use the npmle method, or add a cdf to the family."
-        )
-    if norm not in ("squares", "sup"):
-        raise ValueError(f"There is no norm {norm!r}; choose squares or sup.")
-    if norm == "sup" and (method == "npmle" or CRITERIA[method].sup_norm is False):
-        raise ValueError(
-            f"The {method} method has no sup-norm form; leave norm out, or use a measure method."
-        )
-    for name in ("split", "weighted"):
-        check_switch(name, options[name])
-    if tol is not None and not (_is_number(tol) and tol > 0):
-        raise ValueError(f"tol is {tol!r}; give a positive number of log-likelihood units.")
-    if not isinstance(max_iter, Integral) or int(max_iter) < 1:
-        raise ValueError(f"max_iter is {max_iter!r}; give a whole number from 1 up.")
-    return Settings(
-        method,
-        _support(options["support"], family),
-        _null(options["null"], family, method),
-        bool(options["split"]),
-        bool(options["weighted"]),
-        norm == "sup",
-        tol,
-        int(max_iter),
-    )
-
-
-def check_switch(name: str, value: object) -> None:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} is of type {type(value).__name__}; make it True or False.")
 
 
 def as_column(values: ArrayLike, what: str = "The data") -> Floats:
@@ -106,9 +43,10 @@ def column_name(X: ArrayLike) -> str | None:
     return names[0] if len(names) == 1 and isinstance(names[0], str) else None
 
 
-def pick_known(family: Family, **given: ArrayLike | None) -> ArrayLike | None:
-    """The one of scale, exposure and trials that the family takes."""
-    _refuse_unused(family.name, {k: v for k, v in given.items() if k != family.known}, family.known)
+def pick_known(family: Family, given: Mapping[str, Any]) -> Any:
+    """The one of scale, exposure and trials that the family takes; `given` may have weights too."""
+    others = {role: value for role, value in given.items() if role not in (family.known, "weight")}
+    refuse_unused(family.name, others, family.known)
     return given.get(family.known or "")
 
 
@@ -191,15 +129,11 @@ def _refuse_row(x: Floats, usable: Bools, reason: str) -> None:
         raise ValueError(f"The value of row {row} (counting from 0) is {x[row]:g}, {reason}.")
 
 
-def _refuse_unused(family: str, given: Mapping[str, Any], taken: str | None = None) -> None:
+def refuse_unused(family: str, given: Mapping[str, Any], taken: str | None = None) -> None:
     for name, value in given.items():
         if value is not None:
             instead = f", or give {taken} instead" if taken else ""
             raise ValueError(f"The {family} family does not use {name}; leave it out{instead}.")
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def check_theta(theta: Floats, family: Family, what: str) -> Floats:
@@ -213,26 +147,3 @@ def check_theta(theta: Floats, family: Family, what: str) -> Floats:
             f"{family.name} family; choose a finite value between {low:g} and {high:g}."
         )
     return theta
-
-
-def _support(support: ArrayLike | None, family: Family) -> Floats | None:
-    if support is None:
-        return None
-    theta = np.unique(as_column(support, "The support"))
-    if not len(theta):
-        raise ValueError("The support is empty; give at least one point, or leave it out.")
-    return check_theta(theta, family, "The support point")
-
-
-def _null(null: Any, family: Family, method: str) -> float | None:
-    if null is None:
-        return None
-    if not _is_number(null):
-        raise ValueError(f"null is {null!r}; give the number that means no effect, such as 0.")
-    if method != "npmle":
-        raise ValueError(
-            f"The {method} method cannot favour a null value, and its error rates would be too "
-            "low; use the npmle method, or leave null out."
-        )
-    check_theta(np.array([float(null)]), family, "The null")
-    return float(null)

@@ -1,4 +1,4 @@
-"""`summary` and `plot` for `NonparametricMixture`."""
+"""`summary`, `plot` and `label` for `NonparametricMixture`."""
 
 from collections.abc import Mapping
 from os import PathLike
@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura.estimators import mixing_sources as sources
+from mixtura.estimators.mixing_arguments import by_role
 from mixtura.estimators.presentation import Presentation
-from mixtura.mixing.cells import pooled
+from mixtura.mixing.pools import pooled
 from mixtura.mixing.streams import Stream
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class MixingPresentation(Presentation):
         from mixtura.report.mixing_plots import plot_mixing
 
         check_is_fitted(self)
-        given = {"weight": sample_weight, "scale": scale, "exposure": exposure, "trials": trials}
+        given = by_role(scale, exposure, trials, sample_weight)
         return plot_mixing(self, None if X is None else self._observations(X, given), kind, figure)
 
     def label(

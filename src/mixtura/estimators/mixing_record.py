@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mixtura.arrays import Floats
-from mixtura.estimators.mixing_input import check_known, make_family, make_settings
+from mixtura.estimators.mixing_input import check_known
+from mixtura.estimators.mixing_options import make_family, make_settings
 from mixtura.families import FAMILIES, Family
 from mixtura.mixing.certificate import Certificate
 from mixtura.mixing.deferred import Deferred

@@ -2,7 +2,7 @@
 
 import warnings
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,8 @@ from mixtura.arrays import Floats, Ints
 from mixtura.data.rows import Source
 from mixtura.estimators import mixing_input as check
 from mixtura.estimators import mixing_sources as sources
-from mixtura.estimators.mixing_arguments import Known, MixingArguments
+from mixtura.estimators.mixing_arguments import Known, MixingArguments, by_role
+from mixtura.estimators.mixing_options import check_switch, make_family, make_settings
 from mixtura.estimators.mixing_presentation import MixingPresentation
 from mixtura.estimators.mixing_record import restore, to_record
 from mixtura.families import Family
@@ -97,9 +98,9 @@ class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, Ba
         *, scale: Known = None, exposure: Known = None, trials: Known = None,
     ) -> Self:  # fmt: skip
         """Estimate G. A `sample_weight` of 3 equals three copies of the row; `y` is ignored."""
-        family = check.make_family(vars(self))
-        settings = check.make_settings(vars(self), family)
-        given = {"weight": sample_weight, "scale": scale, "exposure": exposure, "trials": trials}
+        family = make_family(vars(self))
+        settings = make_settings(vars(self), family)
+        given = by_role(scale, exposure, trials, sample_weight)
         data, name = sources.training_data(family, X, given, {"scale": self.scale})
         fit, rows = estimate(family, data.rows, settings), data.sample
 
@@ -133,8 +134,8 @@ class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, Ba
         """Each row's θ given its x. `smooth=False` takes the fitted atoms as the prior; the
         default takes a smooth prior that fits as well, whose intervals can be trusted.
         `sample_weight` concerns only the s-values."""
-        check.check_switch("smooth", smooth)
-        rows = self._rows(X, scale, exposure, trials, sample_weight).copy()
+        check_switch("smooth", smooth)
+        rows = self._rows(X, by_role(scale, exposure, trials, sample_weight)).copy()
         prior = self._prior.get() if smooth else Prior(self._atoms, 0.0, self._null)
         return Posterior(self.family_, prior, rows)
 
@@ -142,15 +143,15 @@ class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, Ba
         self, X: ArrayLike, *, scale: Known = None, exposure: Known = None, trials: Known = None
     ) -> Floats:
         """log f_G(x), shape (n,)."""
-        scores: Floats = self._each_row(marginal.log_pdf, X, scale, exposure, trials)
-        return scores
+        given = by_role(scale, exposure, trials)
+        return cast(Floats, self._each_row(marginal.log_pdf, X, given))
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None,
         *, scale: Known = None, exposure: Known = None, trials: Known = None,
     ) -> float:  # fmt: skip
         """The mean log-likelihood of a row."""
-        given = {"weight": sample_weight, "scale": scale, "exposure": exposure, "trials": trials}
+        given = by_role(scale, exposure, trials, sample_weight)
         rows = self._anywhere(X, given)
         return log_likelihood(self.family_, rows, self._atoms) / rows.total_weight
 
@@ -158,21 +159,21 @@ class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, Ba
         self, X: ArrayLike, *, scale: Known = None, exposure: Known = None, trials: Known = None
     ) -> Ints:
         """The index in `support_` of each row's most probable atom, shape (n,)."""
-        atoms: Ints = self._each_row(marginal.likeliest_atoms, X, scale, exposure, trials)
-        return atoms
+        given = by_role(scale, exposure, trials)
+        return cast(Ints, self._each_row(marginal.likeliest_atoms, X, given))
 
     def predict_proba(
         self, X: ArrayLike, *, scale: Known = None, exposure: Known = None, trials: Known = None
     ) -> Floats:
         """The probability that each row came from each atom, shape (n, m)."""
-        shares: Floats = self._each_row(marginal.responsibilities, X, scale, exposure, trials)
-        return shares
+        given = by_role(scale, exposure, trials)
+        return cast(Floats, self._each_row(marginal.responsibilities, X, given))
 
     def pdf(
         self, X: ArrayLike, *, scale: Known = None, exposure: Known = None, trials: Known = None
     ) -> Floats:
         """f_G(x), shape (n,). Without `known_`, it is averaged over the fitted rows' values."""
-        cases = self._cases(X, scale, exposure, trials)
+        cases = self._cases(X, by_role(scale, exposure, trials))
         return np.asarray(
             sum(p * marginal.mixture_pdf(self.family_, r, self._atoms) for p, r in cases)
         )
@@ -181,7 +182,7 @@ class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, Ba
         self, X: ArrayLike, *, scale: Known = None, exposure: Known = None, trials: Known = None
     ) -> Floats:
         """F_G(x), shape (n,), averaged like `pdf`."""
-        cases = self._cases(X, scale, exposure, trials)
+        cases = self._cases(X, by_role(scale, exposure, trials))
         total = sum(p * marginal.mixture_cdf(self.family_, r, self._atoms) for p, r in cases)
         return np.asarray(np.minimum(total, 1.0))
 
@@ -190,7 +191,7 @@ class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, Ba
         *, scale: Known = None, exposure: Known = None, trials: Known = None,
     ) -> tuple[Floats, Ints]:  # fmt: skip
         """New observations (n_samples,), and the index of the atom that each came from."""
-        given = self._given(scale, exposure, trials)
+        given = self._known(by_role(scale, exposure, trials))
         if not isinstance(n_samples, Integral) or n_samples < 1:
             raise ValueError(f"n_samples is {n_samples!r}; give a whole number from 1 up.")
         random = np.random.default_rng(self.random_state)
@@ -208,7 +209,7 @@ class NonparametricMixture(MixingPresentation, MixingArguments, DensityMixin, Ba
         *, scale: Known = None, exposure: Known = None, trials: Known = None,
     ) -> Floats:  # fmt: skip
         """D(θ) = Σᵢ f(xᵢ; θ) / f_G(xᵢ) − n on the rows given. The NPMLE keeps it at or below 0."""
-        rows = self._rows(X, scale, exposure, trials, sample_weight)
+        rows = self._rows(X, by_role(scale, exposure, trials, sample_weight))
         points = check.check_theta(check.as_column(theta, "θ"), self.family_, "The value")
         return marginal.gradient_function(self.family_, rows, self._atoms, points)
 

@@ -14,6 +14,8 @@ import numpy as np
 
 from mixtura.arrays import Bools, Floats
 
+CONSTANTS = ("df", "shape")
+
 
 class Family(ABC):
     name: ClassVar[str] = "custom"
@@ -22,7 +24,7 @@ class Family(ABC):
     known: ClassVar[str | None] = None
     """The argument of `fit` that may differ by row: "scale", "exposure" or "trials"."""
     constant: ClassVar[str | None] = None
-    """The estimator's parameter that `__init__` takes, and keeps under the same name."""
+    """The one of `CONSTANTS` that `__init__` takes, and keeps under the same name."""
     discrete: ClassVar[bool] = False
     values: ClassVar[str] = "finite numbers"
     """Completes the message "this family takes ..." for a row that `contains` rejects."""
@@ -81,6 +83,10 @@ class Family(ABC):
         with np.errstate(divide="ignore"):
             low, high = self.stabilize(np.array(self.bounds, dtype=np.float64))
         return float(low), float(high)
+
+    @property
+    def has_cdf(self) -> bool:
+        return type(self).cdf is not Family.cdf
 
     @property
     def reach(self) -> float:
@@ -155,6 +161,11 @@ Kind = TypeVar("Kind", bound=type[Family])
 
 def register(family: Kind) -> Kind:
     """Make a family available by its `name`, to the estimator and to saved models."""
+    if family.constant not in (None, *CONSTANTS):
+        raise ValueError(
+            f"A saved model has no place for the constant {family.constant!r} of the "
+            f"{family.name} family; call it {' or '.join(CONSTANTS)}."
+        )
     FAMILIES[family.name] = family
     return family
 

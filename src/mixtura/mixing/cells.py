@@ -39,9 +39,6 @@ class Mesh(NamedTuple):
     across: int = 1
 
 
-_POOLS, _POOLS_BY_KNOWN = Mesh(2**-12, 1), Mesh(2**-8, 1, 2**-5)
-
-
 @dataclass(frozen=True)
 class Cells:
     rows: Rows
@@ -85,31 +82,11 @@ def summarize(family: Family, rows: Rows | Stream, mesh: Mesh) -> Cells:
     return _reduce(family, rows, mesh)
 
 
-def pooled(family: Family, rows: Stream) -> Rows:
-    """Rows in narrow cells as their mean. Unlike nodes, these rank as the rows do."""
-    mesh = _POOLS_BY_KNOWN if rows.known is None else _POOLS
-    pool = partial(_pool, family, mesh, rows.known is not None)
-    means = pool(rows.reduced(pool))
-    known = np.rint(means.known) if family.known == "trials" else means.known
-    return Rows(np.rint(means.x) if family.discrete else means.x, known, means.weight)
-
-
-def _pool(family: Family, mesh: Mesh, common: bool, rows: Rows) -> Rows:
-    rows, _, starts = _into_cells(family, rows, mesh, common)
-    weight, sizes = np.add.reduceat(rows.weight, starts), np.diff(starts, append=len(rows))
-
-    def mean(values: Floats) -> Floats:
-        offsets = values - np.repeat(values[starts], sizes)  # so that ties keep their exact value
-        return np.asarray(values[starts] + np.add.reduceat(offsets * rows.weight, starts) / weight)
-
-    return Rows.of(mean(rows.x), rows.known[0] if common else mean(rows.known), weight)
-
-
 def _nodes_of(family: Family, mesh: Mesh, rows: Rows) -> Rows:
     return _reduce(family, rows, mesh).rows
 
 
-def _into_cells(family: Family, rows: Rows, mesh: Mesh, common: bool) -> tuple[Rows, Floats, Ints]:
+def into_cells(family: Family, rows: Rows, mesh: Mesh, common: bool) -> tuple[Rows, Floats, Ints]:
     """The distinct rows cell after cell, their estimates, and the first row of each cell."""
     rows = _merge_ties(_sort(family, rows, mesh, common))
     estimate = family.estimate(rows.x, rows.known)
@@ -126,7 +103,7 @@ def _into_cells(family: Family, rows: Rows, mesh: Mesh, common: bool) -> tuple[R
 def _reduce(family: Family, rows: Rows, mesh: Mesh, crowd: float = 1.5) -> Cells:
     """A cell gets nodes if it has more than `crowd` times as many rows."""
     common = is_constant(rows.known)
-    rows, estimate, starts = _into_cells(family, rows, mesh, common)
+    rows, estimate, starts = into_cells(family, rows, mesh, common)
     shape = (mesh.along, 1 if common else mesh.across)
     sizes = np.diff(starts, append=len(rows))
     crowded = sizes > crowd * shape[0] * shape[1]

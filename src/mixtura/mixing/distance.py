@@ -8,12 +8,12 @@ from mixtura.mixing.blocks import Block
 from mixtura.mixing.candidates import DENSE_LIMIT, Points, candidates, fitting_points
 from mixtura.mixing.criteria import CRITERIA
 from mixtura.mixing.criteria.base import Criterion
-from mixtura.mixing.criteria.measure import INTERVAL
 from mixtura.mixing.rows import Atoms, Rows
 from mixtura.mixing.settings import Settings
 from mixtura.mixing.tiling import even_runs
-from mixtura.solvers.banded import Banded, Tile, banded_least_squares
+from mixtura.solvers.banded import Banded, Tile
 from mixtura.solvers.dense import least_maximum, least_squares
+from mixtura.solvers.quadratic import banded_least_squares
 from mixtura.solvers.solution import Solution
 
 _TILE_POINTS = 96
@@ -41,7 +41,7 @@ def minimize_distance(family: Family, rows: Rows, settings: Settings) -> tuple[A
 
 def _solve(block: Block, criterion: Criterion, settings: Settings) -> tuple[Floats, Solution]:
     sup_norm = settings.sup_norm if criterion.sup_norm is None else criterion.sup_norm
-    local = not (criterion.simplex or sup_norm)
+    local = criterion.reach is not None and not (criterion.simplex or sup_norm)
     points = fitting_points(block, limit=None if local else DENSE_LIMIT)
     theta = candidates(block, points, settings.support)
     if len(theta) == 1:
@@ -60,7 +60,9 @@ def _solve_banded(
     """Without a global constraint, a run of points involves only the candidates near it."""
     family = block.family
     atoms, position = family.stabilize(theta), family.stabilize(points.estimate)
-    horizon = (min(family.horizon, _HEAVY_TAIL_HORIZON) + INTERVAL) * block.spread.max()
+    horizon = (
+        min(family.horizon, _HEAVY_TAIL_HORIZON) + (criterion.reach or 0)
+    ) * block.spread.max()
     tiles, targets, first_row = [], [], 0
     for run in even_runs(len(position), _TILE_POINTS):
         first, last = atoms.searchsorted([position[run][0] - horizon, position[run][-1] + horizon])

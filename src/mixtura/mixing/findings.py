@@ -60,7 +60,7 @@ def shortfall(fit: Fit, settings: Settings) -> list[Finding]:
 
 def dependence(family: Family, rows: Rows, atoms: Atoms) -> list[Finding]:
     """Under the model, where a row falls in its own distribution says nothing about `known`."""
-    if is_constant(rows.known) or type(family).cdf is Family.cdf:
+    if is_constant(rows.known) or not family.has_cdf:
         return []
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _RANKED_ROWS)).astype(np.intp)]
     level = mixture_cdf(family, rows, atoms)

@@ -14,7 +14,7 @@ from mixtura.arrays import Floats, Ints
 from mixtura.families import Family
 from mixtura.mixing.interpolation import Expansion, Interpolated, Stencils, Thinning
 from mixtura.mixing.rows import Atoms, Rows
-from mixtura.mixing.tiling import Tiling, for_each_tile, log_table, scaled_exp
+from mixtura.mixing.tiling import Tiling, for_each_tile, log_table, own_log_density, scaled_exp
 from mixtura.solvers.banded import Banded, Tile
 
 NULL_PSEUDO_COUNT = 9.0
@@ -125,8 +125,7 @@ def floored(density: Floats) -> Floats:
 def _peak(family: Family, rows: Rows, support: Floats | None) -> Floats:
     """About the largest log-density that each row can reach."""
     if support is None:
-        own = family.theta_at(family.position(rows.x, rows.known))
-        return np.asarray(log_table(family, rows, own[None])[0])
+        return own_log_density(family, rows)
     peak = np.empty(len(rows))
 
     def work(index: Ints | slice, window: slice) -> None:

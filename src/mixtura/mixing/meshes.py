@@ -8,7 +8,7 @@ from mixtura.families import Family
 from mixtura.mixing.cells import Cells, Mesh, summarize
 from mixtura.mixing.rows import Rows, is_constant
 from mixtura.mixing.streams import Stream
-from mixtura.mixing.tiling import log_table
+from mixtura.mixing.tiling import own_log_density
 
 # Where `known` varies, cells are larger: they need fewer nodes for the same area.
 FINE, FINE_BY_KNOWN = Mesh(1.0, 18), Mesh(2.0, 24, 0.5, 13)
@@ -43,7 +43,4 @@ def sketched(family: Family, cells: Cells) -> Rows:
 
 def _has_density(family: Family, nodes: Rows) -> bool:
     """A user's family of counts may have none between the integers."""
-    if not len(nodes):
-        return True
-    own = family.theta_at(family.position(nodes.x, nodes.known))
-    return bool(np.isfinite(log_table(family, nodes, own[None])).all())
+    return not len(nodes) or bool(np.isfinite(own_log_density(family, nodes)).all())

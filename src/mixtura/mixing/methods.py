@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mixtura.data.threads import serial_blas
 from mixtura.families import Family
-from mixtura.mixing.cells import Cells, pooled
+from mixtura.mixing.cells import Cells
 from mixtura.mixing.certificate import Certificate, certify, log_likelihood
 from mixtura.mixing.criteria import CRITERIA
 from mixtura.mixing.deferred import Deferred
@@ -14,6 +14,7 @@ from mixtura.mixing.likelihood import Likelihood
 from mixtura.mixing.meshes import ever_finer, sketched
 from mixtura.mixing.newton import Point, Summit
 from mixtura.mixing.npmle import maximize_likelihood
+from mixtura.mixing.pools import pooled
 from mixtura.mixing.rows import Atoms, Rows
 from mixtura.mixing.settings import Fit, Settings
 from mixtura.mixing.streams import Stream

@@ -19,7 +19,8 @@ from mixtura.data import progress
 from mixtura.mixing.gradient import Curve, Search
 from mixtura.mixing.likelihood import Likelihood, floored
 from mixtura.mixing.rows import Atoms, sums_by
-from mixtura.solvers.banded import Banded, Tile, minimize_nonnegative
+from mixtura.solvers.banded import Banded, Tile
+from mixtura.solvers.quadratic import minimize_nonnegative
 
 # Distances are in standard deviations of the rows nearby.
 _WIDEST_MERGE, _TWINS, _NARROWEST_MERGE = 0.3, 0.03, 0.002

@@ -94,6 +94,12 @@ def log_table(family: Family, rows: Rows, theta: Floats) -> Floats:
         return np.ascontiguousarray(family.log_density(rows.x, theta, rows.known), np.float64)
 
 
+def own_log_density(family: Family, rows: Rows) -> Floats:
+    """log f(xᵢ; θ) at each row's own estimate of θ, which is about its largest."""
+    own = family.theta_at(family.position(rows.x, rows.known))
+    return np.asarray(log_table(family, rows, own[None])[0])
+
+
 def scaled_exp(table: Floats, shift: Floats) -> Floats:
     """exp(table − shift) in the table's own memory; `shift` has one entry for each row."""
     exponentiate(table, frozen(shift[None]))

@@ -1,4 +1,4 @@
-"""Matrices that are zero away from a band, and non-negative quadratic programmes on them."""
+"""Matrices that are zero away from a band, held as tiles so that products run on all threads."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,8 +9,6 @@ from numpy.lib.stride_tricks import as_strided
 
 from mixtura.arrays import Floats
 from mixtura.data.threads import map_in_order
-from mixtura.kernels.active_set import improve_window
-from mixtura.solvers.solution import Solution, is_optimal
 
 Result = TypeVar("Result")
 
@@ -18,7 +16,6 @@ _KEPT_ENTRIES = 1 << 24
 _THREADED_ENTRIES = 1 << 18
 _TILE_WORTH_A_THREAD = 1 << 14
 _BATCH = 16
-_MAX_SWEEPS = 60
 
 
 class Tile(NamedTuple):
@@ -127,42 +124,3 @@ class Hessian:
         stride = min(size, 2 * band + 1) + 1
         stride += stride == size
         return cls(as_strided(np.zeros(size * (stride + 1)), (size, size), (8 * stride, 8)), band)
-
-
-def minimize_nonnegative(
-    hessian: Hessian, descent: Floats, start: Floats, slack: float, window: int = 96
-) -> Floats:
-    """The x ≥ 0 that minimises ½ dᵀHd − descentᵀd, where d = x − start, to about `slack`.
-
-    Up to `window` variables are solved exactly. More are swept in overlapping windows, which
-    converges quickly because distant variables hardly interact, and costs in proportion to them.
-    """
-    x, descent = start.copy(), descent.copy()
-    size = len(x)
-    if size <= 2 * window:
-        improve_window(hessian.matrix, hessian.band, descent, x, 0, size, slack)
-        return x
-
-    firsts = range(0, size - window // 2, window // 2)
-    unsettled = np.ones(len(firsts), dtype=bool)
-    neighbours = 1 + 2 * hessian.band // window
-    total = 0.0
-    for _ in range(_MAX_SWEEPS):
-        for index in np.flatnonzero(unsettled):
-            first, last = firsts[index], min(firsts[index] + window, size)
-            fall = improve_window(hessian.matrix, hessian.band, descent, x, first, last, slack)
-            total += fall
-            if fall > slack + 1e-14 * total:
-                unsettled[max(index - neighbours, 0) : index + neighbours + 1] = True
-            unsettled[index] = False
-    return x
-
-
-def banded_least_squares(design: Banded, target: Floats) -> Solution:
-    """Minimise ‖Aw − p‖² over w ≥ 0."""
-    hessian, descent = design.gram(np.ones(len(target))), design.transpose_times(target)
-    window = min(max(2 * hessian.band, 256), 1024)
-    slack = 1e-20 * float(target @ target)
-    weights = minimize_nonnegative(hessian, descent, np.zeros(len(descent)), slack, window)
-    remaining = design.transpose_times(target - design.times(weights))
-    return Solution(weights, is_optimal(weights, remaining, float(np.abs(descent).max())))

@@ -1,5 +1,6 @@
 """Non-negative fits of A · w to a target, in squares or in the largest error."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,8 @@ from scipy.ndimage import maximum_filter1d
 from scipy.optimize import linprog, nnls
 
 from mixtura.arrays import Bools, Floats
-from mixtura.solvers.banded import Banded, Tile, banded_least_squares
+from mixtura.solvers.banded import Banded, Tile
+from mixtura.solvers.quadratic import banded_least_squares
 from mixtura.solvers.solution import Solution, is_optimal
 
 _SPACING, _ROUNDS, _FEW_WEIGHTS = 8, 12, 24
@@ -65,7 +67,8 @@ def least_maximum(design: Floats, target: Floats, *, simplex: bool) -> Solution:
 def _linear_programme(design: Floats, target: Floats, simplex: bool) -> Any:
     """Its variables are the weights and, last, the largest error."""
     n_columns, error = design.shape[1], -np.ones((len(design), 1))
-    return linprog(
+    solve = partial(
+        linprog,
         np.r_[np.zeros(n_columns), 1.0],
         A_ub=np.block([[design, error], [-design, error]]),
         b_ub=np.r_[target, -target],
@@ -73,6 +76,9 @@ def _linear_programme(design: Floats, target: Floats, simplex: bool) -> Any:
         b_eq=[1.0] if simplex else None,
         options={"presolve": False},
     )
+    result = solve()
+    # The simplex method is the faster, but can lose its way among nearly equal columns.
+    return result if result.success else solve(method="highs-ipm")
 
 
 def _summits(values: Floats) -> Bools:

@@ -3,11 +3,11 @@
 from mixtura.mixing.criteria.base import Criterion
 from mixtura.mixing.criteria.cdf import choi_bulgren, cramer_von_mises, deely_kruse
 from mixtura.mixing.criteria.density import blum_susarla
-from mixtura.mixing.criteria.measure import intervals
+from mixtura.mixing.criteria.measure import INTERVAL, intervals
 
 CRITERIA = {
-    "measure": Criterion(intervals, simplex=False, sup_norm=None),
-    "measure-normalized": Criterion(intervals, sup_norm=None),
+    "measure": Criterion(intervals, simplex=False, sup_norm=None, reach=INTERVAL),
+    "measure-normalized": Criterion(intervals, sup_norm=None, reach=INTERVAL),
     "choi-bulgren": Criterion(choi_bulgren),
     "cramer-von-mises": Criterion(cramer_von_mises),
     "deely-kruse": Criterion(deely_kruse, sup_norm=True),

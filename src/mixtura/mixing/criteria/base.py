@@ -31,3 +31,6 @@ class Criterion:
     """Whether Σw = 1 constrains the fit. If not, the weights are normalised afterwards."""
     sup_norm: bool | None = False
     """Whether the largest error is minimised instead of the squares; None leaves it to the user."""
+    reach: float | None = None
+    """How many spreads from its point an equation looks, if all are local. Without the simplex,
+    the system is then banded, and a block of any width is solved in full detail."""
