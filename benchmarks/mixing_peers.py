@@ -8,17 +8,15 @@ The peers are Debian's r-cran-mixsqp with libopenblas0, and weka with a JDK.
 import argparse
 import shutil
 import subprocess
-import tempfile
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.calibration import DESIGNS, draw, one_scale, own_scales
-from benchmarks.timing import best_time, print_header, print_row
+from benchmarks.timing import PEERS, best_time, print_header, print_row, run_peer
 from mixtura import NonparametricMixture
 
-PEERS = Path(__file__).with_name("peers")
 WEKA = Path("/usr/share/java/weka.jar")
 LIMIT = 45  # seconds
 NORMAL = {"family": "normal"}
@@ -32,18 +30,6 @@ EFFECTS = {
 def has_mixsqp():
     load = ["Rscript", "-e", "library(mixsqp)"]
     return shutil.which("Rscript") and not subprocess.run(load, capture_output=True).returncode
-
-
-def run_peer(command, values):
-    """The numbers that a peer prints when given these values, or none if it takes too long."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "values"
-        values.tofile(path)
-        try:
-            done = subprocess.run([*command, path], capture_output=True, check=True, timeout=LIMIT)
-        except subprocess.TimeoutExpired:
-            return []
-    return [float(word) for word in done.stdout.split()]
 
 
 def compared(peer, ours):
@@ -60,7 +46,8 @@ def against_mixsqp(cases):
         x, arguments, _ = draw(options, known, truth, n, 0)
         known = np.broadcast_to(next(iter(arguments.values()), 1.0), n)
         pairs, weight = np.unique([x, known], axis=1, return_counts=True)
-        x, known = pairs[:, shuffled := np.random.default_rng(0).permutation(len(weight))]
+        shuffled = np.random.default_rng(0).permutation(len(weight))
+        x, known = np.ascontiguousarray(pairs[:, shuffled])
         weight, arguments = weight[shuffled], dict.fromkeys(arguments, known)
         model = NonparametricMixture(**options)
         ours = best_time(partial(model.fit, x, None, weight if len(x) < n else None, **arguments))
@@ -69,7 +56,7 @@ def against_mixsqp(cases):
         constant = str(options.get(family.constant, 0))
         values = np.r_[x, known, weight, np.clip(family.estimate(x, known), *family.bounds)]
         command = ["Rscript", PEERS / "mixsqp.R", family.name, constant]
-        peer = run_peer(command, values) if has_mixsqp() else None
+        peer = run_peer(command, values, LIMIT) if has_mixsqp() else None
         gain = f"{model.log_likelihood_ - peer[1]:+.3f}" if peer else ""
         print_row(label, f"{n:,}", *compared(peer, ours), gain)
 
@@ -83,7 +70,7 @@ def normal_cases():
 
 def family_cases():
     for label, (options, known, truths) in list(DESIGNS.items())[1:]:
-        for n in (100, 300, 3000):
+        for n in (100, 300):
             yield label, (options, known, next(iter(truths.values()))), n
 
 
@@ -95,7 +82,7 @@ def against_weka(sizes):
             x = draw(NORMAL, one_scale, EFFECTS["sparse"], n, 0)[0] ** (2 if options is chi2 else 1)
             ours = best_time(partial(NonparametricMixture(method="measure", **options).fit, x), 20)
             command = ["java", "-cp", WEKA, PEERS / "WekaMeasure.java", options["family"]]
-            peer = run_peer(command, x) if shutil.which("javac") and WEKA.exists() else None
+            peer = run_peer(command, x, LIMIT) if shutil.which("javac") and WEKA.exists() else None
             print_row(label, f"{n:,}", *compared(peer, ours))
 
 

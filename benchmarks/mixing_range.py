@@ -1,20 +1,60 @@
-"""Every method and family on a million rows, and awkward data for the NPMLE.
+"""Every method, family and operation of NonparametricMixture, its growth, and awkward data.
 
-uv run python -m benchmarks.mixing_range [methods] [awkward] [memory] [--only TEXT]
+uv run python -m benchmarks.mixing_range [methods] [operations] [awkward] [memory] [--only TEXT]
 """
 
 import argparse
+import tempfile
 import time
 import tracemalloc
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks.calibration import DESIGNS, simulate
-from benchmarks.timing import best_time, print_header, print_row
+from benchmarks.calibration import DESIGNS, EFFECTS, RATES, draw, one_scale, own_scales
+from benchmarks.timing import print_header, print_row
 from mixtura import NonparametricMixture
 from mixtura.mixing.methods import METHODS
 
 N = 1_000_000
+SIZES = (100, 10_000, N, 10 * N)
+SCALES = {"one scale": one_scale, "own scales": own_scales}
+NORMAL, T = {"family": "normal"}, {"family": "t", "df": 3}
+
+
+def broad(random, n):
+    return random.normal(0, 2, n)
+
+
+def log_normal_scales(random, n):
+    return {"scale": random.lognormal(0, 1, n)}
+
+
+AWKWARD = {
+    "N(0, 2²) effects": (NORMAL, one_scale, broad),
+    "the same and one row at 1e9": (NORMAL, one_scale, lambda r, n: np.r_[1e9, broad(r, n - 1)]),
+    "Cauchy effects": (NORMAL, one_scale, lambda r, n: r.standard_cauchy(n)),
+    "effects uniform over 300 sd": (NORMAL, one_scale, lambda r, n: r.uniform(0, 300, n)),
+    "log-normal scales, 0.01 to 100": (NORMAL, log_normal_scales, broad),
+    "t noise, effects uniform over 300 scales": (T, one_scale, lambda r, n: r.uniform(0, 300, n)),
+    "t noise, log-normal scales": (T, log_normal_scales, broad),
+    "Poisson rates from 0.01 to 10⁶": (
+        {"family": "poisson"},
+        one_scale,
+        lambda r, n: r.lognormal(4.6, 2, n),
+    ),
+    "Poisson exposures from 0.01 to 1,000": (
+        {"family": "poisson"},
+        lambda r, n: {"exposure": r.lognormal(1, 1.3, n)},
+        RATES["gamma, mean 0.5"],
+    ),
+    "binomial trials from 1 to 10⁵": (
+        {"family": "binomial"},
+        lambda r, n: {"trials": np.ceil(r.lognormal(5, 1.5, n))},
+        lambda r, n: r.beta(2, 40, n),
+    ),
+}
 
 
 def seconds(job):
@@ -23,72 +63,100 @@ def seconds(job):
     return time.perf_counter() - start
 
 
-def time_design(options, known, truth):
-    small, x, arguments, _ = simulate(options, known, truth, 2000, 0)
-    small.posterior(x, **arguments).interval()  # loads the kernels
-    model, x, arguments, _ = simulate(options, known, truth, N, 0)
-    fits = (NonparametricMixture(method=method, **options) for method in METHODS)
-    times = [seconds(lambda fit=fit: fit.fit(x, **arguments)) for fit in fits]
-    times.append(seconds(lambda: model.posterior(x, **arguments)))
-    posterior = model.posterior(x, **arguments)
-    return [*times, seconds(lambda: posterior.mean), seconds(posterior.interval)]
+def time_design(design, methods, n):
+    """The NPMLE's atoms, and the time of each method and of the three steps of a posterior."""
+    options, (x, arguments, _) = design[0], draw(*design, n, 0)
+    models = [NonparametricMixture(method=method, **options) for method in methods]
+    times = [seconds(partial(model.fit, x, **arguments)) for model in models]
+    times.append(seconds(partial(models[0].posterior, x, **arguments)))
+    posterior = models[0].posterior(x, **arguments)
+    times += [seconds(lambda: posterior.mean), seconds(posterior.interval)]
+    return len(models[0].support_), *(f"{time:.2f}" for time in times)
 
 
-def print_methods(only):
-    print_header("Family", *(f"`{m}`" for m in METHODS), "smoothing", "mean and sd", "intervals")
-    for design, (options, known, truths) in DESIGNS.items():
-        if only in design:
-            times = time_design(options, known, next(iter(truths.values())))
-            print_row(design, *(f"{time:.2f}" for time in times))
+def print_designs(designs, methods, only):
+    steps = "smoothing", "mean and sd", "intervals"
+    print_header("Data (seconds)", "Atoms", *(f"`{method}`" for method in methods), *steps)
+    for label, design in designs.items():
+        if only in label:
+            time_design(design, methods[:2], 30)  # loads what the family needs
+            print_row(label, *time_design(design, methods, N))
 
 
-def print_awkward():
-    random = np.random.default_rng(0)
-    noise, effects = random.normal(size=N), random.normal(0, 2, N)
-    scale = random.lognormal(0, 1, N)
-    cases = {
-        "N(0, 2²) effects": (effects + noise, 1.0),
-        "the same and one row at 1e9": (np.append(effects + noise, 1e9), 1.0),
-        "t₃ effects": (random.standard_t(3, N) + noise, 1.0),
-        "Cauchy effects": (random.standard_cauchy(N) + noise, 1.0),
-        "effects uniform over 300 sd": (random.uniform(0, 300, N) + noise, 1.0),
-        "N(0, 2²) effects, scales from 0.01 to 100": (effects + scale * noise, scale),
+def operations(known, n, folder):
+    """Each job by name. In this order, each finds the model as a user's script would leave it."""
+    x, given, _ = draw(NORMAL, known, EFFECTS["80% exactly zero"], n, 0)
+    weights, narrow = np.random.default_rng(0).integers(1, 5, n), x.astype(np.float32)
+    model = NonparametricMixture(null=0.0)
+    posterior = partial(model.posterior, x, **given)
+    return {
+        "`fit`, `measure`": partial(NonparametricMixture(method="measure").fit, x, **given),
+        "`fit`, weights": partial(model.fit, x, sample_weight=weights, **given),
+        "`fit`, float32": partial(model.fit, narrow, **given),
+        "`fit`": partial(model.fit, x, **given),
+        **{
+            f"`{name}`": partial(getattr(model, name), x, **given)
+            for name in ("predict", "predict_proba", "score_samples", "pdf", "cdf")
+        },
+        "`sample`": partial(model.sample, n),
+        "`posterior`, first call": posterior,
+        "mean and sd": lambda: posterior().mean,
+        "intervals": lambda: posterior().interval(),
+        "s-values": lambda: posterior().svalue,
+        "`summary`": model.summary,
+        "`save`": partial(model.save, Path(folder) / "model.json"),
     }
-    print_header("Data", "Atoms", "`npmle` (s)", "`measure` (s)")
-    for name, (x, scale) in cases.items():
-        models = [NonparametricMixture(method=method) for method in ("npmle", "measure")]
-        times = [best_time(lambda m=m, x=x, s=scale: m.fit(x, scale=s), 2) for m in models]
-        print_row(name, len(models[0].support_), *(f"{time:.2f}" for time in times))
 
 
-def print_memory(n=10_000_000):
-    random = np.random.default_rng(0)
-    scale = random.uniform(0.5, 2, n)
-    x = random.normal(random.normal(0, 2, n), scale)
-    print_header("Job", "Peak memory beyond the input, in numbers a row")
-    model = NonparametricMixture().fit(x[:10_000], scale=scale[:10_000])
-    jobs = {
-        "`npmle`, one scale": lambda: NonparametricMixture().fit(x),
-        "`npmle`, own scales": lambda: NonparametricMixture().fit(x, scale=scale),
-        "`measure`, one scale": lambda: NonparametricMixture(method="measure").fit(x),
-        "`measure`, own scales": lambda: NonparametricMixture(method="measure").fit(x, scale=scale),
-        "posterior mean and sd, own scales": lambda: model.posterior(x, scale=scale).mean,
-    }
-    for name, job in jobs.items():
+def time_operations(known, n):
+    with tempfile.TemporaryDirectory() as folder:
+        jobs = operations(known, n, folder)
+        runs = [[seconds(job) for job in jobs.values()] for _ in range(3 if n < N else 1)]
+    return dict(zip(jobs, np.min(runs, axis=0), strict=True))
+
+
+def print_operations(only):
+    for label, known in SCALES.items():
+        if only in label:
+            columns = [time_operations(known, n) for n in SIZES]
+            print_header(f"Job, {label} (ms)", *(f"{n:,}" for n in SIZES), "Growth")
+            for name in columns[0]:
+                times = [column[name] for column in columns]
+                cells = (f"{time * 1e3:,.{int(time < 0.1)}f}" for time in times)
+                print_row(name, *cells, f"{times[-1] / times[-2]:.1f}")
+
+
+def peak_memory(known, n):
+    """In numbers a row, for each job that leads to a posterior."""
+    peaks, jobs = {}, operations(known, n, ".")
+    for name in ("`fit`, `measure`", "`fit`", "`score_samples`", "mean and sd", "intervals"):
         tracemalloc.start()
-        job()
-        print_row(name, f"{tracemalloc.get_traced_memory()[1] / (8 * n):.1f}")
+        jobs[name]()
+        peaks[name] = tracemalloc.get_traced_memory()[1] / (8 * n)
         tracemalloc.stop()
+    return peaks
+
+
+def print_memory():
+    cases = {f"{label}, {n:,}": (known, n) for label, known in SCALES.items() for n in SIZES[-2:]}
+    columns = [peak_memory(*case) for case in cases.values()]
+    print_header("Job (numbers a row)", *cases)
+    for name in columns[0]:
+        print_row(name, *(f"{column[name]:.1f}" for column in columns))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("parts", nargs="*", default=["methods", "awkward", "memory"])
-    parser.add_argument("--only", default="", help="the families whose label contains this")
+    parser.add_argument("parts", nargs="*", default=["methods", "operations", "awkward", "memory"])
+    parser.add_argument("--only", default="", help="the cases whose label contains this")
     given = parser.parse_args()
+    time_operations(one_scale, 10_000)  # loads the kernels
     if "methods" in given.parts:
-        print_methods(given.only)
+        usual = {label: (*d[:2], next(iter(d[2].values()))) for label, d in DESIGNS.items()}
+        print_designs(usual, METHODS, given.only)
+    if "operations" in given.parts:
+        print_operations(given.only)
     if "awkward" in given.parts:
-        print_awkward()
+        print_designs(AWKWARD, METHODS[:2], given.only)
     if "memory" in given.parts:
         print_memory()

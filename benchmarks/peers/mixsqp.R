@@ -19,7 +19,7 @@ density <- switch(family,
   "normal-scale" = function(x, theta, known) dnorm(x, 0, theta)
 )
 
-fit <- function(rows) {
+fit <- function(rows, ...) {
   ends <- range(rows[, 4])
   grid <- if (family %in% c("gamma", "exponential", "normal-scale")) {
     exp(seq(log(ends[1]), log(ends[2]), length.out = 300))
@@ -27,11 +27,11 @@ fit <- function(rows) {
     seq(ends[1], ends[2], length.out = 300)
   }
   likelihood <- matrix(density(rows[, 1], rep(grid, each = nrow(rows)), rows[, 2]), ncol = 300)
-  weights <- mixsqp(likelihood, rows[, 3], control = list(verbose = FALSE))$x
+  weights <- mixsqp(likelihood, rows[, 3], control = list(verbose = FALSE, ...))$x
   sum(rows[, 3] * log(likelihood %*% (weights / sum(weights))))
 }
 
-invisible(fit(head(values, 100)))
+invisible(fit(head(values, 100), maxiter.sqp = 2))
 times <- c()
 while (length(times) < 5 && sum(times) < 0.5) {
   start <- Sys.time()

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mixtura.families import Normal, Student
+from mixtura.families import Gamma, Normal, Student
 from mixtura.mixing.interpolation import Thinning, tabulated
+from mixtura.mixing.likelihood import Likelihood
 from mixtura.mixing.rows import Rows
 from mixtura.mixing.shortcuts import for_all_rows
+from mixtura.mixing.tiling import log_table, own_log_density
 from tests.mixing.reference import CASES
 
 
@@ -48,6 +50,20 @@ def test_a_table_of_probabilities_comes_from_few_columns(family, most):
     found = tabulated(table, family, theta, 1.0)
     assert sum(asked) < most
     np.testing.assert_allclose(found, table(theta), atol=1e-9)
+
+
+@pytest.mark.parametrize("family", [Student(1.0), Student(30.0), Gamma(50.0)])
+def test_far_columns_come_from_a_few_rows_of_each_tile(family):
+    random = np.random.default_rng(0)
+    known = random.lognormal(0, 0.5, 3000) if family.known else np.ones(3000)
+    theta = family.theta_at(np.sort(random.uniform(0, 800, 3000)) * family.spread(np.ones(1)))
+    likelihood = Likelihood(family, Rows.of(family.sample(theta, known, random), known))
+    rows, theta = likelihood.rows, theta[::4]
+    table = np.exp(log_table(family, rows, theta[:, None]) - own_log_density(family, rows))
+    columns = likelihood.at(theta)
+    assert columns.entries < table.size / 2
+    np.testing.assert_allclose(columns.times(np.ones(750)), table.sum(axis=0), rtol=1e-9)
+    np.testing.assert_allclose(columns.transpose_times(known), table @ known, rtol=1e-9)
 
 
 def test_a_heavy_tail_is_followed_by_few_points():

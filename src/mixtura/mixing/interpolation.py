@@ -11,6 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import qr, solve_triangular
 
 from mixtura.arrays import Floats, Ints
 from mixtura.families import Family
@@ -105,6 +106,27 @@ class Thinning(NamedTuple):
 
     def expand(self, values: Floats) -> Floats:
         return np.asarray(np.interp(self.position, self.position[self.kept], values))
+
+
+class Skeleton(NamedTuple):
+    """A few columns of a table, of which all its columns are fixed mixtures to eleven digits."""
+
+    columns: Ints
+    mixtures: Floats
+    """Shape (few, all)."""
+
+    @classmethod
+    def of(cls, table: Floats) -> "Skeleton | None":
+        """None unless the rank is low, as it must be to hold also between the table's lines."""
+        if not (np.isfinite(table).all() and table.any()):
+            return None
+        table = table / np.maximum(table.max(axis=1, keepdims=True), 1e-12)
+        triangle, order = qr(table, mode="r", pivoting=True, check_finite=False)
+        rank = max(int(np.count_nonzero(np.abs(np.diag(triangle)) > 1e-11)), 1)
+        if 2 * rank > min(table.shape):
+            return None
+        mixtures = solve_triangular(triangle[:rank, :rank], triangle[:rank], check_finite=False)
+        return cls(order[:rank], mixtures[:, np.argsort(order)])
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from mixtura.mixing.streams import Stream
 from mixtura.mixing.tiling import own_log_density
 
 # Where `known` varies, cells are larger: they need fewer nodes for the same area.
-FINE, FINE_BY_KNOWN = Mesh(1.0, 18), Mesh(2.0, 24, 0.5, 13)
+FINE, FINE_BY_KNOWN = Mesh(1.0, 18), Mesh(2.0, 26, 0.5, 16)
 COARSE, COARSE_BY_KNOWN = Mesh(2.0, 10), Mesh(2.0, 9, 1.0, 6)
 _WORTH_A_SKETCH = 1500  # nodes
 

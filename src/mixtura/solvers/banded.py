@@ -24,11 +24,13 @@ class Tile(NamedTuple):
     rows: slice
     columns: slice
     values: Floats
+    far: tuple[Floats, Floats] | None = None
+    """What these rows hold in all other columns, as a product (columns, r) · (r, rows)."""
 
 
 @dataclass(frozen=True)
 class Banded:
-    """A matrix A whose tiles cover each row once; what lies outside them is zero."""
+    """A matrix A whose tiles cover each row once; what lies outside them is zero or of low rank."""
 
     shape: tuple[int, int]
     windows: list[slice]
@@ -55,15 +57,15 @@ class Banded:
 
     def core(self, index: int) -> tuple[slice, Floats]:
         """The rows of a tile, and its values within its core."""
-        (rows, columns, values), core = self.tile(index), (self.cores or self.windows)[index]
+        (rows, columns, values, _), core = self.tile(index), (self.cores or self.windows)[index]
         return rows, values[core.start - columns.start : core.stop - columns.start]
 
     def times(self, vector: Floats) -> Floats:
         """A · vector."""
 
         def product(index: int) -> None:
-            rows, columns, values = self.tile(index)
-            result[rows] = vector[columns] @ values
+            rows, columns, values, far = self.tile(index)
+            result[rows] = vector[columns] @ values + (vector @ far[0] @ far[1] if far else 0.0)
 
         result = np.zeros(self.shape[0])
         list(self._each(product, cheap=True))
@@ -72,12 +74,16 @@ class Banded:
     def transpose_times(self, vector: Floats) -> Floats:
         """Aᵀ · vector."""
 
-        def product(index: int) -> Floats:
-            rows, _, values = self.tile(index)
-            return values @ vector[rows]
+        def product(index: int) -> tuple[slice, Floats]:
+            rows, columns, values, far = self.tile(index)
+            if far is None:
+                return columns, values @ vector[rows]
+            everywhere = far[0] @ (far[1] @ vector[rows])
+            everywhere[columns] = values @ vector[rows]
+            return slice(None), everywhere
 
         result = np.zeros(self.shape[1])
-        for columns, part in zip(self.windows, self._each(product, cheap=True), strict=True):
+        for columns, part in self._each(product, cheap=True):
             result[columns] += part
         return result
 
