@@ -16,7 +16,7 @@ from mixtura.mixing.rows import Atoms, Rows, run_starts
 _TILE_ROWS, _AMPLE_ROWS, _FEWEST_ROWS = 1000, 248, 32
 _WIDEST_TILE, _NARROW_TILE = 48.0, 12.0  # spreads
 _FEW_ATOMS = 96  # up to here, sorting the rows costs more than it saves
-_TABLE_SIZE = 1 << 16
+_TABLE_SIZE = 1 << 18  # smaller tables leave the threads waiting for the interpreter
 _BLOCK = 1 << 15
 
 
