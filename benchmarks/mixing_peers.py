@@ -70,15 +70,16 @@ def normal_cases():
 
 def family_cases():
     for label, (options, known, truths) in list(DESIGNS.items())[1:]:
-        for n in (100, 300):
+        for n in (100, 300, 3000):
             yield label, (options, known, next(iter(truths.values()))), n
 
 
-def against_weka(sizes):
+def against_weka():
     print_header("Data", "n", "Weka (ms)", "mixtura (ms)", "Ratio")
     chi2 = {"family": "noncentral-chi2", "df": 1}
     for label, options in {"normal": NORMAL, "χ², 1 df": chi2}.items():
-        for n in sizes:
+        # Weka refuses a χ² sample of 1,000, for its too many support points.
+        for n in (100, 300) if options is chi2 else (100, 300, 1000, 3000):
             x = draw(NORMAL, one_scale, EFFECTS["sparse"], n, 0)[0] ** (2 if options is chi2 else 1)
             ours = best_time(partial(NonparametricMixture(method="measure", **options).fit, x), 20)
             command = ["java", "-cp", WEKA, PEERS / "WekaMeasure.java", options["family"]]
@@ -100,12 +101,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=["normal", "families", "weka", "sort"])
     parser.add_argument("--only", default="", help="the mixsqp cases whose label contains this")
-    parser.add_argument("--weka-rows", type=int, nargs="+", default=[100, 300, 1000, 3000])
     given = parser.parse_args()
     for part, cases in {"normal": normal_cases, "families": family_cases}.items():
         if part in given.parts:
             against_mixsqp(case for case in cases() if given.only in case[0])
     if "weka" in given.parts:
-        against_weka(given.weka_rows)
+        against_weka()
     if "sort" in given.parts:
         against_sort()

@@ -2,6 +2,7 @@
 # FILE holds four runs of raw doubles: the rows, their scales (or exposures or trials), their
 # weights and their estimates of the parameter.
 # Prints the best time of fitting a 300-point grid, matrix included, and the log-likelihood.
+# It often runs to its default of 1,000 iterations for next to no gain, so it is stopped at 50.
 library(mixsqp)
 given <- commandArgs(trailingOnly = TRUE)
 family <- given[1]
@@ -19,7 +20,7 @@ density <- switch(family,
   "normal-scale" = function(x, theta, known) dnorm(x, 0, theta)
 )
 
-fit <- function(rows, ...) {
+fit <- function(rows) {
   ends <- range(rows[, 4])
   grid <- if (family %in% c("gamma", "exponential", "normal-scale")) {
     exp(seq(log(ends[1]), log(ends[2]), length.out = 300))
@@ -27,11 +28,11 @@ fit <- function(rows, ...) {
     seq(ends[1], ends[2], length.out = 300)
   }
   likelihood <- matrix(density(rows[, 1], rep(grid, each = nrow(rows)), rows[, 2]), ncol = 300)
-  weights <- mixsqp(likelihood, rows[, 3], control = list(verbose = FALSE, ...))$x
+  weights <- mixsqp(likelihood, rows[, 3], control = list(verbose = FALSE, maxiter.sqp = 50))$x
   sum(rows[, 3] * log(likelihood %*% (weights / sum(weights))))
 }
 
-invisible(fit(head(values, 100), maxiter.sqp = 2))
+invisible(fit(head(values, 100)))
 times <- c()
 while (length(times) < 5 && sum(times) < 0.5) {
   start <- Sys.time()

@@ -52,10 +52,10 @@ def tabulated(
     count = 4 * math.ceil(min(1.6 * radius / spread, len(theta))) + 8
     while radius > 0 and 2 * count < len(theta):
         nodes = position[0] + radius * (1 + chebyshev_nodes(count))
-        series = probabilities(family.theta_at(nodes)) @ chebyshev_coefficients(count).T
-        if np.abs(series[:, -2:]).max() < _TABLE_ERROR:
+        table, coefficients = probabilities(family.theta_at(nodes)), chebyshev_coefficients(count)
+        if np.abs(table @ coefficients[-2:].T).max() < _TABLE_ERROR:
             angles = np.arccos(np.minimum((position - position[0]) / radius - 1, 1.0))
-            return np.asarray(series @ np.cos(np.arange(count)[:, None] * angles))
+            return np.asarray(table @ (coefficients.T @ np.cos(np.arange(count)[:, None] * angles)))
         count *= 2
     return probabilities(theta)
 

@@ -23,6 +23,7 @@ NULL_PSEUDO_COUNT = 9.0
 
 _WORTH_INTERPOLATING = 64  # rows
 _NEAR = 12.0  # spreads
+_FEW_ATOMS = 64
 _MANY_FAR = 150  # columns
 _TINY = 1e-140  # its inverse square is still finite
 
@@ -66,13 +67,14 @@ class Likelihood:
         """The columns for sorted θ (m,), or for groups (m, k) whose first members are sorted."""
         groups = theta.reshape(len(theta), -1)
         k, theta = groups.shape[1], theta.ravel()
+        core = self._core if len(groups) > _FEW_ATOMS else self.family.horizon
         windows, cores = (
             [slice(w.start * k, w.stop * k) for w in self._windows(groups[:, 0], horizon)]
-            for horizon in (self.family.horizon, self._core)
+            for horizon in (self.family.horizon, core)
         )
         recipes = [
-            self._recipe(index, theta, window, core)
-            for index, (window, core) in enumerate(zip(windows, cores, strict=True))
+            self._recipe(index, theta, *both)
+            for index, both in enumerate(zip(windows, cores, strict=True))
         ]
         return replace(self._matrix(theta, recipes), cores=cores)
 
@@ -151,6 +153,10 @@ class Likelihood:
         )
         windows = [recipe.window for recipe in recipes]
         return Banded.build((len(self.weight), len(theta)), windows, tile, entries)
+
+    def drop_cores(self) -> None:
+        """From now on, let every entry count in a Hessian."""
+        self._core = self.family.horizon
 
     def density(self, atoms: Atoms) -> Floats:
         """Σⱼ wⱼ Lᵢ(θⱼ) for each row."""

@@ -115,6 +115,8 @@ def _ascend(search: Search, start: Atoms, tol: float, max_iter: int, goal: float
         if stalled or not tidy:  # a merge may be undoing what the first step does
             radius = max(radius / 2, _NARROWEST_MERGE)
         idle, lowest = idle + 1 if stalled else 0, min(lowest, gap)
+        if idle == 2:  # the last digits can hang on what the Hessian leaves out
+            likelihood.drop_cores()
         if idle == _PATIENCE:
             break
     return Summit(search, point, search.exact_peaks(point.density, point.atoms.support), n_iter + 1)
