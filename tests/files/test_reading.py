@@ -252,6 +252,12 @@ def test_typed_columns_of_every_kind_of_number(read):
     expected = np.array([[1, 0.5, 1.1, 2.5], [np.nan, 1.5, np.nan, np.nan]])
     assert_array_equal(read(saved.getvalue()).values, expected)
     assert_array_equal(read(saved.getvalue(), ["A.B", "a.b"]).values, expected[:, [1, 0]])
+    mixed = read(saved.getvalue(), ["text", "A.B", "price", "a.b"])
+    assert_array_equal(mixed.values, expected[:, [3, 1, 2, 0]])
+    bad = pyarrow.table({"a": ["1.5"] * 30 + ["x"], "b": [0.5] * 31})
+    parquet.write_table(bad, saved := io.BytesIO())
+    with pytest.raises(ValueError, match=r"Column 'a', row 31 .*'x'"):
+        read(saved.getvalue())
     words = saved_array(np.array([["1.5", "a"], ["NA", "b"]]))
     assert_array_equal(read(words).values, [[1.5], [np.nan]])
 

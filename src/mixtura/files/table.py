@@ -153,14 +153,14 @@ class Table(ABC):
         """The given columns as numbers, in one pass over the file."""
         n_rows = 0
         with self.reading():
-            for block in self._blocks(columns):
+            for block in self._blocks(columns, sizes.block_rows(len(columns))):
                 n_rows += len(block.values)
                 yield block
         self.n_rows = n_rows
 
-    def _blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+    def _blocks(self, columns: Sequence[int], size: int) -> Iterator[Block]:
         query = f"SELECT {self.is_empty_row}, {self.numbers_sql(columns)[0]} FROM {self.source}"
-        n_empty, size = 0, sizes.block_rows(len(columns))
+        n_empty = 0
         for rows in streams.Queue(streams.batches(self.database, query, size)).tables(size):
             spacing, cells = rows.column(0).to_numpy(), rows.remove_column(0)
             if spacing.any():

@@ -89,10 +89,10 @@ class TextTable(Table):
         joined = f"concat({', '.join(f'c{j}' for j in range(len(self.header)))})"
         return f"CASE WHEN ltrim(c0) <> '' THEN false ELSE ltrim({joined}) = '' END"
 
-    def _blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+    def _blocks(self, columns: Sequence[int], size: int) -> Iterator[Block]:
         n_given = 0
         try:
-            for block in super()._blocks(columns):
+            for block in super()._blocks(columns, size):
                 n_given += len(block.values)
                 yield block
             return
@@ -100,7 +100,7 @@ class TextTable(Table):
             if self._is_tidy:
                 raise
         self._tidy()
-        for values, unreadable in super()._blocks(columns):  # on from where the file itself failed
+        for values, unreadable in super()._blocks(columns, size):  # on from where it failed
             if n_given < len(values):
                 yield Block(values[n_given:], None if unreadable is None else unreadable[n_given:])
             n_given = max(n_given - len(values), 0)

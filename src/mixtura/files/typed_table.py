@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 import pyarrow
 
-from mixtura.files import sizes, streams
+from mixtura.arrays import Bools, Floats
+from mixtura.files import streams
 from mixtura.files.notation import Notation, find_notation
 from mixtura.files.options import ReadOptions
 from mixtura.files.sql import read_parquet
@@ -48,15 +50,28 @@ class TypedTable(Table):
         names = ", ".join(f"c{j}" for j in range(len(self.header)))
         return f"{read_parquet(self.parquet)} AS source({names})"
 
-    def _blocks(self, columns: Sequence[int]) -> Iterator[Block]:
-        if not all(map(self._is_plain_number, columns)):
-            return super()._blocks(columns)
-        size = sizes.block_rows(len(columns))
-        tables = streams.Queue(self.batches(size, columns)).tables(size)
-        return (Block(streams.values_of(rows), None) for rows in tables)
+    def _blocks(self, columns: Sequence[int], size: int) -> Iterator[Block]:
+        is_plain = np.array([self._is_plain_number(j) for j in columns], bool)
+        plain, others = (np.compress(chosen, columns).tolist() for chosen in (is_plain, ~is_plain))
+        tables = streams.Queue(self.batches(size, plain)).tables(size)
+        numbers, parsed = map(streams.values_of, tables), super()._blocks(others, size)
+        if not plain:
+            return parsed
+        if not others:
+            return (Block(values, None) for values in numbers)
+        return (_merged(is_plain, *both) for both in zip(numbers, parsed, strict=True))
 
     def _is_plain_number(self, column: int) -> bool:
         field = self.schema.field(column)
         is_number = pyarrow.types.is_floating(field.type) or pyarrow.types.is_integer(field.type)
         is_named_once = self.schema.get_field_index(field.name) == column  # Arrow reads by name
         return bool(is_number and is_named_once and self.may_hold_numbers(column))
+
+
+def _merged(is_plain: Bools, numbers: Floats, parsed: Block) -> Block:
+    order = np.argsort(np.argsort(~is_plain, kind="stable"))  # each column's place among the two
+    values, unreadable = np.hstack([numbers, parsed.values]).take(order, axis=1), None
+    if parsed.unreadable is not None:
+        unreadable = np.zeros(values.shape, bool)
+        unreadable[:, ~is_plain] = parsed.unreadable
+    return Block(values, unreadable)
