@@ -2,7 +2,6 @@
 # FILE holds four runs of raw doubles: the rows, their scales (or exposures or trials), their
 # weights and their estimates of the parameter.
 # Prints the best time of fitting a 300-point grid, matrix included, and the log-likelihood.
-# It often runs to its default of 1,000 iterations for next to no gain, so it is stopped at 50.
 library(mixsqp)
 given <- commandArgs(trailingOnly = TRUE)
 family <- given[1]
@@ -28,7 +27,7 @@ fit <- function(rows) {
     seq(ends[1], ends[2], length.out = 300)
   }
   likelihood <- matrix(density(rows[, 1], rep(grid, each = nrow(rows)), rows[, 2]), ncol = 300)
-  weights <- mixsqp(likelihood, rows[, 3], control = list(verbose = FALSE, maxiter.sqp = 50))$x
+  weights <- mixsqp(likelihood, rows[, 3], control = list(verbose = FALSE))$x
   sum(rows[, 3] * log(likelihood %*% (weights / sum(weights))))
 }
 
