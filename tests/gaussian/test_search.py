@@ -174,3 +174,20 @@ def test_a_flat_likelihood_does_not_lead_out_of_the_model(seed):
     assert model.weights_.sum() == pytest.approx(1, abs=1e-12)
     assert model.score(X) * len(X) == pytest.approx(model.log_likelihood_, abs=1e-7)
     assert (np.diff(model.lower_bounds_) > -1e-12).all()
+
+
+@pytest.mark.parametrize(
+    ("d", "k", "size"), [(10, 8, 1250), (4, 5, 30), (10, 8, 60), (16, 3, 100), (40, 15, 100)]
+)
+@pytest.mark.parametrize("widths", [(1, 1), (0.5, 2)])
+def test_separate_clusters_of_exactly_one_size_are_found_whole(d, k, size, widths):
+    random = np.random.default_rng(0)
+    labels = np.repeat(np.arange(k), size)
+    noise = random.normal(size=(k * size, d)) * random.uniform(*widths, (k, 1))[labels]
+    found = GaussianMixture().fit_predict(random.normal(0, 15, (k, d))[labels] + noise)
+    assert np.bincount(found).tolist() == [size] * k
+
+
+def test_a_wrong_covariance_type_costs_few_passes_over_all_rows():
+    X, _ = mixture(11, 100_000, 4, 5, distance=9)
+    assert GaussianMixture(5, covariance_type="diag").fit(X).n_passes_ < 60

@@ -18,6 +18,7 @@ _ROUNDING = 1e-14  # the relative error of a log-likelihood
 _CAUTION = 1e4
 _CONFIRMATIONS = 3
 _SLOWEST_TAU = 1e-6
+_PATIENCE = 30  # steps like the last that a climb may be from its goal
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Effort:
     cautious: bool = True
     per_row: float | None = None
     earlier_likelihood: float = -float("inf")  # where the climb resumes another
+    goal: float = -float("inf")  # a trial is given up once this likelihood is out of reach
     watch: Callable[[int, float], None] | None = None  # told each step's number and likelihood
 
 
@@ -63,6 +65,10 @@ def climb(problem: Problem, start: Model, held: Bools, effort: Effort) -> Climb:
             done = calm >= (_CONFIRMATIONS if effort.cautious else 1)
         if done:
             return Climb(point, likelihoods, True)
+        if len(likelihoods) > 1:
+            pace = abs(point.log_likelihood - likelihoods[-2]) / 2
+            if point.log_likelihood + _PATIENCE * pace < effort.goal:
+                break
     return Climb(point, likelihoods, False)
 
 

@@ -59,6 +59,7 @@ class Problem:
     ridge: float = 0.0
     sparsity: float = 1.0
     meter: Meter = field(default_factory=Meter)
+    _last_pass: dict[Model, tuple[float, Floats]] = field(default_factory=dict, init=False)
 
     @cached_property
     def fewest_rows(self) -> float:
@@ -78,10 +79,13 @@ class Problem:
         return self.source.n_rows * work_per_row(model) + 500_000
 
     def evaluate(self, model: Model, held: Bools) -> Point:
-        """Make one pass."""
-        log_likelihood, moments = total_moments(self.source, model)
-        self.meter.rows += self.source.n_rows
-        self.meter.work += self.work_per_pass(model)
+        """Make one pass, unless the last was with this very model."""
+        if model not in self._last_pass:
+            self._last_pass.clear()
+            self._last_pass[model] = total_moments(self.source, model)
+            self.meter.rows += self.source.n_rows
+            self.meter.work += self.work_per_pass(model)
+        log_likelihood, moments = self._last_pass[model]
         image = self.constrain(self.maximise(model, moments, held, self.fewest_rows), held)
         state = np.empty((3, *moments.shape))
         differentiate(model.table, model.n_columns, model.factors, moments, image.table, state)

@@ -29,15 +29,15 @@ def from_memberships(
 
     The single component `around` centres the sums and stands in for missing cells.
     """
-    counts = rows.counts()
-    moments = np.concatenate(
-        [
-            total_moments(Rows(rows.values, counts * membership, rows.incomplete), around)[1]
-            for membership in memberships
-        ]
-    )
+    moments = np.concatenate([total_moments(_members(rows, m), around)[1] for m in memberships])
     k = len(moments)
     return problem.constrain(problem.maximise(around[[0] * k], moments, nothing_held(k), 0.0))
+
+
+def _members(rows: Rows, membership: Floats | Bools) -> Rows:
+    chosen = np.flatnonzero(membership)
+    weights = rows.counts()[chosen] * membership[chosen]
+    return Rows(rows.values.take(chosen, axis=0), weights, rows.incomplete)
 
 
 def one_component(problem: Problem, rows: Rows) -> Model:

@@ -220,12 +220,16 @@ def differentiate(
 
 
 @kernel
-def shape_divergences(table: Floats, factors: Floats, d: int) -> Floats:
-    """[i, j]: what a row of i loses under j's shape, ½ (tr Σⱼ⁻¹Σᵢ − d − log det Σⱼ⁻¹Σᵢ)."""
+def compare(table: Floats, factors: Floats, d: int) -> Floats:
+    """Three tables (3, k, k) on each component i as component j sees it, with A = Σⱼ⁻¹Σᵢ:
+
+    what a row of i loses under j's shape, ½ (tr A − d − log det A); what it loses under the best
+    multiple of that shape, ½ (d log(tr A / d) − log det A); and the squared distance of i's mean.
+    """
     k, width = table.shape
     side = 0 if width == 1 + 2 * d else d
     whitener, precision = np.empty((side, side)), np.empty((side, side))
-    precisions, divergences = np.empty((1, width)), np.empty((k, k))
+    precisions, found = np.empty((1, width)), np.empty((3, k, k))
     for j in range(k):
         if side:
             _read_matrix(factors, j, d, whitener)
@@ -235,9 +239,16 @@ def shape_divergences(table: Floats, factors: Floats, d: int) -> Floats:
             for cell in range(1 + d, width):
                 precisions[0, cell] = factors[j, cell] * factors[j, cell]
         for i in range(k):
-            trace = 0.0
+            trace = distance = 0.0
             for cell in range(np.uintp(1 + d), np.uintp(width)):
                 trace += precisions[0, cell] * table[i, cell]
+            for a in range(d):
+                y = 0.0
+                for b in range(np.uintp(1 if side else a + 1), np.uintp(a + 2)):
+                    y += factors[j, np.uintp(d + a * side) + b] * (table[i, b] - table[j, b])
+                distance += y * y
             shrinkage = factors[i, 0] - factors[j, 0] + math.log(table[j, 0] / table[i, 0])
-            divergences[i, j] = (trace - d) / 2 + shrinkage
-    return divergences
+            found[0, i, j] = (trace - d) / 2 + shrinkage
+            found[1, i, j] = d * math.log(trace / d) / 2 + shrinkage
+            found[2, i, j] = distance
+    return found

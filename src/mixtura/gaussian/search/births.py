@@ -18,6 +18,7 @@ _FALSE_ALARMS = 1.0  # rows of a correct model that are taken for strays
 _MOST_STRAYS = 5000
 _MOST_GROUPS = 200
 _FEW_GROUPS = 3
+_GAIN_A_STRAY = 3.0  # what a wide component for the fringe can hope for
 
 
 def find_strays(problem: Problem, model: Model) -> Rows:
@@ -33,25 +34,26 @@ class Births(NamedTuple):
     isolated: bool  # the strays are a few groups, not the fringe of a bulk that fits badly
 
 
-def propose_births(problem: Problem, model: Model, room: int) -> Births:
-    """Models with up to `room` more components."""
+def propose_births(problem: Problem, model: Model, room: int, least_gain: float = 0.0) -> Births:
+    """Models with up to `room` more components, each of which may gain `least_gain`."""
     if room < 1 or not (strays := find_strays(problem, model)).n_rows:
         return Births([], True)
     total = problem.source.total_weight
-    groups = _group(problem, model, strays)
+    groups = _group(problem, model, strays, least_gain)
     fringe = strays.total_weight - total * sum(group.weights[0] for group in groups)
     isolated = fringe < 6 * _FALSE_ALARMS
     if not isolated:
         room = min(room, max(len(model) // 2, _FEW_GROUPS))
     newborn = [sum(groups[1:room], groups[0])] if groups else []
-    if strays.total_weight > problem.fewest_rows and (not isolated or len(groups) > _FEW_GROUPS):
+    plenty = strays.total_weight > max(problem.fewest_rows, least_gain / _GAIN_A_STRAY)
+    if plenty and (not isolated or len(groups) > _FEW_GROUPS):
         everyone = [np.ones(strays.n_rows)]
         tail = from_memberships(problem, strays, everyone, model[[int(model.weights.argmax())]])
         newborn.append(tail.weighing(strays.total_weight / total))
     return Births([(model + part).weighing(1.0) for part in newborn], isolated)
 
 
-def _group(problem: Problem, model: Model, strays: Rows) -> list[Model]:
+def _group(problem: Problem, model: Model, strays: Rows, least_gain: float) -> list[Model]:
     """A component for each group that may pay its price, with its neighbour's shape; best first."""
     d, total = model.n_columns, problem.source.total_weight
     neighbours, before = likeliest(model, strays), log_densities(model, strays)
@@ -74,7 +76,7 @@ def _group(problem: Problem, model: Model, strays: Rows) -> list[Model]:
         log_joint = math.log(count / total) + log_densities(born, strays[members])
         gain = weights[members] @ (np.logaddexp(log_joint - before[members], 0) - 1)
         # Strays widen their neighbour, so this understates what a refit gains.
-        if gain > price_of_place(problem, count) * 0.7:
+        if gain > max(price_of_place(problem, count) * 0.7, least_gain):
             groups.append((gain, born))
     return [born for _, born in sorted(groups, key=lambda group: -group[0])]
 

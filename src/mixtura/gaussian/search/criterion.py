@@ -17,13 +17,14 @@ from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import squared_distances
 from mixtura.gaussian.problem import Problem
 from mixtura.gaussian.search.evidence import excess_over_evidence
-from mixtura.kernels.parameters import shape_divergences
+from mixtura.kernels.parameters import compare
 
 # A place costs a + (d/2) log(b m) for m rows. Among the bulk, a keeps chance clumps out, and b is
 # that of a mean known to σ/√m somewhere within 10σ. Far from it only the few rows there can clump,
 # and the price is what splitting one small normal cluster gains in about one case in a hundred.
 _NEAR, _FAR = (6.0, 100 / (2 * math.pi)), (1.8, 3.3)
 _FAR_CHANCE = 1e-3  # that any row of the bulk lies as far out
+_BULK = 0.5  # the share of the rows that must be in large components for others to be minorities
 _FEWEST_IN_A_GROUP = 1.5  # a lone row is no group, and pays in full
 _FEWEST_ROWS = 200.0  # with fewer, ½ log n is too low a price, and clusters would be invented
 
@@ -58,19 +59,31 @@ def price(
     least = min(large_size(problem), max([sizes[c] for c in lenders], default=0.0) / 2)
     large = [c for c in lenders if sizes[c] >= least]
     parameters = problem.structure.n_shape_parameters(model.n_columns)
-    divergences = shape_divergences(model.table, model.factors, model.n_columns).tolist()
-    excesses = _far_excesses(problem, model, moments, large)
+    comparisons = compare(model.table, model.factors, model.n_columns)
+    beyond = chdtri(model.n_columns, _FAR_CHANCE / max(problem.source.total_weight, 1))
+    touching = np.minimum(comparisons[2], comparisons[2].T) < beyond
+    # The pieces of what would be a large component are not minorities.
+    excesses = _far_excesses(model, moments, large, beyond, touching @ moments[:, 0] < least)
+    divergences, distortions = comparisons[:2].tolist()
+    touches = touching.tolist()
+    ranked = sorted((c for c in range(len(rows)) if not borrowed[c]), key=lambda c: -rows[c])
     total = len(excesses) * math.log(max(len(excesses) / 3, 1))  # many get many chances to split
     for c, size in enumerate(sizes):
-        own = math.inf if borrowed[c] else price_of_shape(problem, size)
         if exchanging and c in lenders and not borrowed[c] and c not in excesses:
             total += price_in_exchange(problem)
-        elif c in excesses:
+            continue
+        own, larger = math.inf, []
+        if not borrowed[c]:
+            own, larger = price_of_shape(problem, size), ranked[: ranked.index(c)]
+        if larger and not any(touches[c][j] for j in larger):
+            gain = size * min(distortions[c][j] for j in larger)
+            own = min(own, _price_of_separate_shape(problem, size, gain))
+        if c in excesses:
             # A shape that is nothing like the large components' is better paid for outright.
             total += price_of_place(problem, size, far=True) + min(excesses[c], own + _NEAR[0])
         else:
             # A shape is worth no more than it gains over that of a larger component.
-            gain = size * min([divergences[c][j] for j in large if rows[j] > size] + [math.inf])
+            gain = size * min((divergences[c][j] for j in larger if j in large), default=math.inf)
             shape = 0.0 if borrowed[c] else min(max(gain, parameters), own)
             cost = price_of_place(problem, size) + shape
             total += max(cost, price_in_exchange(problem)) if exchanging else cost
@@ -78,20 +91,18 @@ def price(
 
 
 def _far_excesses(
-    problem: Problem, model: Model, moments: Floats, large: list[int]
+    model: Model, moments: Floats, large: list[int], beyond: float, small: Bools
 ) -> dict[int, float]:
-    """`excess_over_evidence` of each component that lies far from all the `large` ones."""
-    if len(large) in (0, len(model)):
+    """`excess_over_evidence` of each `small` component that lies far from all the `large` ones."""
+    if not np.count_nonzero(small) or moments[large, 0].sum() < _BULK * moments[:, 0].sum():
         return {}
     bulk = model[large]
-    beyond = chdtri(model.n_columns, _FAR_CHANCE / max(problem.source.total_weight, 1))
     distances = squared_distances(bulk, Rows(model.means))
-    occupied = moments[:, 0] > 0.5
-    far = [c for c in range(len(model)) if distances[c] > beyond and occupied[c] and c not in large]
-    if not far:
+    far = np.flatnonzero(small & (distances > beyond) & (moments[:, 0] > 0.5))
+    if not len(far):
         return {}
     excesses = excess_over_evidence(model[far], moments[far], bulk)
-    return dict(zip(far, excesses.tolist(), strict=True))
+    return dict(zip(far.tolist(), excesses.tolist(), strict=True))
 
 
 def large_size(problem: Problem) -> float:
@@ -115,6 +126,15 @@ def price_of_shape(problem: Problem, size: float = math.inf) -> float:
     each = min(math.log(4 * size), _log_rows(problem)) / 2
     # A few rows that happen to lie close together gain more than their parameters are worth.
     return parameters * each * (1 + problem.fewest_rows / size)
+
+
+def _price_of_separate_shape(problem: Problem, size: float, gain: float) -> float:
+    """For a shape that `gain`s so much over a rescaled copy of another, and whose rows lie apart,
+    so that the fit cannot have picked them to suit it: with p parameters, the empirical Bayes
+    price (p/2)(1 + log(2 gain/p)), but at least p, and a little for the scale."""
+    parameters = problem.structure.n_shape_parameters(problem.source.n_columns)
+    each = max((1 + math.log(max(2 * gain / parameters, 1))) / 2, 1)
+    return (parameters * each + math.log(size) / 2) * (1 + problem.fewest_rows / size)
 
 
 def chance_gain(problem: Problem) -> int:

@@ -32,7 +32,8 @@ def excess_over_evidence(small: Model, moments: Floats, large: Model) -> Floats:
         misfit = (scatter / small.covariances).sum(axis=1)
     else:
         scatter = np.tril(scatter) + np.tril(scatter, -1).mT
-        spreads = np.linalg.eigvalsh(prior.whiteners @ scatter @ prior.whiteners.mT)
+        whitened = prior.whiteners @ scatter @ prior.whiteners.mT
+        spreads = np.asarray(np.linalg.eigvalsh(whitened), np.float64)
         axes, misfit = np.arange(d, dtype=np.float64), (scatter * small.precisions).sum(axis=(1, 2))
     strength = _STRENGTHS[:, None, None] * (axes[-1] + 2)
     freedom = np.maximum(counts - 1, 0)[:, None]

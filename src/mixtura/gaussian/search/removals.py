@@ -21,7 +21,7 @@ def propose_removals(
     problem: Problem, model: Model, most_loss: float = np.inf, exchanging: bool = True
 ) -> list[Removal]:
     """The best first, leaving out merges that surely lose more than `most_loss`."""
-    first, second = np.nonzero(np.arange(len(model))[:, None] < np.arange(len(model)))
+    first, second = _pairs(len(model))
     merged, least_losses, likely_losses = _merge(problem, model, first, second)
     pairs = [pair for pair in likely_losses.argsort() if least_losses[pair] < most_loss]
     starts = [
@@ -38,6 +38,15 @@ def propose_removals(
         cost = price(problem, start, point.moments, problem.lacks_rows(point.counts), exchanging)
         removals.append(Removal(start, point.log_likelihood - cost))
     return sorted(removals, key=lambda removal: -removal.merit)
+
+
+def least_removal_loss(problem: Problem, model: Model) -> float:
+    """The log-likelihood that any merge surely loses."""
+    return float(_merge(problem, model, *_pairs(len(model)))[1].min())
+
+
+def _pairs(k: int) -> tuple[Ints, ...]:
+    return np.nonzero(np.arange(k)[:, None] < np.arange(k))
 
 
 def _merge(

@@ -22,6 +22,8 @@ from mixtura.gaussian.starts import from_memberships
 
 _GLANCE = Effort(max_steps=2, remaining=0.5, cautious=False)
 _LOOK = Effort(max_steps=10, remaining=0.5, cautious=False)
+_MOST_NEIGHBOURS = 8  # whose shapes enter the price of a split
+_CLEAR_GAP = 0.3  # the gain a row of a cut between distinct clusters; no other need be tried
 _MEMBER = 0.003  # the responsibility below which a row is left out of a local fit
 
 
@@ -93,6 +95,9 @@ class Splitter:
         lends = ample(whole, fit.model, fit.point.counts) & ~fit.borrowed
         lenders = fit.model[lends]
         lends[c] = False
+        if np.count_nonzero(lends) > _MOST_NEIGHBOURS:
+            apart = np.where(lends, (fit.model.whiten(c, fit.model.means) ** 2).sum(axis=1), np.inf)
+            lends[apart.argsort()[_MOST_NEIGHBOURS:]] = False
         others, their_moments = fit.model[lends], fit.point.moments[lends]
         scale = fit.point.counts[c] / local.total_weight  # the sample may be a part of the rows
 
@@ -111,11 +116,15 @@ class Splitter:
             cost = priced(point.model, point.moments, borrowed) - old_price
             return Split(c, point.model, point.log_likelihood - before, cost, min(point.counts))
 
-        splits = [
-            try_split(from_memberships(problem, local, [mask, ~mask], parent), _GLANCE)
-            for mask in propose_cuts(completed, local.weights)
-        ]
+        splits = []
+        for mask in propose_cuts(completed, local.weights):
+            splits.append(
+                try_split(from_memberships(problem, local, [mask, ~mask], parent), _GLANCE)
+            )
+            if splits[-1].profit > max(_CLEAR_GAP * local.total_weight, 10 * splits[-1].price):
+                break
         splits.sort(key=lambda split: -split.profit)
         if splits:
-            splits[0] = try_split(splits[0].halves, _LOOK)
+            look = replace(_LOOK, goal=before + splits[0].price / 4)
+            splits[0] = try_split(splits[0].halves, look)
         return splits

@@ -1,18 +1,18 @@
 """The whole search: learn the bulk on growing samples, then look through every row for the rest."""
 
-from collections.abc import Callable
+import math
 from dataclasses import replace
-from functools import partial
 
-from mixtura.data.rows import Rows
+from mixtura.data.rows import Rows, Source
 from mixtura.gaussian.model import Model
-from mixtura.gaussian.problem import Problem
+from mixtura.gaussian.problem import Problem, nothing_held
+from mixtura.gaussian.search.births import propose_births
 from mixtura.gaussian.search.moves import Search
+from mixtura.gaussian.search.trades import Standing, trade
 from mixtura.gaussian.starts import one_component
-from mixtura.gaussian.structures import Structure
 
 _FIRST_SAMPLE = 2500
-_ROWS_PER_SHAPE_PARAMETER = 10
+_ROWS_PER_SHAPE_PARAMETER = 6
 _SCARCE = 5  # rows a shape parameter, below which simpler structures may see more
 LAST_SAMPLE = 40_000
 # Trading gets a pass for every few rows of the first sample, within these bounds; later, the least.
@@ -24,27 +24,36 @@ def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
     source = problem.source
     samples = _samples(problem, seed)
     sees_all = samples[-1].n_rows == source.n_rows
-    develop = partial(Search.explore, limit=limit) if k is None else partial(Search.grow, k=k)
-    stage = _first_stage(problem, samples[0], develop)
+    stage = _first_stage(problem, samples[0], k, limit)
     most = _MOST_TRADING_PASSES if sees_all else 2 * _FEWEST_TRADING_PASSES
     passes = min(max(samples[0].n_rows / _ROWS_PER_TRADING_PASS, _FEWEST_TRADING_PASSES), most)
-    contested = k is None or _settle(stage, k, passes)
+    standing = _settle(stage, k, passes)
     for sample in samples[1:]:
-        if contested or len(stage) != k:
-            stage = Search(replace(problem, source=sample), sample, stage.fit.model)
-            develop(stage)
-            passes = _FEWEST_TRADING_PASSES
-            if k is not None:
-                _settle(stage, k, passes)
+        if standing.close or (sees_all and standing.tried):
+            larger = replace(problem, source=sample)
+            stage = Search(larger, sample, stage.fit.model, _least_gain(standing, sample))
+            _develop(stage, k, limit)
+            passes = _FEWEST_TRADING_PASSES if sees_all else _FEWEST_TRADING_PASSES / 3
+            standing = _settle(stage, k, passes)
 
     if stage.problem.source.n_rows < source.n_rows:
-        stage = Search(problem, samples[-1], stage.fit.model)
-        while stage.give_birth(limit if k is None else 2 * k):
+        model, most, least_gain = (
+            stage.fit.model,
+            2 * k if k else limit,
+            _least_gain(standing, source),
+        )
+        # Usually one step and one scan show that the sample has missed nothing.
+        stepped = problem.evaluate(model, nothing_held(len(model))).image
+        births = propose_births(problem, stepped, most - len(model), least_gain)
+        if not births.models and k in (None, len(model)):
+            return model
+        stage = Search(problem, samples[-1], model, least_gain)
+        while stage.give_birth(most):
             stage.prune()
     if k is not None and len(stage) != k:
         stage.resize(k)
         if sees_all:
-            stage.exchange(passes)
+            trade(stage, passes)
     return stage.fit.model
 
 
@@ -63,33 +72,46 @@ def _samples(problem: Problem, seed: int) -> list[Rows]:
     return [source.sample(size, seed) for size in sorted(sizes)]
 
 
-def _first_stage(problem: Problem, sample: Rows, develop: Callable[[Search], None]) -> Search:
+def _first_stage(problem: Problem, sample: Rows, k: int | None, limit: int) -> Search:
     """Explore from one component; with few rows for the shapes, under simpler structures too."""
     structure, d = problem.structure, sample.n_columns
     structures = [structure]
     evidence = sample.total_weight / problem.sparsity
     if d > 5 and evidence < _SCARCE * structure.n_shape_parameters(d):
-        simpler = [replace(structure, shared=True), replace(structure, shared=True, diagonal=True)]
-        structures = list(dict.fromkeys([*structures, *simpler]))
+        tied, diagonal = replace(structure, shared=True), replace(structure, diagonal=True)
+        structures = list(dict.fromkeys([structure, diagonal, tied, replace(tied, diagonal=True)]))
         if evidence < 2 * d:
             structures = structures[-1:]
 
-    def explore(structure: Structure) -> Search:
-        pilot = replace(problem, source=sample, structure=structure)
+    stages: list[tuple[float, Search]] = []
+    for simpler in structures:
+        pilot = replace(problem, source=sample, structure=simpler)
         stage = Search(pilot, sample, one_component(pilot, sample))
-        develop(stage)
-        return stage
-
-    best = max(map(explore, structures), key=lambda stage: stage.merit(stage.fit))
+        _develop(stage, k, limit, max((merit for merit, _ in stages), default=-math.inf))
+        stages.append((stage.merit(stage.fit), stage))
+    best = max(stages, key=lambda entry: entry[0])[1]
     if best.problem.structure == structure:
         return best
     return Search(replace(problem, source=sample), sample, structure.impose(best.fit.model))
 
 
-def _settle(stage: Search, k: int, passes: float) -> bool:
+def _develop(stage: Search, k: int | None, limit: int, rival: float = -math.inf) -> None:
+    if k is None:
+        stage.explore(limit, rival)
+    else:
+        stage.grow(k)
+
+
+def _settle(stage: Search, k: int | None, passes: float) -> Standing:
     """Come down to k components and trade them; with fewer, wait for the strays of all rows."""
-    if len(stage) < k:
-        return False
+    if k is None or len(stage) < k:
+        return Standing()
     crowded = len(stage) > k
     stage.resize(k)
-    return stage.exchange(passes) or crowded
+    standing = trade(stage, passes)
+    return standing._replace(tried=standing.tried or crowded)
+
+
+def _least_gain(standing: Standing, source: Source) -> float:
+    """With k given a newborn displaces a component, so it must gain a good part of that loss."""
+    return standing.loss_a_row * source.total_weight / 4
