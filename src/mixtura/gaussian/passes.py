@@ -9,7 +9,7 @@ from typing import cast
 
 import numpy as np
 
-from mixtura.arrays import Floats, Ints
+from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.device import DeviceRows, namespace, on_host
 from mixtura.data.reductions import Reduction
 from mixtura.data.rows import UNWEIGHTED, Rows, Source, join
@@ -66,6 +66,19 @@ def _farthest(model: Model, beyond: float, most: int, rows: Rows | DeviceRows) -
     strays = xp.nonzero(distances > beyond)[0]
     order = xp.argsort(-xp.take(distances, strays), stable=True)
     return on_host(rows[xp.take(strays, order[: min(most, order.shape[0])])])
+
+
+def rows_of(source: Source, model: Model, chosen: Bools) -> Rows:
+    """The rows whose likeliest component is one of the `chosen` (k,)."""
+    found = Reduction(partial(_block_rows_of, model, chosen), join, portable=True)
+    return found.over(source, work_per_row(model))
+
+
+def _block_rows_of(model: Model, chosen: Bools, rows: Rows | DeviceRows) -> Rows:
+    labels = likeliest(model, rows)
+    xp = namespace(labels)
+    wanted = xp.take(xp.asarray(chosen, device=labels.device), labels)
+    return on_host(rows[xp.nonzero(wanted)[0]])
 
 
 def _join_within(limit: int, thin: Callable[[Rows], Rows], first: Rows, second: Rows) -> Rows:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import compress, zip_longest
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from mixtura.data.rows import Rows
 from mixtura.gaussian.borrowing import AMPLE, Fit, fit_soundly
 from mixtura.gaussian.climb import Effort
 from mixtura.gaussian.model import Model
+from mixtura.gaussian.passes import rows_of
 from mixtura.gaussian.problem import Problem
 from mixtura.gaussian.search.births import propose_births
 from mixtura.gaussian.search.criterion import (
@@ -21,7 +22,7 @@ from mixtura.gaussian.search.criterion import (
     price_of_shape,
 )
 from mixtura.gaussian.search.removals import propose_removals
-from mixtura.gaussian.search.splits import Split, Splitter, apply_splits
+from mixtura.gaussian.search.splits import Split, Splitter, apply_splits, underseen
 
 _TRIAL = Effort(max_steps=25, remaining=0.05, cautious=False)
 _SMALL = 0.1  # of the mean weight
@@ -40,23 +41,28 @@ class Search:
     def __init__(self, problem: Problem, sample: Rows, start: Model, least_gain: float = 0) -> None:
         self.problem, self.sample, self._least_gain = problem, sample, least_gain
         self._splitter = Splitter(problem, sample)
+        self._judged: tuple[Fit, float] | None = None
         self.fit = self.refit(start)
 
     def __len__(self) -> int:
         return len(self.fit.model)
 
-    def merit(self, fit: Fit) -> float:
-        return merit(self.problem, fit)
+    def merit(self, fit: Fit | None = None) -> float:
+        """That of the present fit, or of another."""
+        if fit is not None and fit is not self.fit:
+            return merit(self.problem, fit)
+        if self._judged is None or self._judged[0] is not self.fit:
+            self._judged = self.fit, merit(self.problem, self.fit)
+        return self._judged[1]
 
-    def explore(self, limit: int, rival: float = -math.inf) -> None:
-        """Grow to at most `limit` components and prune, until no move pays or the merit of a
-        `rival` is out of reach."""
-        before = self.merit(self.fit)
+    def explore(self, limit: int, rival: "Search | None" = None) -> None:
+        """Grow to at most `limit` components and prune, until no move pays or a `rival` with no
+        more components is out of reach."""
+        before = self.merit()
         while self._extend(limit - len(self), limit - len(self)) or self.prune():
-            after = self.merit(self.fit)
-            if after + _PATIENCE * (after - before) < rival:
+            before, reach = self.merit(), self.merit() + _PATIENCE * (self.merit() - before)
+            if rival and len(rival) <= len(self) and reach < rival.merit():
                 break
-            before = after
 
     def grow(self, k: int) -> None:
         """Grow while that pays, to k components and any small ones, which must not crowd them."""
@@ -91,16 +97,25 @@ class Search:
         births = propose_births(self.problem, self.fit.model, limit - len(self), self._least_gain)
         return self._adopt(births.models)
 
+    def split_minority(self, limit: int) -> bool:
+        """Split a component that the sample holds too little of to judge, on all its own rows."""
+        chosen = underseen(self.problem, self.fit.model, self.sample)
+        if len(self) >= limit or not chosen.any():
+            return False
+        rows = rows_of(self.problem.source, self.fit.model, chosen)
+        self.problem.meter.rows += self.problem.source.n_rows
+        proposals = Splitter(self.problem, rows).propose(self.fit)
+        best = [splits[0] for splits in compress(proposals, chosen) if splits]
+        return any(self._adopt([apply_splits(self.fit.model, [s])]) for s in best if s.profit > 0)
+
     def prune(self) -> bool:
         """Remove components for as long as that pays."""
         most = price_of_place(self.problem) + price_of_shape(self.problem)
         before = len(self)
         while len(self) > 1:
-            least = self.merit(self.fit) - 2 * most  # a refit can win back much of the loss
-            removals = propose_removals(self.problem, self.fit.model, 2 * most, exchanging=False)[
-                :2
-            ]
-            if not any(self._adopt([one.model]) for one in removals if one.merit > least):
+            least = self.merit() - 2 * most  # a refit can win back much of the loss
+            removals = propose_removals(self.problem, self.fit.model, 2 * most, exchanging=False)
+            if not any(self._adopt([one.model]) for one in removals[:2] if one.merit > least):
                 break
         return len(self) < before
 
@@ -146,7 +161,7 @@ class Search:
     def _adopt(self, starts: Iterable[Model]) -> bool:
         """Fit from each start, and keep the best if it beats the present fit."""
         best = max(map(self._refit_occupied, starts), key=self.merit, default=None)
-        if best is None or self.merit(best) < self.merit(self.fit) + WORTHWHILE:
+        if best is None or self.merit(best) < self.merit() + WORTHWHILE:
             return False
         self.fit = best
         return True

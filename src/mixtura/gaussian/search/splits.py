@@ -24,6 +24,7 @@ _GLANCE = Effort(max_steps=2, remaining=0.5, cautious=False)
 _LOOK = Effort(max_steps=10, remaining=0.5, cautious=False)
 _MOST_NEIGHBOURS = 8  # whose shapes enter the price of a split
 _CLEAR_GAP = 0.3  # the gain a row of a cut between distinct clusters; no other need be tried
+_MOST_GATHERED = 40_000  # rows
 _MEMBER = 0.003  # the responsibility below which a row is left out of a local fit
 
 
@@ -50,6 +51,13 @@ def apply_splits(model: Model, splits: list[Split]) -> Model:
     for split in splits:
         grown += split.halves.weighing(model.weights[split.component])
     return grown
+
+
+def underseen(problem: Problem, model: Model, sample: Rows) -> Bools:
+    """Which components (k,) have rows enough to split, but too few of them in the sample."""
+    counts, seen = (model.weights * rows.total_weight for rows in (problem.source, sample))
+    few_to_gather = model.weights * problem.source.n_rows < _MOST_GATHERED
+    return (counts > 3.5) & (seen < large_size(problem)) & few_to_gather
 
 
 class Splitter:

@@ -1,6 +1,5 @@
 """The whole search: learn the bulk on growing samples, then look through every row for the rest."""
 
-import math
 from dataclasses import replace
 
 from mixtura.data.rows import Rows, Source
@@ -8,6 +7,7 @@ from mixtura.gaussian.model import Model
 from mixtura.gaussian.problem import Problem, nothing_held
 from mixtura.gaussian.search.births import propose_births
 from mixtura.gaussian.search.moves import Search
+from mixtura.gaussian.search.splits import underseen
 from mixtura.gaussian.search.trades import Standing, trade
 from mixtura.gaussian.starts import one_component
 
@@ -37,18 +37,15 @@ def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
             standing = _settle(stage, k, passes)
 
     if stage.problem.source.n_rows < source.n_rows:
-        model, most, least_gain = (
-            stage.fit.model,
-            2 * k if k else limit,
-            _least_gain(standing, source),
-        )
-        # Usually one step and one scan show that the sample has missed nothing.
-        stepped = problem.evaluate(model, nothing_held(len(model))).image
-        births = propose_births(problem, stepped, most - len(model), least_gain)
-        if not births.models and k in (None, len(model)):
-            return model
+        model, most = stage.fit.model, 2 * k if k else limit
+        least_gain = _least_gain(standing, source)
+        if k in (None, len(model)) and not underseen(problem, model, stage.sample).any():
+            # Usually one step and one scan show that the sample has missed nothing.
+            stepped = problem.evaluate(model, nothing_held(len(model))).image
+            if not propose_births(problem, stepped, most - len(model), least_gain).models:
+                return model
         stage = Search(problem, samples[-1], model, least_gain)
-        while stage.give_birth(most):
+        while stage.give_birth(most) or stage.split_minority(most):
             stage.prune()
     if k is not None and len(stage) != k:
         stage.resize(k)
@@ -83,19 +80,19 @@ def _first_stage(problem: Problem, sample: Rows, k: int | None, limit: int) -> S
         if evidence < 2 * d:
             structures = structures[-1:]
 
-    stages: list[tuple[float, Search]] = []
+    stages: list[Search] = []
     for simpler in structures:
         pilot = replace(problem, source=sample, structure=simpler)
         stage = Search(pilot, sample, one_component(pilot, sample))
-        _develop(stage, k, limit, max((merit for merit, _ in stages), default=-math.inf))
-        stages.append((stage.merit(stage.fit), stage))
-    best = max(stages, key=lambda entry: entry[0])[1]
+        _develop(stage, k, limit, max(stages, key=Search.merit, default=None))
+        stages.append(stage)
+    best = max(stages, key=Search.merit)
     if best.problem.structure == structure:
         return best
     return Search(replace(problem, source=sample), sample, structure.impose(best.fit.model))
 
 
-def _develop(stage: Search, k: int | None, limit: int, rival: float = -math.inf) -> None:
+def _develop(stage: Search, k: int | None, limit: int, rival: Search | None = None) -> None:
     if k is None:
         stage.explore(limit, rival)
     else:
