@@ -11,7 +11,7 @@ import numpy as np
 import sklearn.mixture
 
 import mixtura
-from benchmarks.problems import mixture
+from benchmarks.problems import even_start, mixture
 from benchmarks.timing import best_time, print_header, print_row
 
 # log₂ rows, columns, components and the target ratio.
@@ -24,12 +24,7 @@ SHAPES = {
 
 
 def step_time(kind, X, k, covariance_type, steps, **options):
-    d = X.shape[1]
-    start = {
-        "weights_init": np.full(k, 1 / k),
-        "means_init": np.nan_to_num(X[:k]) / np.sqrt(d),
-        "precisions_init": np.ones((k, d)) if covariance_type == "diag" else [np.eye(d)] * k,
-    }
+    start = even_start(X, k, covariance_type)
 
     def time_of(max_iter):
         model = kind(k, covariance_type=covariance_type, tol=0, reg_covar=1e-6, **start, **options)

@@ -52,6 +52,17 @@ def planted(seed, n, d, n_major, minorities, distance):
     return Planted(_draw(random, np.array(means), factors, labels), labels, n_major)
 
 
+def even_start(X, k, kind):
+    """Starting values for any library: equal weights, unit covariances, means near the centre."""
+    d = X.shape[1]
+    units = {"full": [np.eye(d)] * k, "tied": np.eye(d), "diag": np.ones((k, d))}
+    return {
+        "weights_init": np.full(k, 1 / k),
+        "means_init": np.nan_to_num(X[:k]) / np.sqrt(d),
+        "precisions_init": units.get(kind, np.ones(k)),
+    }
+
+
 def kept(found, problem):
     """For each minority: does one found label match it with an F1 score of 0.8 or more?"""
     sizes = np.bincount(found)
