@@ -7,6 +7,7 @@ all weights by one number changes no maximum of the likelihood, only the weight 
 
 import numpy as np
 
+from mixtura.arrays import Floats
 from mixtura.data.rows import Rows
 from mixtura.gaussian.floors import occupancy
 
@@ -16,8 +17,7 @@ _CROWDED = 0.03  # the share of lattice points taken, from which rounding alone 
 
 def usual_copies(rows: Rows) -> float:
     """A little above the weight of nine distinct rows in ten; 1 for unweighted, distinct rows."""
-    values = np.nan_to_num(rows.values) if rows.incomplete else rows.values
-    keys = np.einsum("ij,j->i", values, np.sqrt(np.arange(rows.n_columns) + np.pi))
+    keys = _keys(rows)
     if not rows.weights.size:
         ordered = np.sort(keys)
         if np.count_nonzero(ordered[1:] == ordered[:-1]) < rows.n_rows / 20:
@@ -32,3 +32,17 @@ def usual_copies(rows: Rows) -> float:
         n_values, share = occupancy(column)
         taken *= share / n_values
     return 1.0 if taken > _CROWDED else float(high + (high - middle) / 2)
+
+
+def without_copies(rows: Rows) -> Rows:
+    """The distinct rows, none weighing more than one observation."""
+    _, firsts, which = np.unique(_keys(rows), return_index=True, return_inverse=True)
+    weights = np.minimum(np.bincount(which, rows.counts()), 1)
+    return Rows(rows.values[firsts], weights, rows.incomplete)
+
+
+def _keys(rows: Rows) -> Floats:
+    """A number for each row, equal for equal rows and hardly ever for others."""
+    values = np.nan_to_num(rows.values) if rows.incomplete else rows.values
+    keys: Floats = np.einsum("ij,j->i", values, np.sqrt(np.arange(rows.n_columns) + np.pi))
+    return keys

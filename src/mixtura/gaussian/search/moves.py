@@ -11,6 +11,7 @@ from mixtura.data import progress
 from mixtura.data.rows import Rows
 from mixtura.gaussian.borrowing import AMPLE, Fit, fit_soundly
 from mixtura.gaussian.climb import Effort
+from mixtura.gaussian.copies import without_copies
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import rows_of
 from mixtura.gaussian.problem import Problem
@@ -102,7 +103,8 @@ class Search:
         chosen = underseen(self.problem, self.fit.model, self.sample)
         if len(self) >= limit or not chosen.any():
             return False
-        rows = rows_of(self.problem.source, self.fit.model, chosen)
+        # A sample understates how often rows are repeated, and copies would pass for clusters.
+        rows = without_copies(rows_of(self.problem.source, self.fit.model, chosen))
         self.problem.meter.rows += self.problem.source.n_rows
         proposals = Splitter(self.problem, rows).propose(self.fit)
         best = [splits[0] for splits in compress(proposals, chosen) if splits]
