@@ -191,3 +191,11 @@ def test_separate_clusters_of_exactly_one_size_are_found_whole(d, k, size, width
 def test_a_wrong_covariance_type_costs_few_passes_over_all_rows():
     X, _ = mixture(11, 100_000, 4, 5, distance=9)
     assert GaussianMixture(5, covariance_type="diag").fit(X).n_passes_ < 60
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_repeated_rows_make_no_flat_clusters(seed):
+    random = np.random.default_rng(seed)
+    X = random.standard_t(12, size=(15_000, 6))
+    model = GaussianMixture().fit(np.r_[X, X[:600]])
+    assert not any("spike" in flag for flag in model.flags_ if flag)

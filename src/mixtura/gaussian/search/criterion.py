@@ -12,7 +12,7 @@ from scipy.special import chdtri
 
 from mixtura.arrays import Bools, Floats
 from mixtura.data.rows import Rows
-from mixtura.gaussian.borrowing import Fit, ample, pools_whole_shape
+from mixtura.gaussian.borrowing import AMPLE, Fit, ample, pools_whole_shape
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import squared_distances
 from mixtura.gaussian.problem import Problem
@@ -72,12 +72,16 @@ def price(
         if exchanging and c in lenders and not borrowed[c] and c not in excesses:
             total += price_in_exchange(problem)
             continue
-        own, larger = math.inf, []
+        own, flatness, larger = math.inf, 0.0, []
         if not borrowed[c]:
             own, larger = price_of_shape(problem, size), ranked[: ranked.index(c)]
-        if larger and not any(touches[c][j] for j in larger):
+        if larger:
             gain = size * min(distortions[c][j] for j in larger)
-            own = min(own, _price_of_separate_shape(problem, size, gain))
+            if not any(touches[c][j] for j in larger):
+                own = min(own, _price_of_separate_shape(problem, size, gain))
+            elif size < AMPLE * problem.fewest_rows and gain > own:
+                # Among many rows some few always lie flat, the more so if rows are repeated.
+                flatness = gain
         if c in excesses:
             # A shape that is nothing like the large components' is better paid for outright.
             total += price_of_place(problem, size, far=True) + min(excesses[c], own + _NEAR[0])
@@ -85,7 +89,7 @@ def price(
             # A shape is worth no more than it gains over that of a larger component.
             gain = size * min((divergences[c][j] for j in larger if j in large), default=math.inf)
             shape = 0.0 if borrowed[c] else min(max(gain, parameters), own)
-            cost = price_of_place(problem, size) + shape
+            cost = price_of_place(problem, size) + shape + flatness
             total += max(cost, price_in_exchange(problem)) if exchanging else cost
     return total
 
