@@ -12,39 +12,45 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio spreads 
 
 
 @kernel
-def crowded_cell(rows: Floats, weights: Floats, total: float, crowd: Bools) -> None:
-    """Mark the rows of the grid cell whose count most exceeds its expectation, chance clumps aside.
+def crowded_cell(columns: Floats, weights: Floats, total: float, crowd: Bools) -> float:
+    """Mark the rows of the grid cell whose count most exceeds its expectation, chance clumps aside,
+    and return the log-likelihood ratio of that count.
 
-    `rows` (n, d) are whitened, and `weights` (n,) sum to `total`. Cells are centred on the origin,
-    so an axis's sign does not matter.
+    `columns` (d, n) are whitened, and `weights` (n,) sum to `total`. Cells are centred on the
+    origin, so an axis's sign does not matter.
     """
-    n, d = rows.shape
+    d, n = columns.shape
     bits = 2
     while 1 << bits < 2 * n:
         bits += 1
     keys, counts = np.empty(1 << bits, np.uint64), np.empty(1 << bits)
     radii, slots = np.empty(1 << bits), np.empty(n, np.intp)
+    row_keys, row_radii = np.empty(n, np.uint64), np.empty(n)
     best = 0.0
     for width in _WIDTHS:
         for slot in range(len(counts)):
             counts[slot] = 0.0
         for i in range(n):
-            key, radius = _MIXER, 0.0
-            for j in range(d):
-                level = np.rint(rows[i, j] * (1 / width))
-                key = (key + np.uint64(np.int64(level))) * _MIXER
-                key ^= key >> np.uint64(29)
-                radius += level * level
+            row_keys[i], row_radii[i] = _MIXER, 0.0
+        for j in range(d):
+            for i in range(n):
+                level = np.rint(columns[j, i] * (1 / width))
+                key = (row_keys[i] + np.uint64(np.int32(level))) * _MIXER
+                row_keys[i] = key ^ (key >> np.uint64(29))
+                row_radii[i] += level * level
+        for i in range(n):
+            key = row_keys[i]
             slot = int(np.intp((key * _MIXER) >> np.uint64(64 - bits)))
             while counts[slot] > 0.0 and keys[slot] != key:
                 slot = (slot + 1) & (len(counts) - 1)
-            keys[slot], radii[slot], slots[i] = key, radius * width * width, slot
+            keys[slot], radii[slot], slots[i] = key, row_radii[i] * width * width, slot
             counts[slot] += weights[i]
 
-        chosen = -1
+        chosen, occupied = -1, False
         at_origin = math.log(total) + d * math.log(width / math.sqrt(2 * math.pi))
         for slot in range(len(counts)):
             if counts[slot] >= 4.0:
+                occupied = True
                 others = counts[slot] - 1  # a cell is looked at for one row; the rest are evidence
                 excess = max(math.log(others) - at_origin + radii[slot] / (2 + width**2 / 6), 0.0)
                 surprise = others * (excess - 1 + math.exp(-excess))  # Poisson log-likelihood ratio
@@ -52,3 +58,6 @@ def crowded_cell(rows: Floats, weights: Floats, total: float, crowd: Bools) -> N
                     best, chosen = surprise, slot
         for i in range(n if chosen >= 0 else 0):
             crowd[i] = slots[i] == chosen
+        if not occupied and width < _WIDTHS[0]:  # smaller cells would hardly hold more
+            break
+    return best

@@ -1,7 +1,9 @@
-"""Ways to cut one component's rows in two, each aimed at a way in which a normal can misfit.
+"""The ways in which a normal can misfit one component's rows, and a cut in two for each.
 
 None depends on the columns' units, origins or order, nor on the rows' order.
 """
+
+import math
 
 import numpy as np
 
@@ -10,70 +12,98 @@ from mixtura.kernels.compiler import frozen
 from mixtura.kernels.crowds import crowded_cell
 
 _ROWS_PER_AXIS = 5  # with fewer, an axis's higher moments are noise
+_FEWEST_TO_CLEAR = 200  # with fewer rows, even a wide gap may not show in the moments
 
 
-def propose_cuts(values: Floats, weights: Floats) -> list[Bools]:
-    """Distinct masks (n,) of rows (n, d) with weights (n,)."""
-    total = weights.sum()
-    shares = weights / total
-    centred = values - shares @ values
-    deviations = np.sqrt(shares @ centred**2)
-    standard = centred[:, deviations > 0] / deviations[deviations > 0]
-    if not standard.size:
-        return []
-    white = _principal_scores(standard, shares, total)
-    radii = np.einsum("ij,ij->i", white, white)
+class Outline:
+    """The higher moments of rows (n, d) with weights (n,), which must not all be equal."""
 
-    views = _views(standard, white, radii, shares)
-    squares = views * views
-    skews = shares @ (squares * views)
-    humps = shares @ (squares * squares) - skews**2  # 1 for two points, 3 for a normal
-    twin, lopsided = humps.argmin(), np.abs(skews).argmax()
-    crowd = np.zeros(len(values), np.bool_)
-    crowded_cell(frozen(white), frozen(weights), total, crowd)
-    # Two points with a given skewness lie on either side of half of it.
-    masks = [
-        views[:, twin] > skews[twin] / 2,
-        white[:, 0] > 0,
-        views[:, lopsided] * np.sign(skews[lopsided]) > max(abs(skews[lopsided]) / 2, 1.2),
-        radii > white.shape[1],
-        crowd,
-    ]
-    uncut = np.zeros(len(values), np.bool_)
-    return [
-        mask
-        for i, mask in enumerate(masks)
-        if not any(_same(mask, other) for other in [uncut, *masks[:i]])
-    ]
+    def __init__(self, values: Floats, weights: Floats) -> None:
+        self._total = total = float(weights.sum())
+        shares = weights / total
+        # Columns are rows from here on, so that every sum runs along memory.
+        centred = np.subtract(values.T, (shares @ values)[:, None], order="C")
+        variances = (centred * centred) @ shares
+        standard = centred[variances > 0] / np.sqrt(variances[variances > 0])[:, None]
+        self._white, spreads = _principal_scores(standard, shares, total)
+        self._radii = np.einsum("ji,ji->i", self._white, self._white)
+        self._mardia = float(shares @ self._radii**2)
+        self._entropy = math.nan  # a row's loss under the best normal
+        if len(spreads) == len(variances):
+            self._entropy = np.log(2 * math.pi * math.e * variances * spreads).sum() / 2
+
+        self._views = _views(standard, self._white, self._radii, shares)
+        squares = self._views * self._views
+        self._skews, self._fourths = (squares * self._views) @ shares, (squares * squares) @ shares
+        self._crowd = np.zeros(len(values), np.bool_)
+        self._surprise = crowded_cell(frozen(self._white), frozen(weights), total, self._crowd)
+
+    def looks_normal(self, log_likelihood: float | None) -> bool:
+        """Is every misfit within chance? Each is half the square of a standard score.
+
+        `log_likelihood`, that of the rows under their component, shows a shape that fits badly.
+        """
+        n, d = self._total, len(self._white)
+        if n < _FEWEST_TO_CLEAR or math.isnan(self._entropy) or self._surprise > math.log(n):
+            return False
+        by_chance = d * (d + 3) / 4
+        lost = 0 if log_likelihood is None else -n * self._entropy - log_likelihood - by_chance
+        misfits = (
+            min(lost, max(lost, 0) ** 2 / by_chance / 2),
+            n * (self._skews**2).max() / 12,
+            n * ((self._fourths - 3) ** 2).max() / 48,
+            n * (self._mardia - d * (d + 2) * (n - 1) / (n + 1)) ** 2 / (16 * d * (d + 2)),
+        )
+        return bool(max(misfits) < 2.2 + 0.4 * d)
+
+    def cuts(self) -> list[Bools]:
+        """Distinct masks (n,)."""
+        skews, views = self._skews, self._views
+        humps = self._fourths - skews**2  # 1 for two points, 3 for a normal
+        twin, lopsided = humps.argmin(), np.abs(skews).argmax()
+        # Two points with a given skewness lie on either side of half of it.
+        masks = [
+            views[twin] > skews[twin] / 2,
+            self._white[0] > 0,
+            views[lopsided] * np.sign(skews[lopsided]) > max(abs(skews[lopsided]) / 2, 1.2),
+            self._radii > len(self._white),
+            self._crowd,
+        ]
+        uncut = np.zeros(len(self._crowd), np.bool_)
+        return [
+            mask
+            for i, mask in enumerate(masks)
+            if not any(_same(mask, other) for other in [uncut, *masks[:i]])
+        ]
 
 
 def _same(one: Bools, other: Bools) -> bool:
     return np.count_nonzero(one != other) in (0, len(one))
 
 
-def _principal_scores(standard: Floats, shares: Floats, total: float) -> Floats:
-    """Unit-variance scores (n, r) on the correlation matrix's axes, the longest first."""
-    n, d = standard.shape
+def _principal_scores(standard: Floats, shares: Floats, total: float) -> tuple[Floats, Floats]:
+    """Unit-variance scores (r, n) on the correlation matrix's axes, and the variances (r,) that
+    they had, the longest first."""
+    d, n = standard.shape
     if d == 1:
-        return standard
-    scaled = standard * np.sqrt(shares)[:, None]
+        return standard, np.ones(1)
+    scaled = standard * np.sqrt(shares)
     if n < d:
-        _, lengths, transposed = np.linalg.svd(scaled, full_matrices=False)
-        spreads, axes = lengths**2, transposed.T
+        axes, lengths, _ = np.linalg.svd(scaled, full_matrices=False)
+        spreads = lengths**2
     else:
-        spreads, axes = np.linalg.eigh(scaled.T @ scaled)
+        spreads, axes = np.linalg.eigh(scaled @ scaled.T)
         spreads, axes = spreads[::-1], axes[:, ::-1]
     rank = min(np.count_nonzero(spreads > 1e-9), max(int(total / _ROWS_PER_AXIS), 2))
-    scores: Floats = standard @ (axes[:, :rank] / np.sqrt(spreads[:rank]))
-    return scores
+    return (axes[:, :rank] / np.sqrt(spreads[:rank])).T @ standard, spreads[:rank]
 
 
 def _views(standard: Floats, white: Floats, radii: Floats, shares: Floats) -> Floats:
-    """Unit-variance projections: columns, axes, least and most kurtosis, and skewness."""
-    if standard.shape[1] == 1:
+    """Unit-variance projections (·, n): columns, axes, least and most kurtosis, and skewness."""
+    if len(standard) == 1:
         return standard
-    weighted = white * (shares * radii)[:, None]
-    kurtic = np.linalg.eigh(weighted.T @ white)[1][:, [0, -1]]
-    skew = (shares * radii) @ white
+    weighted = white * np.sqrt(shares * radii)
+    kurtic = np.linalg.eigh(weighted @ weighted.T)[1][:, [0, -1]]
+    skew = white @ (shares * radii)
     directions = np.column_stack([kurtic, skew / (np.linalg.norm(skew) or 1.0)])
-    return np.concatenate([standard, white[:, :4], white @ directions], axis=1)
+    return np.concatenate([standard, white[:4], directions.T @ white])

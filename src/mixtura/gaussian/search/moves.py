@@ -84,14 +84,15 @@ class Search:
         """Make all splits that pay locally; failing that, try the most promising one by one."""
         if room < 1:
             return False
-        best = self._best_splits()
+        best = self.best_splits()
         paying = [split for split in best if split.profit > 0][:room]
         hopeful = [[split] for split in best[:2] if split.is_hopeful]
         batches = [paying, *hopeful] if len(paying) > 1 else hopeful
         return any(self._adopt([apply_splits(self.fit.model, batch)]) for batch in batches)
 
-    def _best_splits(self) -> list[Split]:
-        best = [splits[0] for splits in self._splitter.propose(self.fit) if splits]
+    def best_splits(self, thorough: bool = False) -> list[Split]:
+        """That of each component that looks as if it had one, the most profitable first."""
+        best = [splits[0] for splits in self._splitter.propose(self.fit, thorough) if splits]
         return sorted(best, key=lambda split: -split.profit)
 
     def give_birth(self, limit: int) -> bool:
@@ -127,7 +128,7 @@ class Search:
             removals = propose_removals(self.problem, self.fit.model)[:2]
             self.fit = max((self.refit(one.model) for one in removals), key=self.soundness)
         while (room := min(k - _SINGLY - len(self), len(self) // 2)) > 1:
-            splits = self._best_splits()[:room]
+            splits = self.best_splits(thorough=True)[:room]
             if not splits:
                 break
             self.fit = self.refit(apply_splits(self.fit.model, splits))
@@ -135,7 +136,7 @@ class Search:
             fits = [self.refit(model) for model in self.larger(self.fit)[:2]]
             self.fit = max(fits or [self.refit(_with_twin(self.fit.model))], key=self.soundness)
 
-    def ranked_splits(self, fit: Fit) -> list[Split]:
+    def ranked_splits(self, fit: Fit, thorough: bool = True) -> list[Split]:
         """Every component's best split, then every component's second best, and so on.
 
         A split that breaks off a row or two without paying for them is left out, if others remain.
@@ -146,7 +147,7 @@ class Search:
             small = split.fewer_rows < AMPLE * self.problem.fewest_rows
             return split.profit if small else split.gain - in_full
 
-        proposals = self._splitter.propose(fit)
+        proposals = self._splitter.propose(fit, thorough)
         sound = [[s for s in splits if s.profit > 0 or s.fewer_rows > 2.5] for splits in proposals]
         return [
             split

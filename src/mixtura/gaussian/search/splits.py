@@ -17,7 +17,7 @@ from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import impute, responsibilities, total_moments
 from mixtura.gaussian.problem import Problem
 from mixtura.gaussian.search.criterion import large_size, price
-from mixtura.gaussian.search.cuts import propose_cuts
+from mixtura.gaussian.search.cuts import Outline
 from mixtura.gaussian.starts import from_memberships
 
 _GLANCE = Effort(max_steps=2, remaining=0.5, cautious=False)
@@ -66,39 +66,46 @@ class Splitter:
     def __init__(self, problem: Problem, rows: Rows) -> None:
         self._problem, self._rows = problem, rows
         self._seen = np.empty((0, 2 + 2 * rows.n_columns))
-        self._proposals: list[list[Split]] = []
+        self._proposals: list[list[Split] | None] = []  # None: the rows looked normal
 
-    def propose(self, fit: Fit) -> list[list[Split]]:
-        """For each component its splits, the most profitable first."""
+    def propose(self, fit: Fit, thorough: bool = False) -> list[list[Split]]:
+        """For each component its splits, the most profitable first.
+
+        Unless `thorough`, one whose rows look normal has none.
+        """
         model = fit.model
         # A small component is judged against the large ones, so it is stale once they multiply.
         large = fit.point.counts >= large_size(self._problem)
         context, deviations = np.where(large, -1, large.sum()), np.sqrt(model.variances)
         summaries = np.column_stack([context, model.weights, model.means, deviations])
         units = np.column_stack([np.ones(len(model)), model.weights, deviations, deviations])
-        shares = completed = None
-        proposals = []
-        for c in range(len(model)):
-            alike = np.flatnonzero(
-                (np.abs(self._seen - summaries[c]) < 0.04 * units[c]).all(axis=1)
-            )
-            if not len(alike):
-                if shares is None or completed is None:
-                    shares = responsibilities(model, self._rows)
-                    incomplete = self._rows.incomplete
-                    completed = impute(model, self._rows) if incomplete else self._rows.values
+        alike = (np.abs(self._seen - summaries[:, None]) < 0.04 * units[:, None]).all(axis=2)
+        known = {c: self._proposals[last] for c, last in zip(*alike.nonzero(), strict=True)}
+        stale = [c for c in range(len(model)) if c not in known or (thorough and known[c] is None)]
+        if stale:
+            shares, counts = responsibilities(model, self._rows), self._rows.counts()
+            completed = impute(model, self._rows) if self._rows.incomplete else self._rows.values
+            for c in stale:
                 members = np.flatnonzero(shares[:, c] > _MEMBER)
-                weights = shares[members, c] * self._rows.counts()[members]
-                local = Rows(self._rows.values[members], weights, self._rows.incomplete)
-                self._proposals.append(self._split(fit, c, local, completed[members]))
-                self._seen = np.vstack([self._seen, summaries[c]])
-            known = self._proposals[alike[-1] if len(alike) else -1]
-            proposals.append([split._replace(component=c) for split in known])
-        return proposals
+                values = self._rows.values.take(members, axis=0)
+                local = Rows(values, shares[members, c] * counts[members], self._rows.incomplete)
+                filled = completed[members] if local.incomplete else values
+                known[c] = self._split(fit, c, local, filled, thorough)
+                self._proposals.append(known[c])
+            self._seen = np.vstack([self._seen, summaries[stale]])
+        return [[s._replace(component=c) for s in known[c] or ()] for c in range(len(model))]
 
-    def _split(self, fit: Fit, c: int, local: Rows, completed: Floats) -> list[Split]:
-        if local.n_rows < 2:
+    def _split(
+        self, fit: Fit, c: int, local: Rows, completed: Floats, thorough: bool
+    ) -> list[Split] | None:
+        if local.n_rows < 2 or (completed == completed[0]).all():
             return []
+        parent = fit.model[[c]].weighing(1.0)
+        before, moments = total_moments(local, parent)
+        outline = Outline(completed, local.weights)
+        if not thorough and not local.incomplete and outline.looks_normal(before):
+            return None
+
         whole, problem = self._problem, replace(self._problem, source=local)
         lends = ample(whole, fit.model, fit.point.counts) & ~fit.borrowed
         lenders = fit.model[lends]
@@ -115,8 +122,6 @@ class Splitter:
             all_borrowed = np.concatenate([np.zeros(len(others), np.bool_), borrowed])
             return price(whole, others + part, all_moments, all_borrowed)
 
-        parent = fit.model[[c]].weighing(1.0)
-        before, moments = total_moments(local, parent)
         old_price = priced(parent, moments, fit.borrowed[[c]])
 
         def try_split(start: Model, effort: Effort) -> Split:
@@ -125,7 +130,7 @@ class Splitter:
             return Split(c, point.model, point.log_likelihood - before, cost, min(point.counts))
 
         splits = []
-        for mask in propose_cuts(completed, local.weights):
+        for mask in outline.cuts():
             splits.append(
                 try_split(from_memberships(problem, local, [mask, ~mask], parent), _GLANCE)
             )

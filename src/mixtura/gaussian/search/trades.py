@@ -82,7 +82,7 @@ class _Market:
         There are none if no split could win back what the cheapest removal loses.
         """
         search, problem, fit = self._search, self._problem, self._search.fit
-        splits = search.ranked_splits(fit)
+        splits = search.ranked_splits(fit, thorough=False)
         chance = chance_gain(problem)
         hope = _UNDERSTATED * max([split.gain - chance for split in splits] + [0.0]) + chance + 10
         if any(split.profit > 0 for split in splits):  # k is too few, so the whole layout is open
@@ -95,7 +95,7 @@ class _Market:
         self._loss = max(fit.point.log_likelihood - cheapest.point.log_likelihood, 0.0)
         if self._loss > hope:
             return
-        for fewer, split in zip_longest(chain([cheapest], fits), splits):
+        for fewer, split in zip_longest(chain([cheapest], fits), search.ranked_splits(fit)):
             if fewer:
                 yield from map(self._challenge, search.larger(fewer)[:2])
             if split:
