@@ -8,7 +8,7 @@ from mixtura.gaussian.problem import Problem, nothing_held
 from mixtura.gaussian.search.births import propose_births
 from mixtura.gaussian.search.moves import Search
 from mixtura.gaussian.search.splits import underseen
-from mixtura.gaussian.search.trades import Standing, trade
+from mixtura.gaussian.search.trades import Standing, trade, try_rivals
 from mixtura.gaussian.starts import one_component
 
 _FIRST_SAMPLE = 2500
@@ -29,10 +29,13 @@ def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
     passes = min(max(samples[0].n_rows / _ROWS_PER_TRADING_PASS, _FEWEST_TRADING_PASSES), most)
     standing = _settle(stage, k, passes)
     for sample in samples[1:]:
-        if standing.close or (sees_all and standing.tried):
+        if standing.shaky or standing.rivals:
             larger = replace(problem, source=sample)
             stage = Search(larger, sample, stage.fit.model, _least_gain(standing, sample))
+            try_rivals(stage, standing.rivals)
+        if standing.shaky or stage.problem.source is source:
             _develop(stage, k, limit)
+        if standing.shaky or len(stage) != k:
             passes = _FEWEST_TRADING_PASSES if sees_all else _FEWEST_TRADING_PASSES / 3
             standing = _settle(stage, k, passes)
 
@@ -103,10 +106,8 @@ def _settle(stage: Search, k: int | None, passes: float) -> Standing:
     """Come down to k components and trade them; with fewer, wait for the strays of all rows."""
     if k is None or len(stage) < k:
         return Standing()
-    crowded = len(stage) > k
     stage.resize(k)
-    standing = trade(stage, passes)
-    return standing._replace(tried=standing.tried or crowded)
+    return trade(stage, passes)
 
 
 def _least_gain(standing: Standing, source: Source) -> float:

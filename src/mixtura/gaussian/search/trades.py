@@ -1,83 +1,106 @@
 """With k given: trade one component for another while the likelihood rises."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
+import numpy as np
+
 from mixtura.gaussian.borrowing import Fit
 from mixtura.gaussian.model import Model
+from mixtura.gaussian.passes import log_densities
 from mixtura.gaussian.search.criterion import chance_gain
 from mixtura.gaussian.search.moves import WORTHWHILE, Search
 from mixtura.gaussian.search.removals import least_removal_loss, propose_removals
 from mixtura.gaussian.search.scatter import scattered
 from mixtura.gaussian.search.splits import apply_splits
+from mixtura.kernels.parameters import compare
 
 _MOST_SCATTERED = 20_000  # rows; a larger sample has had its k-means on a smaller one
 _UNDERSTATED = 3.0  # a local fit may show only so many times less than a split gains in the end
+_PATIENCE = 8  # trials in a row that gain nothing
+_SAME = 0.05  # the divergence under which two components are taken for one
+_MOST_RIVALS = 3
+_WITHIN_CHANCE = 2.5  # standard errors
 
 
 class Standing(NamedTuple):
     """How firmly the components hold their places."""
 
-    tried: bool = True  # some trade looked worth trying
-    close: bool = True  # more rows could change the outcome
+    shaky: bool = True  # one gains so little that more rows could find a better use for it
     loss_a_row: float = 0.0  # from giving up the least useful component
+    rivals: tuple[Model, ...] = ()  # other layouts that fit as well, but for chance
 
 
 def trade(search: Search, passes: float) -> Standing:
     """Improve `search.fit` without changing its size, for about so many passes."""
     if len(search) == 1:
-        return Standing(False, False, math.inf)
-    return _Market(search, passes).run()
+        return Standing(False, math.inf)
+    return _Market(search).run(passes)
+
+
+def try_rivals(search: Search, rivals: Iterable[Model]) -> None:
+    """Climb from each, and keep the best fit."""
+    market = _Market(search)
+    for rival in rivals:
+        market.challenge(rival)
 
 
 class _Market:
-    def __init__(self, search: Search, passes: float) -> None:
+    def __init__(self, search: Search) -> None:
         self._search, self._problem = search, search.problem
-        self._budget = passes * self._problem.work_per_pass(search.fit.model)
-        self._close = False
+        self._losers: list[Fit] = []
         self._loss = 0.0
 
-    def run(self) -> Standing:
-        meter = self._problem.meter
-        trials = self._trials()
-        first = next(trials, None)
-        if first is not None:
-            moved = sum(map(self._take, self._fresh_starts()))
-            end = meter.work + self._budget
-            trials = self._trials() if moved else chain([first], trials)
-            while trial := next(trials, None):
-                if self._take(trial):
-                    trials = self._trials()
-                if meter.work > end:
-                    break
-        close = self._close or self._loss < 4 * chance_gain(self._problem) + 20
-        return Standing(first is not None, close, self._loss / self._problem.source.total_weight)
+    def run(self, passes: float) -> Standing:
+        problem, meter = self._problem, self._problem.meter
+        starts = self._starts()
+        if first := next(starts, None):
+            moved = sum(map(self.challenge, self._fresh_starts()))
+            starts = self._starts() if moved else chain([first], starts)
+            end, idle = meter.work + passes * problem.work_per_pass(first), 0
+            while meter.work < end and idle < _PATIENCE and (start := next(starts, None)):
+                gain = self.challenge(start)
+                idle = 0 if gain > 1 else idle + 1
+                if gain:
+                    starts = self._starts()
+        shaky = self._loss < 4 * chance_gain(problem) + 20
+        return Standing(shaky, self._loss / problem.source.total_weight, self._rivals())
 
-    def _take(self, trial: Fit) -> bool:
-        """Make `trial` the fit if it is better."""
-        search = self._search
-        gain = trial.point.log_likelihood - search.fit.point.log_likelihood
-        self._close |= 1 < abs(gain) < 10 + 2 * math.sqrt(chance_gain(self._problem))
-        better = gain > WORTHWHILE and search.soundness(trial) > search.soundness(search.fit)
-        if better:
-            search.fit = trial
-        return better
+    def challenge(self, start: Model) -> float:
+        """Climb from `start`; if that gives a better fit, keep it and return its gain."""
+        search, held = self._search, self._search.fit
+        if any(_same_layout(start, fit.model) for fit in (held, *self._losers)):
+            return 0.0
+        trial = search.refit(start, goal=held.point.log_likelihood)
+        gain = trial.point.log_likelihood - held.point.log_likelihood
+        if gain > WORTHWHILE and search.soundness(trial) > search.soundness(held):
+            search.fit, trial = trial, held
+        self._losers.append(trial)
+        return gain if trial is held else 0.0
 
-    def _challenge(self, start: Model) -> Fit:
-        return self._search.refit(start, goal=self._search.fit.point.log_likelihood)
+    def _rivals(self) -> tuple[Model, ...]:
+        """The best of the losers that a paired test on the rows cannot tell from the winner."""
+        rows, best = self._search.sample, self._search.fit
+        kept, theirs = [best.model], log_densities(best.model, rows)
+        for fit in sorted(self._losers, key=lambda fit: -fit.point.log_likelihood):
+            if len(kept) <= _MOST_RIVALS and not any(_same_layout(fit.model, m) for m in kept):
+                losses, weights = theirs - log_densities(fit.model, rows), rows.counts()
+                if weights @ losses < _WITHIN_CHANCE * math.sqrt(weights @ losses**2):
+                    kept.append(fit.model)
+        return tuple(kept[1:])
 
-    def _fresh_starts(self) -> Iterator[Fit]:
+    def _fresh_starts(self) -> Iterator[Model]:
         search = self._search
         # Local fits each have their own covariance, so they guide a shared one less well.
         attempts = 1 if len(search) < 3 else 4 if self._problem.structure.shared else 2
         for attempt in range(attempts if search.sample.n_rows <= _MOST_SCATTERED else 0):
             if start := scattered(self._problem, search.sample, search.fit.model, attempt):
-                yield self._challenge(start)
+                yield start
 
-    def _trials(self) -> Iterator[Fit]:
-        """Fits with as many components: remove then split, and split then remove, in turn.
+    def _starts(self) -> Iterator[Model]:
+        """Models with as many components: remove then split, and split then remove, in turn.
 
         There are none if no split could win back what the cheapest removal loses.
         """
@@ -97,8 +120,15 @@ class _Market:
             return
         for fewer, split in zip_longest(chain([cheapest], fits), search.ranked_splits(fit)):
             if fewer:
-                yield from map(self._challenge, search.larger(fewer)[:2])
+                yield from search.larger(fewer)[:2]
             if split:
                 more = search.refit(apply_splits(fit.model, [split]))
-                for removal in propose_removals(problem, more.model)[:2]:
-                    yield self._challenge(removal.model)
+                yield from (removal.model for removal in propose_removals(problem, more.model)[:2])
+
+
+def _same_layout(one: Model, other: Model) -> bool:
+    """Has each component of either a match in the other?"""
+    both, k = one + other, len(one)
+    divergences, _, distances = compare(both.table, both.factors, both.n_columns)[:, :k, k:]
+    apart = divergences + distances / 2 + np.log(one.weights[:, None] / other.weights) ** 2 / 2
+    return bool(max(apart.min(axis=0).max(), apart.min(axis=1).max()) < _SAME)
