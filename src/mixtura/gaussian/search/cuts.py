@@ -48,13 +48,16 @@ class Outline:
             return False
         by_chance = d * (d + 3) / 4
         lost = 0 if log_likelihood is None else -n * self._entropy - log_likelihood - by_chance
+        # In simulations, a view that is chosen to point at the farthest rows gains this much.
+        skew = max(np.abs(self._skews).max() - 5 * d / n, 0)
+        kurtosis = max(self._fourths.max() - 3 - 40 * d / n, 3 - self._fourths.min(), 0)
         misfits = (
             min(lost, max(lost, 0) ** 2 / by_chance / 2),
-            n * (self._skews**2).max() / 12,
-            n * ((self._fourths - 3) ** 2).max() / 48,
+            n * skew**2 / 12,
+            n * kurtosis**2 / 48,
             n * (self._mardia - d * (d + 2) * (n - 1) / (n + 1)) ** 2 / (16 * d * (d + 2)),
         )
-        return bool(max(misfits) < 2.2 + 0.4 * d)
+        return bool(max(misfits) < 2.2 + 0.4 * min(d, 20))
 
     def cuts(self) -> list[Bools]:
         """Distinct masks (n,)."""

@@ -26,9 +26,13 @@ from mixtura.gaussian.search.removals import propose_removals
 from mixtura.gaussian.search.splits import Split, Splitter, apply_splits, underseen
 
 _TRIAL = Effort(max_steps=25, remaining=0.05, cautious=False)
+_ROUGH = replace(_TRIAL, max_steps=6)
 _SMALL = 0.1  # of the mean weight
 _SINGLY = 4  # the last components that k needs are added one by one, with a choice of splits
 _PATIENCE = 10  # moves like the last that a search may be from its rival
+# A density that is no mixture of normals always has one more split that barely pays. Among so many
+# components and after so many such splits, only those that pay well are made.
+_MANY, _MOST_MEAGRE = 12, 2
 _VACANT = 0.3  # rows
 WORTHWHILE = 0.1  # a smaller improvement is the same maximum, climbed a little further
 
@@ -42,6 +46,7 @@ class Search:
     def __init__(self, problem: Problem, sample: Rows, start: Model, least_gain: float = 0) -> None:
         self.problem, self.sample, self._least_gain = problem, sample, least_gain
         self._splitter = Splitter(problem, sample)
+        self._meagre_splits = 0
         self._judged: tuple[Fit, float] | None = None
         self.fit = self.refit(start)
 
@@ -85,10 +90,17 @@ class Search:
         if room < 1:
             return False
         best = self.best_splits()
+        if self._meagre_splits >= _MOST_MEAGRE:
+            best = [split for split in best if split.profit > split.price / 2]
         paying = [split for split in best if split.profit > 0][:room]
         hopeful = [[split] for split in best[:2] if split.is_hopeful]
-        batches = [paying, *hopeful] if len(paying) > 1 else hopeful
-        return any(self._adopt([apply_splits(self.fit.model, batch)]) for batch in batches)
+        before = self.merit()
+        for batch in [paying, *hopeful] if len(paying) > 1 else hopeful:
+            goal = self.fit.point.log_likelihood + min(split.price for split in batch) * 0.7
+            if self._adopt([apply_splits(self.fit.model, batch)], goal):
+                self._meagre_splits += len(self) > _MANY and self.merit() - before < batch[0].price
+                return True
+        return False
 
     def best_splits(self, thorough: bool = False) -> list[Split]:
         """That of each component that looks as if it had one, the most profitable first."""
@@ -117,8 +129,9 @@ class Search:
         before = len(self)
         while len(self) > 1:
             least = self.merit() - 2 * most  # a refit can win back much of the loss
+            goal = self.fit.point.log_likelihood - 1.5 * most
             removals = propose_removals(self.problem, self.fit.model, 2 * most, exchanging=False)
-            if not any(self._adopt([one.model]) for one in removals[:2] if one.merit > least):
+            if not any(self._adopt([one.model], goal) for one in removals[:2] if one.merit > least):
                 break
         return len(self) < before
 
@@ -127,11 +140,12 @@ class Search:
         while len(self) > k:
             removals = propose_removals(self.problem, self.fit.model)[:2]
             self.fit = max((self.refit(one.model) for one in removals), key=self.soundness)
-        while (room := min(k - _SINGLY - len(self), len(self) // 2)) > 1:
+        singly = _SINGLY if k <= 2 * _MANY else 0
+        while (room := min(k - singly - len(self), len(self) // 2)) > 1:
             splits = self.best_splits(thorough=True)[:room]
             if not splits:
                 break
-            self.fit = self.refit(apply_splits(self.fit.model, splits))
+            self.fit = self.refit(apply_splits(self.fit.model, splits), effort=_ROUGH)
         while len(self) < k:
             fits = [self.refit(model) for model in self.larger(self.fit)[:2]]
             self.fit = max(fits or [self.refit(_with_twin(self.fit.model))], key=self.soundness)
@@ -161,23 +175,26 @@ class Search:
     def soundness(self, fit: Fit) -> float:
         return merit(self.problem, fit, exchanging=True)
 
-    def _adopt(self, starts: Iterable[Model]) -> bool:
+    def _adopt(self, starts: Iterable[Model], goal: float = -math.inf) -> bool:
         """Fit from each start, and keep the best if it beats the present fit."""
-        best = max(map(self._refit_occupied, starts), key=self.merit, default=None)
+        fits = (self._refit_occupied(start, goal) for start in starts)
+        best = max(fits, key=self.merit, default=None)
         if best is None or self.merit(best) < self.merit() + WORTHWHILE:
             return False
         self.fit = best
         return True
 
-    def _refit_occupied(self, start: Model) -> Fit:
-        fit = self.refit(start)
+    def _refit_occupied(self, start: Model, goal: float) -> Fit:
+        fit = self.refit(start, goal)
         occupied = fit.point.counts > min(_VACANT, fit.point.counts.max() / 2)
         return fit if occupied.all() else self.refit(fit.model[occupied].weighing(1.0))
 
-    def refit(self, start: Model, goal: float = -math.inf) -> Fit:
+    def refit(self, start: Model, goal: float = -math.inf, effort: Effort = _TRIAL) -> Fit:
         """A short climb, given up early if the log-likelihood `goal` is out of its reach."""
         progress.advance("Choosing components")
-        effort = replace(_TRIAL, goal=goal)
+        # Many components always have some slow direction left, which says nothing about the move.
+        remaining = effort.remaining * max(len(start) / 8, 1) ** 2
+        effort = replace(effort, goal=goal, remaining=remaining)
         return fit_soundly(self.problem, self.problem.structure.share(start), effort)
 
 
