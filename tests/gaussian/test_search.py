@@ -10,6 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.problems import kept, mixture, planted
 from mixtura import GaussianMixture
+from mixtura.gaussian.search.cuts import Outline
 
 
 def test_the_galaxies_keep_their_groups_of_seven_and_three(examples):
@@ -132,7 +133,9 @@ def test_two_equal_normals_are_two_clusters_once_a_valley_opens(apart, clusters)
 def test_clusters_agree_with_published_gates(real_data, name, least):
     table = pd.read_csv(real_data / f"{name}.csv")
     X = table.drop(columns="label")
-    assert adjusted_rand_score(table["label"], GaussianMixture().fit(X).predict_cluster(X)) > least
+    model = GaussianMixture().fit(X)
+    assert adjusted_rand_score(table["label"], model.predict_cluster(X)) > least
+    assert not any("spike" in flag for flag in model.flags_ if flag)  # some rows are repeated
 
 
 def test_real_data_reaches_the_peers_and_the_best_known_fits(real_data):
@@ -193,9 +196,17 @@ def test_a_wrong_covariance_type_costs_few_passes_over_all_rows():
     assert GaussianMixture(5, covariance_type="diag").fit(X).n_passes_ < 60
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_few_repeated_rows_make_no_flat_clusters(seed):
-    random = np.random.default_rng(seed)
-    X = random.standard_t(12, size=(15_000, 6))
-    model = GaussianMixture().fit(np.r_[X, X[:600]])
-    assert not any("spike" in flag for flag in model.flags_ if flag)
+@pytest.mark.parametrize("d", [1, 3, 20])
+def test_only_normal_rows_are_spared_the_trial_splits(d):
+    random = np.random.default_rng(d)
+
+    def looks_normal(X):
+        return Outline(X, np.ones(len(X))).looks_normal(None)
+
+    samples = random.normal(size=(20, 2000, d))
+    assert sum(map(looks_normal, samples)) >= 12
+    X, way = samples[0], np.ones(d) / np.sqrt(d)
+    assert not looks_normal(X + 3 * way * (np.arange(2000) % 2)[:, None])
+    assert not looks_normal(X + 5 * way * (np.arange(2000) < 60)[:, None])
+    assert not looks_normal(X * np.where(np.arange(2000) < 400, 2, 1)[:, None])
+    assert not looks_normal(np.r_[X, 0.5 * way + 0.002 * X[:40]])

@@ -60,7 +60,7 @@ def make_settings(estimator: Any, source: Source, warm: Given | None) -> Setting
     # Without a random_state the search is still repeatable, and draws on no global generator.
     seed = 0 if estimator.random_state is None or not searching else int(random.randint(2**31))
     n_searches = 0 if not searching else n_starts if k is None else 1
-    own_random = np.random.RandomState(seed) if method == "auto" else random
+    own_random = seed if method == "auto" else random
     return Settings(
         structure,
         _effort(estimator, source, warm is not None),
@@ -68,7 +68,13 @@ def make_settings(estimator: Any, source: Source, warm: Given | None) -> Setting
         estimator.max_components,
         None if _is_auto(estimator.reg_covar) else float(estimator.reg_covar),
         tuple(range(seed, seed + n_searches)),
-        partial(starts, warm or given, method, own_random, n_starts - n_searches),
+        partial(
+            starts,
+            warm or given,
+            method,
+            seed if method == "auto" else random,
+            n_starts - n_searches,
+        ),
         fixed,
     )
 
@@ -133,7 +139,10 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         f'a whole number from 1 to {MOST_COMPONENTS}, or "auto"',
     ),
     "max_components": (_whole(1, MOST_COMPONENTS), f"a whole number from 1 to {MOST_COMPONENTS}"),
-    "step": (_step, 'a number inside (0, 2), where the iteration converges, "optimal" or "auto"'),
+    "step": (
+        _step,
+        f"a number inside (0, 2), where the iteration converges, or one of {', '.join(STEP_RULES)}",
+    ),
     "tol": (_size, 'a gain per row of 0 or more, or "auto"'),
     "reg_covar": (_size, 'a variance of 0 or more, or "auto"'),
     "max_iter": (_whole(0), "a whole number from 0 up"),

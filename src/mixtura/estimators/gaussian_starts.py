@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import RandomState
 from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.rows import Rows
@@ -94,7 +95,7 @@ def _check_definite(shapes: Floats, name: str) -> Floats:
 
 
 def starts(
-    given: Given, method: str, random: RandomState, count: int, problem: Problem
+    given: Given, method: str, seed: int | RandomState, count: int, problem: Problem
 ) -> Iterator[Model]:
     """`count` starts, each with the given parameters and the rest from `method`."""
     k, weights, means, covariances = given
@@ -103,7 +104,7 @@ def starts(
     if weights is not None and means is not None and covariances is not None:
         yield Model.of(weights, means, covariances)
         return
-    source = problem.source
+    source, random = problem.source, check_random_state(seed)
     rows = source if isinstance(source, Rows) else source.sample(_STREAMED_SAMPLE, 0)
     rough = rough_model(problem, rows)
     complete = Rows(impute(rough, rows), rows.weights) if rows.incomplete else rows

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.device import Block, DeviceRows, beside, namespace, to_host
@@ -71,10 +72,9 @@ class Dependence:
 
 def find_dependence(source: Source, sample: Rows) -> Dependence | None:
     """Relations that `sample` suggests and every row of `source` obeys."""
-    values = sample.values
-    seen = ~np.isnan(values).all(axis=0)
-    lowest = np.fmin.reduce(values, axis=0)
-    constant = seen & (lowest == np.fmax.reduce(values, axis=0))
+    values, columns = sample.values, np.ascontiguousarray(sample.values.T)
+    lowest = np.fmin.reduce(columns, axis=1)
+    constant = lowest == np.fmax.reduce(columns, axis=1)
     complete = values[~np.isnan(values).any(axis=1)] if sample.incomplete else values
     d = source.n_columns
     slopes, intercepts = np.zeros((d, d)), np.where(constant, lowest, 0.0)
@@ -84,7 +84,7 @@ def find_dependence(source: Source, sample: Rows) -> Dependence | None:
         centred = complete - mean
         scatter = centred.T @ centred
         rest = scatter.copy()
-        for j in np.flatnonzero(~constant):
+        for j in () if _is_regular(scatter) else np.flatnonzero(~constant):
             if rest[j, j] > _SUSPICIOUS * scatter[j, j]:
                 rest -= np.outer(rest[j], rest[j] / rest[j, j])
                 continue
@@ -103,6 +103,12 @@ def find_dependence(source: Source, sample: Rows) -> Dependence | None:
     worst = misses.over(source, d * len(suspects) + 100)
     holds = worst <= [_EXACT * covered_length(values[:, j]) for j in suspects]
     return guess.only(holds) if holds.any() else None
+
+
+def _is_regular(scatter: Floats) -> bool:
+    """Does every column keep some variance that the earlier ones do not explain?"""
+    lower, failed = dpotrf(scatter, lower=True)
+    return not failed and bool((np.diag(lower) ** 2 > _SUSPICIOUS * np.diag(scatter)).all())
 
 
 def keep_columns(source: Source, kept: Ints) -> Source:

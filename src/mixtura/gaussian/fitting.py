@@ -66,7 +66,7 @@ def fit(source: Source, settings: Settings) -> Result:
         if given or structure.isotropic or not len(dependence.dependent):
             return replace(_fit(source, settings), dependent=dependent)
 
-        starts = settings.starts(_guarded(source, structure)) if settings.starts else ()
+        starts = settings.starts(_guarded(Problem(source, structure))) if settings.starts else ()
         narrowed = (marginal(start, dependence.kept) for start in starts)
         kept = keep_columns(source, dependence.kept)
         result = _fit(kept, replace(settings, starts=lambda _: narrowed))
@@ -79,10 +79,13 @@ def fit(source: Source, settings: Settings) -> Result:
         return replace(result, model=model, dependent=dependent)
 
 
-def _guarded(source: Source, structure: Structure) -> Problem:
-    sample = source.sample(_SURVEYED_ROWS, 0)
+def _guarded(problem: Problem) -> Problem:
+    """`problem` with floors in place of any ridge, as a search needs it."""
+    if problem.floor is not None:
+        return problem
+    sample, structure = problem.source.sample(_SURVEYED_ROWS, 0), problem.structure
     floor = structure.even_out(variance_floor(sample.values))
-    return Problem(source, structure, floor, sparsity=sparsity(sample, structure))
+    return replace(problem, floor=floor, ridge=0.0, sparsity=sparsity(sample, structure))
 
 
 def _search(problem: Problem, settings: Settings, seed: int) -> Model:
@@ -110,14 +113,15 @@ def _fit(source: Source, settings: Settings) -> Result:
 
 
 def _best_fit(source: Source, settings: Settings) -> Result:
-    problem = guarded = _guarded(source, settings.structure)
-    if settings.ridge is not None:
-        problem = replace(guarded, floor=None, ridge=settings.ridge)
+    problem = Problem(source, settings.structure, ridge=settings.ridge or 0.0)
+    if settings.ridge is None:
+        problem = _guarded(problem)
+    guarded = _guarded(problem) if settings.seeds else problem
 
     starts = [_search(guarded, settings, seed) for seed in settings.seeds]
     fits = [fit_soundly(problem, start, settings.effort) for start in starts]
     for start in settings.starts(problem) if settings.starts else ():
-        fits.append(_fit_given(guarded, problem, start, settings))
+        fits.append(_fit_given(problem, start, settings))
     if settings.k is None:
         best = max(fits, key=lambda fit: merit(guarded, fit))
     else:
@@ -143,14 +147,14 @@ def _best_fit(source: Source, settings: Settings) -> Result:
     )
 
 
-def _fit_given(guarded: Problem, problem: Problem, start: Model, settings: Settings) -> Fit:
+def _fit_given(problem: Problem, start: Model, settings: Settings) -> Fit:
     """Climb from a start as it is given; if a free component ends without rows, restart it."""
     fit = fit_soundly(problem, start, settings.effort, settings.fixed)
     fixed = nothing_held(len(start)) if settings.fixed is None else settings.fixed
     empty = (fit.point.counts < _EMPTY) & ~fixed.any(axis=1)
     if not fit.converged or not empty.any():
         return fit
-    grown = regrow(guarded, fit.model[~empty].weighing(1.0), len(start))
+    grown = regrow(_guarded(problem), fit.model[~empty].weighing(1.0), len(start))
     # Each survivor takes the place of the grown component that best explains its mean.
     places = np.flatnonzero(~empty)
     shares = responsibilities(grown, Rows(fit.model.means[places]))

@@ -16,7 +16,7 @@ _ROWS_PER_SHAPE_PARAMETER = 6
 _SCARCE = 5  # rows a shape parameter, below which simpler structures may see more
 LAST_SAMPLE = 40_000
 # Trading gets a pass for every few rows of the first sample, within these bounds; later, the least.
-_ROWS_PER_TRADING_PASS, _FEWEST_TRADING_PASSES, _MOST_TRADING_PASSES = 5, 80, 500
+_ROWS_PER_TRADING_PASS, _FEWEST_TRADING_PASSES, _MOST_TRADING_PASSES = 3, 80, 500
 
 
 def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:

@@ -19,7 +19,7 @@ from mixtura.kernels.parameters import compare
 
 _MOST_SCATTERED = 20_000  # rows; a larger sample has had its k-means on a smaller one
 _UNDERSTATED = 3.0  # a local fit may show only so many times less than a split gains in the end
-_PATIENCE = 8  # trials in a row that gain nothing
+_PATIENCE = 12  # trials in a row that gain nothing
 _SAME = 0.05  # the divergence under which two components are taken for one
 _MOST_RIVALS = 3
 _WITHIN_CHANCE = 2.5  # standard errors
