@@ -27,7 +27,8 @@ class Outline:
         standard = centred[variances > 0] / np.sqrt(variances[variances > 0])[:, None]
         self._white, spreads = _principal_scores(standard, shares, total)
         self._radii = np.einsum("ji,ji->i", self._white, self._white)
-        self._mardia = float(shares @ self._radii**2)
+        d = len(spreads)
+        self._fringe = float(shares @ self._radii**2) - d * (d + 2) * (total - 1) / (total + 1)
         self._entropy = math.nan  # a row's loss under the best normal
         if len(spreads) == len(variances):
             self._entropy = np.log(2 * math.pi * math.e * variances * spreads).sum() / 2
@@ -38,7 +39,7 @@ class Outline:
         self._crowd = np.zeros(len(values), np.bool_)
         self._surprise = crowded_cell(frozen(self._white), frozen(weights), total, self._crowd)
 
-    def looks_normal(self, log_likelihood: float | None) -> bool:
+    def looks_normal(self, log_likelihood: float = math.inf) -> bool:
         """Is every misfit within chance? Each is half the square of a standard score.
 
         `log_likelihood`, that of the rows under their component, shows a shape that fits badly.
@@ -47,15 +48,15 @@ class Outline:
         if n < _FEWEST_TO_CLEAR or math.isnan(self._entropy) or self._surprise > math.log(n):
             return False
         by_chance = d * (d + 3) / 4
-        lost = 0 if log_likelihood is None else -n * self._entropy - log_likelihood - by_chance
+        lost = max(-n * self._entropy - log_likelihood - by_chance, 0)
         # In simulations, a view that is chosen to point at the farthest rows gains this much.
         skew = max(np.abs(self._skews).max() - 5 * d / n, 0)
         kurtosis = max(self._fourths.max() - 3 - 40 * d / n, 3 - self._fourths.min(), 0)
         misfits = (
-            min(lost, max(lost, 0) ** 2 / by_chance / 2),
+            min(lost, lost**2 / by_chance / 2),
             n * skew**2 / 12,
             n * kurtosis**2 / 48,
-            n * (self._mardia - d * (d + 2) * (n - 1) / (n + 1)) ** 2 / (16 * d * (d + 2)),
+            n * self._fringe**2 / (16 * d * (d + 2)),  # Mardia's kurtosis
         )
         return bool(max(misfits) < 2.2 + 0.4 * min(d, 20))
 
@@ -69,7 +70,7 @@ class Outline:
             views[twin] > skews[twin] / 2,
             self._white[0] > 0,
             views[lopsided] * np.sign(skews[lopsided]) > max(abs(skews[lopsided]) / 2, 1.2),
-            self._radii > len(self._white),
+            self._radii > (len(self._white) if self._fringe > 0 else math.inf),
             self._crowd,
         ]
         uncut = np.zeros(len(self._crowd), np.bool_)

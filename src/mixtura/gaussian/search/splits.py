@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixtura.arrays import Bools, Floats
+from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.rows import Rows
 from mixtura.gaussian.borrowing import Fit, ample, fit_soundly
 from mixtura.gaussian.climb import Effort
@@ -20,11 +20,12 @@ from mixtura.gaussian.search.criterion import large_size, price
 from mixtura.gaussian.search.cuts import Outline
 from mixtura.gaussian.starts import from_memberships
 
-_GLANCE = Effort(max_steps=2, remaining=0.5, cautious=False)
+_GLANCE = Effort(max_steps=1, remaining=0.5, cautious=False)
 _LOOK = Effort(max_steps=10, remaining=0.5, cautious=False)
 _MOST_NEIGHBOURS = 8  # whose shapes enter the price of a split
 _CLEAR_GAP = 0.3  # the gain a row of a cut between distinct clusters; no other need be tried
 _MOST_GATHERED = 40_000  # rows
+_MOVED = 0.1  # of its weight or standard deviations, before a component is looked at again
 _MEMBER = 0.003  # the responsibility below which a row is left out of a local fit
 
 
@@ -79,7 +80,7 @@ class Splitter:
         context, deviations = np.where(large, -1, large.sum()), np.sqrt(model.variances)
         summaries = np.column_stack([context, model.weights, model.means, deviations])
         units = np.column_stack([np.ones(len(model)), model.weights, deviations, deviations])
-        alike = (np.abs(self._seen - summaries[:, None]) < 0.04 * units[:, None]).all(axis=2)
+        alike = (np.abs(self._seen - summaries[:, None]) < _MOVED * units[:, None]).all(axis=2)
         known = {c: self._proposals[last] for c, last in zip(*alike.nonzero(), strict=True)}
         stale = [c for c in range(len(model)) if c not in known or (thorough and known[c] is None)]
         if stale:
@@ -109,17 +110,14 @@ class Splitter:
         whole, problem = self._problem, replace(self._problem, source=local)
         lends = ample(whole, fit.model, fit.point.counts) & ~fit.borrowed
         lenders = fit.model[lends]
-        lends[c] = False
-        if np.count_nonzero(lends) > _MOST_NEIGHBOURS:
-            apart = np.where(lends, (fit.model.whiten(c, fit.model.means) ** 2).sum(axis=1), np.inf)
-            lends[apart.argsort()[_MOST_NEIGHBOURS:]] = False
-        others, their_moments = fit.model[lends], fit.point.moments[lends]
+        context = _neighbours(fit.model, c, lends)
+        others, their_moments = fit.model[context], fit.point.moments[context]
         scale = fit.point.counts[c] / local.total_weight  # the sample may be a part of the rows
 
         def priced(part: Model, moments: Floats, borrowed: Bools) -> float:
             """The price of `part` together with the components whose shapes it could use."""
             all_moments = np.concatenate([their_moments, scale * moments])
-            all_borrowed = np.concatenate([np.zeros(len(others), np.bool_), borrowed])
+            all_borrowed = np.concatenate([fit.borrowed[context], borrowed])
             return price(whole, others + part, all_moments, all_borrowed)
 
         old_price = priced(parent, moments, fit.borrowed[[c]])
@@ -130,10 +128,9 @@ class Splitter:
             return Split(c, point.model, point.log_likelihood - before, cost, min(point.counts))
 
         splits = []
-        for mask in outline.cuts():
-            splits.append(
-                try_split(from_memberships(problem, local, [mask, ~mask], parent), _GLANCE)
-            )
+        for cut in outline.cuts():
+            start = from_memberships(problem, local, [cut, ~cut], parent)
+            splits.append(try_split(start, _GLANCE))
             if splits[-1].profit > max(_CLEAR_GAP * local.total_weight, 10 * splits[-1].price):
                 break
         splits.sort(key=lambda split: -split.profit)
@@ -141,3 +138,12 @@ class Splitter:
             look = replace(_LOOK, goal=before + splits[0].price / 4)
             splits[0] = try_split(splits[0].halves, look)
         return splits
+
+
+def _neighbours(model: Model, c: int, among: Bools) -> Ints:
+    """The nearest few of some components (k,), other than c."""
+    others = np.flatnonzero(among & (np.arange(len(model)) != c))
+    if len(others) <= _MOST_NEIGHBOURS:
+        return others
+    apart = (model.whiten(c, model.means[others]) ** 2).sum(axis=1)
+    return others[apart.argsort()[:_MOST_NEIGHBOURS]]
