@@ -210,3 +210,11 @@ def test_only_normal_rows_are_spared_the_trial_splits(d):
     assert not looks_normal(X + 5 * way * (np.arange(2000) < 60)[:, None])
     assert not looks_normal(X * np.where(np.arange(2000) < 400, 2, 1)[:, None])
     assert not looks_normal(np.r_[X, 0.5 * way + 0.002 * X[:40]])
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_tight_clusters_that_together_look_like_one_normal(seed):
+    random = np.random.default_rng(seed)
+    means = random.normal(0, 1000, (40, 2))
+    X = means.repeat(50, axis=0) + random.normal(size=(2000, 2))
+    assert np.bincount(GaussianMixture().fit_predict(X)).tolist() == [50] * 40

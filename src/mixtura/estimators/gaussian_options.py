@@ -68,13 +68,7 @@ def make_settings(estimator: Any, source: Source, warm: Given | None) -> Setting
         estimator.max_components,
         None if _is_auto(estimator.reg_covar) else float(estimator.reg_covar),
         tuple(range(seed, seed + n_searches)),
-        partial(
-            starts,
-            warm or given,
-            method,
-            seed if method == "auto" else random,
-            n_starts - n_searches,
-        ),
+        partial(starts, warm or given, method, own_random, n_starts - n_searches),
         fixed,
     )
 

@@ -98,6 +98,7 @@ class Search:
         for batch in [paying, *hopeful] if len(paying) > 1 else hopeful:
             goal = self.fit.point.log_likelihood + min(split.price for split in batch) * 0.7
             if self._adopt([apply_splits(self.fit.model, batch)], goal):
+                self._splitter.forget(batch)
                 self._meagre_splits += len(self) > _MANY and self.merit() - before < batch[0].price
                 return True
         return False
@@ -146,9 +147,12 @@ class Search:
             if not splits:
                 break
             self.fit = self.refit(apply_splits(self.fit.model, splits), effort=_ROUGH)
+            self._splitter.forget(splits)
         while len(self) < k:
-            fits = [self.refit(model) for model in self.larger(self.fit)[:2]]
+            splits = self.ranked_splits(self.fit)[:2]
+            fits = [self.refit(apply_splits(self.fit.model, [split])) for split in splits]
             self.fit = max(fits or [self.refit(_with_twin(self.fit.model))], key=self.soundness)
+            self._splitter.forget(list(compress(splits, (fit is self.fit for fit in fits))))
 
     def ranked_splits(self, fit: Fit, thorough: bool = True) -> list[Split]:
         """Every component's best split, then every component's second best, and so on.
@@ -168,9 +172,6 @@ class Search:
             for rank in zip_longest(*(sound if any(sound) else proposals))
             for split in sorted(filter(None, rank), key=worth, reverse=True)
         ]
-
-    def larger(self, fit: Fit) -> list[Model]:
-        return [apply_splits(fit.model, [split]) for split in self.ranked_splits(fit)[:3]]
 
     def soundness(self, fit: Fit) -> float:
         return merit(self.problem, fit, exchanging=True)

@@ -96,6 +96,13 @@ class Splitter:
             self._seen = np.vstack([self._seen, summaries[stale]])
         return [[s._replace(component=c) for s in known[c] or ()] for c in range(len(model))]
 
+    def forget(self, made: list[Split]) -> None:
+        """What is left of a component after a small half has gone would pass for the same one."""
+        spent = {split.halves for split in made}
+        for summary, splits in zip(self._seen, self._proposals, strict=True):
+            if any(split.halves in spent for split in splits or ()):
+                summary[:] = np.nan
+
     def _split(
         self, fit: Fit, c: int, local: Rows, completed: Floats, thorough: bool
     ) -> list[Split] | None:
@@ -146,4 +153,4 @@ def _neighbours(model: Model, c: int, among: Bools) -> Ints:
     if len(others) <= _MOST_NEIGHBOURS:
         return others
     apart = (model.whiten(c, model.means[others]) ** 2).sum(axis=1)
-    return others[apart.argsort()[:_MOST_NEIGHBOURS]]
+    return others.take(apart.argsort()[:_MOST_NEIGHBOURS])

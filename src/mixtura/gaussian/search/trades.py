@@ -120,7 +120,7 @@ class _Market:
             return
         for fewer, split in zip_longest(chain([cheapest], fits), search.ranked_splits(fit)):
             if fewer:
-                yield from search.larger(fewer)[:2]
+                yield from (apply_splits(fewer.model, [s]) for s in search.ranked_splits(fewer)[:2])
             if split:
                 more = search.refit(apply_splits(fit.model, [split]))
                 yield from (removal.model for removal in propose_removals(problem, more.model)[:2])
