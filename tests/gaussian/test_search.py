@@ -57,7 +57,8 @@ def test_a_tight_cluster_inside_a_broad_one():
 
 
 @pytest.mark.parametrize(
-    ("k", "size", "d", "distance"), [(50, 150, 4, 60), (3, 200, 100, 14), (2, 25, 120, 20)]
+    ("k", "size", "d", "distance"),
+    [(50, 150, 4, 60), (25, 30, 10, 30), (3, 200, 100, 14), (2, 25, 120, 20)],
 )
 def test_many_clusters_many_columns_and_more_columns_than_rows(k, size, d, distance):
     random = np.random.default_rng(0)
@@ -180,7 +181,8 @@ def test_a_flat_likelihood_does_not_lead_out_of_the_model(seed):
 
 
 @pytest.mark.parametrize(
-    ("d", "k", "size"), [(10, 8, 1250), (4, 5, 30), (10, 8, 60), (16, 3, 100), (40, 15, 100)]
+    ("d", "k", "size"),
+    [(10, 8, 1250), (4, 5, 30), (10, 8, 60), (16, 3, 100), (40, 15, 100), (5, 3, 10)],
 )
 @pytest.mark.parametrize("widths", [(1, 1), (0.5, 2)])
 def test_separate_clusters_of_exactly_one_size_are_found_whole(d, k, size, widths):

@@ -25,6 +25,7 @@ from mixtura.kernels.parameters import compare
 _NEAR, _FAR = (6.0, 100 / (2 * math.pi)), (1.8, 3.3)
 _FAR_CHANCE = 1e-3  # that any row of the bulk lies as far out
 _BULK = 0.5  # the share of the rows that must be in large components for others to be minorities
+_PEER = 0.4  # of the largest: under a half, or merging two equal clusters would make minorities
 _FEWEST_IN_A_GROUP = 1.5  # a lone row is no group, and pays in full
 _FEWEST_ROWS = 200.0  # with fewer, ½ log n is too low a price, and clusters would be invented
 
@@ -56,7 +57,7 @@ def price(
         return places + price_of_shape(problem)
 
     lenders = np.flatnonzero(ample(problem, model, moments[:, 0])).tolist()
-    least = min(large_size(problem), max([sizes[c] for c in lenders], default=0.0) / 2)
+    least = min(large_size(problem), max([sizes[c] for c in lenders], default=0.0) * _PEER)
     large = [c for c in lenders if sizes[c] >= least]
     parameters = problem.structure.n_shape_parameters(model.n_columns)
     comparisons = compare(model.table, model.factors, model.n_columns)
@@ -135,10 +136,11 @@ def price_of_shape(problem: Problem, size: float = math.inf) -> float:
 def _price_of_separate_shape(problem: Problem, size: float, gain: float) -> float:
     """For a shape that `gain`s so much over a rescaled copy of another, and whose rows lie apart,
     so that the fit cannot have picked them to suit it: with p parameters, the empirical Bayes
-    price (p/2)(1 + log(2 gain/p)), but at least p, and a little for the scale."""
+    price (p/2)(1 + log(gain/p)), as two estimates of one shape differ by a gain of p. It is at
+    least p, and a little for the scale."""
     parameters = problem.structure.n_shape_parameters(problem.source.n_columns)
-    each = max((1 + math.log(max(2 * gain / parameters, 1))) / 2, 1)
-    return (parameters * each + math.log(size) / 2) * (1 + problem.fewest_rows / size)
+    each = (1 + math.log(max(gain / parameters, 1))) / 2 * (1 + problem.fewest_rows / size)
+    return parameters * max(each, 1) + math.log(size) / 2
 
 
 def chance_gain(problem: Problem) -> int:
