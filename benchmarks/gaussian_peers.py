@@ -6,7 +6,6 @@ r-cran-mclust, and gmmx, which `uv run --with gmmx` provides.
 
 import importlib.util
 import math
-import os
 import shutil
 import subprocess
 import sys
@@ -17,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.mixture import GaussianMixture as Theirs
 
-from benchmarks.problems import even_start, mixture
-from benchmarks.timing import PEERS, best_time, print_header, print_row, run_peer
+from benchmarks.problems import even_start, mixture, real_tables
+from benchmarks.timing import PEERS, best_time, milliseconds, print_header, print_row, run_peer
 from mixtura import GaussianMixture as Ours
 
 STEPS, LIMIT = 10, 20  # the limit is in seconds, for each peer and case
@@ -29,7 +28,7 @@ SHAPES = [
     (20_000, 2, 200, "full"), (30_000, 4, 5, "diag"), (5000, 200, 2, "full"),
     (10_000, 200, 4, "diag"), (30_000, 10, 30, "full"), (500_000, 1, 2, "diag"),
 ]  # fmt: skip
-REAL = [("dlbcl", 4), ("hipc_tcell", 8), ("satellite", 6)]  # in the folder MIXTURA_DATA
+REAL = {"dlbcl": 4, "hipc_tcell": 8, "satellite": 6}
 
 
 def installed_peers(folder):
@@ -56,7 +55,7 @@ def ask(peer, kind, steps, means, X):
 
 
 def print_times(case, theirs, ours, *more):
-    cells = ["" if math.isnan(seconds) else f"{seconds * 1e3:,.1f}" for seconds in (*theirs, ours)]
+    cells = ["" if math.isnan(seconds) else milliseconds(seconds) for seconds in (*theirs, ours)]
     print_row(case, *cells, f"{np.nanmin(theirs) / ours:.1f}", *more)
 
 
@@ -76,12 +75,8 @@ def steps(peers):
 def tables():
     for seed, (n, d, k, kind) in enumerate(SHAPES):
         yield f"{n:,} × {d}, k = {k}, {kind}", mixture(seed, n, d, k, 6 * k ** (1 / d))[0], k, kind
-    for name, k in REAL if "MIXTURA_DATA" in os.environ else ():
-        path = Path(os.environ["MIXTURA_DATA"], f"{name}.csv")
-        names = path.read_text().partition("\n")[0].split(",")
-        columns = [j for j, column in enumerate(names) if column != "label"]
-        X = np.loadtxt(path, delimiter=",", skiprows=1, usecols=columns)
-        yield f"{name}, {len(X):,} × {X.shape[1]}, k = {k}", X, k, "full"
+    for (title, X), k in zip(real_tables(*REAL), REAL.values(), strict=False):
+        yield f"{title}, k = {k}", X, k, "full"
 
 
 def fits(peers):

@@ -1,4 +1,4 @@
-"""One EM pass beside scikit-learn's: `python -m benchmarks.one_pass [full] [diag] [missing]`.
+"""One EM pass beside scikit-learn's: `python -m benchmarks.one_pass [GROUP ...]`.
 
 Each library fits from the same start for two numbers of steps, and the difference gives the time
 of a step. The components overlap, so that no responsibility is small enough to skip.
@@ -33,21 +33,32 @@ def step_time(kind, X, k, covariance_type, steps, **options):
     return (time_of(1 + steps) - time_of(1)) / steps
 
 
+def dgemm_rate():
+    square = np.random.default_rng(0).normal(size=(2000, 2000))
+    return 2 * len(square) ** 3 / best_time(lambda: square @ square)
+
+
+def operations(d, covariance_type):
+    """Those that one row and component need: centring, whitening, a norm and the moments, on
+    triangles only and without the exponential."""
+    return 9 * d if covariance_type == "diag" else 2 * d * d + 9 * d
+
+
 def compare(group):
-    covariance_type = "diag" if group == "diag" else "full"
-    print_header(
-        "Rows, columns, components", "scikit-learn (ms)", "mixtura (ms)", "Ratio", "Target"
-    )
+    covariance_type, peak = "diag" if group == "diag" else "full", dgemm_rate()
+    times = "scikit-learn (ms)", "mixtura (ms)", "Ratio", "Target"
+    print_header(f"Rows, columns, k ({group})", *times, f"Share of {peak / 1e9:.0f} GFLOP/s")
     for power, d, k, target in SHAPES[group]:
         X, _ = mixture(0, 2**power, d, k, distance=2)
         theirs = step_time(sklearn.mixture.GaussianMixture, X, k, covariance_type, 2)
         ours = step_time(mixtura.GaussianMixture, X, k, covariance_type, 10, step=1.0)
-        shape = f"2^{power}, {d}, {k}"
-        print_row(shape, f"{theirs * 1e3:.0f}", f"{ours * 1e3:.1f}", f"{theirs / ours:.1f}", target)
+        share = len(X) * k * operations(d, covariance_type) / ours / peak
+        cells = f"{theirs * 1e3:.0f}", f"{ours * 1e3:.1f}", f"{theirs / ours:.1f}", target
+        print_row(f"{len(X):,}, {d}, {k}", *cells, f"{share:.0%}")
 
 
 def missing():
-    print_header("Rows", "Work", "Complete (ms)", "10% missing (ms)", "Ratio")
+    print_header("Rows", "Work", "Complete (ms)", "10% missing (ms)", "Times as long")
     for n in (10_000, 100_000):
         X, _ = mixture(0, n, 10, 5, distance=6)
         holed = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
@@ -65,3 +76,4 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for group in sys.argv[1:] or [*SHAPES, "missing"]:
         missing() if group == "missing" else compare(group)
+        print()

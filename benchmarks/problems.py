@@ -1,5 +1,7 @@
-"""Synthetic mixtures that the Gaussian benchmarks and tests share."""
+"""The data that the Gaussian benchmarks and tests share."""
 
+import os
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +52,16 @@ def planted(seed, n, d, n_major, minorities, distance):
     labels = random.permutation(np.r_[majors, np.repeat(range(n_major, len(means)), minorities)])
     labels = labels.astype(int)
     return Planted(_draw(random, np.array(means), factors, labels), labels, n_major)
+
+
+def real_tables(*names):
+    """A title and the measurements of each file in the folder MIXTURA_DATA, if that is set."""
+    for name in names if "MIXTURA_DATA" in os.environ else ():
+        path = Path(os.environ["MIXTURA_DATA"], f"{name}.csv")
+        header = path.read_text().partition("\n")[0].split(",")
+        columns = [j for j, column in enumerate(header) if column != "label"]
+        X = np.loadtxt(path, delimiter=",", skiprows=1, usecols=columns)
+        yield f"{name}, {len(X):,} × {X.shape[1]}", X
 
 
 def even_start(X, k, kind):

@@ -19,6 +19,10 @@ def best_time(job, repeats=5, seconds=2.0):
     return min(times)
 
 
+def milliseconds(seconds):
+    return f"{seconds * 1e3:,.{(seconds < 0.1) + (seconds < 0.001)}f}"
+
+
 def print_header(*names):
     print_row(*names)
     print("|" + "---|" * len(names))

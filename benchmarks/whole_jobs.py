@@ -3,16 +3,18 @@
 import sys
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sklearn.mixture import GaussianMixture as Theirs
 
-from benchmarks.problems import mixture, planted
-from benchmarks.timing import best_time, print_header, print_row
+from benchmarks.problems import mixture, planted, real_tables
+from benchmarks.timing import best_time, milliseconds, print_header, print_row
 from mixtura import GaussianMixture as Ours
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "data"
+DRAWS = 20
 
 
 def report(rows, target):
@@ -21,8 +23,8 @@ def report(rows, target):
     ratios = []
     for case, theirs, ours, remark in rows:
         ratios.append(theirs / ours)
-        print_row(case, f"{theirs * 1e3:.4g}", f"{ours * 1e3:.3g}", f"{ratios[-1]:.1f}", remark)
-    print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.1f}, target {target}\n")
+        print_row(case, milliseconds(theirs), milliseconds(ours), f"{ratios[-1]:.1f}", remark)
+    print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.1f}, target {target}")
 
 
 def kmeans_start(X, k):
@@ -47,20 +49,35 @@ def same_start():
         their_time = time.perf_counter() - began
         short = ours.log_likelihood_ - theirs.score(X) * len(X)
         remark = f"{ours.n_passes_} passes against {steps}, which end {short:.3f} short"
-        yield f"{d} columns, k = {k}", their_time, our_time, remark
+        yield f"100,000 × {d}, k = {k}", their_time, our_time, remark
 
 
 def k_unknown():
     for seed, (n, d, k) in enumerate([(10_000, 1, 3), (10_000, 2, 4), (10_000, 10, 3),
                                       (10_000, 20, 5), (50_000, 5, 4)]):  # fmt: skip
         X = planted(seed, n, d, k, [5, 20], np.sqrt(d) + 10).X
+        yield f"{n:,} × {d}, k = {k + 2}", *choose(X)
 
-        def sweep(X=X):
-            return min(Theirs(k, random_state=0).fit(X).bic(X) for k in range(1, 11))
 
-        ours = Ours()
-        times = best_time(sweep, repeats=1), best_time(lambda: ours.fit(X))  # noqa: B023
-        yield f"{n} × {d}, k = {k + 2}", *times, f"finds {ours.n_components_}"
+def not_normal():
+    """Here the search goes on far past the ten components at which the peer's loop ends."""
+    random = np.random.default_rng(0)
+    t3 = random.normal(size=(20_000, 5)) / np.sqrt(random.chisquare(3, (20_000, 1)) / 3)
+    yield "t₃, 20,000 × 5", *choose(t3)
+    yield "log-normal, 50,000 × 3", *choose(random.lognormal(size=(50_000, 3)))
+    yield "tilted clusters as diag, 20,000 × 4", *choose(mixture(1, 20_000, 4, 5, 9)[0], "diag")
+    for name, X in real_tables("dlbcl", "hipc_tcell", "satellite", "mammography"):
+        yield name, *choose(X)
+
+
+def choose(X, kind="full"):
+    def sweep():
+        models = (Theirs(k, covariance_type=kind, random_state=0) for k in range(1, 11))
+        return min(model.fit(X).bic(X) for model in models)
+
+    ours = Ours(covariance_type=kind)
+    times = best_time(sweep, repeats=1), best_time(lambda: ours.fit(X))
+    return *times, f"finds {ours.n_components_}"
 
 
 def race(X, k, **options):
@@ -74,7 +91,7 @@ def k_given():
              (100_000, 10, 5, 12), (100_000, 20, 4, 4), (1_000_000, 3, 5, 8)]  # fmt: skip
     for seed, (n, d, k, distance) in enumerate(cases):
         X, _ = mixture(seed, n, d, k, distance)
-        yield f"{n} × {d}, k = {k}, {distance} apart", *race(X, k)
+        yield f"{n:,} × {d}, k = {k}, {distance} apart", *race(X, k)
 
 
 def few_rows():
@@ -84,6 +101,27 @@ def few_rows():
     for seed, (n, d, k) in enumerate([(300, 1, 2), (300, 2, 3), (500, 2, 5), (400, 5, 3),
                                       (300, 10, 2)]):  # fmt: skip
         yield f"{n} × {d}, k = {k}", *race(mixture(seed, n, d, k, 7)[0], k, n_init=10)
+
+
+def drawn():
+    """Shapes drawn at random: 1 to 10 columns, 2 to 8 components, every covariance type."""
+    names = "Geometric mean", "Least", "Median", "At 2× or more", "Lower log-likelihood"
+    print_header("Rows and peer", *names)
+    for n, n_init in [(300, 10), (3000, 1), (30_000, 1), (100_000, 1), (300_000, 1)]:
+        ratios, lower = [], 0
+        for seed in range(n, n + DRAWS):
+            random = np.random.default_rng(seed)
+            d, k = int(random.choice([1, 2, 3, 5, 10])), int(random.integers(2, 9))
+            kind = str(random.choice(["full"] * 3 + ["tied", "diag", "spherical"]))
+            X, _ = mixture(seed, n, d, k, random.uniform(4, 14))
+            theirs = Theirs(k, covariance_type=kind, n_init=n_init, random_state=0)
+            ours = Ours(k, covariance_type=kind)
+            times = [best_time(partial(model.fit, X), repeats=1) for model in (theirs, ours)]
+            ratios.append(times[0] / times[1])
+            lower += ours.log_likelihood_ < theirs.score(X) * n - 0.5
+        summary = np.exp(np.log(ratios).mean()), min(ratios), np.median(ratios)
+        counts = (f"{count} of {DRAWS}" for count in (sum(r >= 2 for r in ratios), lower))
+        print_row(f"{n:,}, `n_init={n_init}`", *(f"{ratio:.1f}" for ratio in summary), *counts)
 
 
 def prediction():
@@ -96,7 +134,7 @@ def prediction():
                 best_time(lambda: getattr(model, method)(X[:n]), repeats=20)  # noqa: B023
                 for model in (theirs, ours)
             ]
-            yield f"{n} × {d}, k = {k}", *times, method
+            yield f"{n:,} × {d}, k = {k}", *times, f"`{method}`"
 
 
 def step_rules():
@@ -113,11 +151,14 @@ def step_rules():
         print_row(f"{d}, {k}", *cells)
 
 
-TARGETS = {same_start: 100, k_unknown: 10, k_given: 3, few_rows: 2, prediction: 8, step_rules: None}
+TARGETS = {
+    same_start: 100, k_unknown: 10, not_normal: 10, k_given: 3, few_rows: 2, drawn: None,
+    prediction: 8, step_rules: None,
+}  # fmt: skip
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for job, target in TARGETS.items():
         if job.__name__ in (sys.argv[1:] or [job.__name__]):
-            print(f"{job.__name__}\n")
+            print(f"\n{job.__name__}\n")
             report(job(), target) if target else job()

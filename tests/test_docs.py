@@ -7,7 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from sklearn.base import BaseEstimator
+
+from mixtura import GaussianMixture, NonparametricMixture
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,3 +37,14 @@ def test_samples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)[)#]", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("model", "page"),
+    [(GaussianMixture(), "reference.md"), (NonparametricMixture(), "mixing-distributions.md")],
+)
+def test_the_reference_names_all_that_is_public(model, page):
+    model.fit(np.random.default_rng(0).normal(size=(50, 1)))
+    inherited = {*dir(BaseEstimator), *(name for name in dir(model) if name.endswith("_request"))}
+    public = {name for name in dir(model) if not name.startswith("_")} - inherited
+    assert public - set(re.findall(r"`(\w+)", (ROOT / "docs" / page).read_text("utf-8"))) == set()

@@ -220,3 +220,10 @@ def test_tight_clusters_that_together_look_like_one_normal(seed):
     means = random.normal(0, 1000, (40, 2))
     X = means.repeat(50, axis=0) + random.normal(size=(2000, 2))
     assert np.bincount(GaussianMixture().fit_predict(X)).tolist() == [50] * 40
+
+
+def test_a_cluster_that_no_complete_row_belongs_to():
+    X = np.random.default_rng(0).normal(size=(3000, 3))
+    X[:1000] += [4, 0, np.nan]
+    model = GaussianMixture().fit(X)
+    np.testing.assert_allclose(model.means_[:, 0], [0, 4], atol=0.15)

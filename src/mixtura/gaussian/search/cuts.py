@@ -39,26 +39,33 @@ class Outline:
         self._crowd = np.zeros(len(values), np.bool_)
         self._surprise = crowded_cell(frozen(self._white), frozen(weights), total, self._crowd)
 
-    def looks_normal(self, log_likelihood: float = math.inf) -> bool:
-        """Is every misfit within chance? Each is half the square of a standard score.
-
-        `log_likelihood`, that of the rows under their component, shows a shape that fits badly.
-        """
+    def is_one_even_hump(self) -> bool:
+        """Is no view skewed or flat-topped beyond chance?"""
         n, d = self._total, len(self._white)
-        if n < _FEWEST_TO_CLEAR or math.isnan(self._entropy) or self._surprise > math.log(n):
+        # In simulations, views that are chosen to point at the farthest rows gain a few d/n.
+        skew = max(np.abs(self._skews).max() - 5 * d / n, 0)
+        flatness = max(3 - self._fourths.min(), 0)
+        return self._is_chance(n * skew**2 / 12, n * flatness**2 / 48)
+
+    def looks_normal(self, log_likelihood: float = math.inf) -> bool:
+        """Is every misfit within chance? That of the shape shows in the rows' `log_likelihood`
+        under their component."""
+        n, d = self._total, len(self._white)
+        if math.isnan(self._entropy) or self._surprise > math.log(n):
             return False
         by_chance = d * (d + 3) / 4
         lost = max(-n * self._entropy - log_likelihood - by_chance, 0)
-        # In simulations, a view that is chosen to point at the farthest rows gains this much.
-        skew = max(np.abs(self._skews).max() - 5 * d / n, 0)
-        kurtosis = max(self._fourths.max() - 3 - 40 * d / n, 3 - self._fourths.min(), 0)
-        misfits = (
+        tails = max(self._fourths.max() - 3 - 40 * d / n, 0)
+        return self.is_one_even_hump() and self._is_chance(
             min(lost, lost**2 / by_chance / 2),
-            n * skew**2 / 12,
-            n * kurtosis**2 / 48,
+            n * tails**2 / 48,
             n * self._fringe**2 / (16 * d * (d + 2)),  # Mardia's kurtosis
         )
-        return bool(max(misfits) < 2.2 + 0.4 * min(d, 20))
+
+    def _is_chance(self, *misfits: float) -> bool:
+        """Each misfit is half the square of a standard score."""
+        limit = 2.2 + 0.4 * min(len(self._white), 20)
+        return self._total >= _FEWEST_TO_CLEAR and bool(max(misfits) < limit)
 
     def cuts(self) -> list[Bools]:
         """Distinct masks (n,)."""

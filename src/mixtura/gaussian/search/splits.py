@@ -14,7 +14,7 @@ from mixtura.data.rows import Rows
 from mixtura.gaussian.borrowing import Fit, ample, fit_soundly
 from mixtura.gaussian.climb import Effort
 from mixtura.gaussian.model import Model
-from mixtura.gaussian.passes import impute, responsibilities, total_moments
+from mixtura.gaussian.passes import impute, responsibilities, total_log_density, total_moments
 from mixtura.gaussian.problem import Problem
 from mixtura.gaussian.search.criterion import large_size, price
 from mixtura.gaussian.search.cuts import Outline
@@ -26,6 +26,7 @@ _MOST_NEIGHBOURS = 8  # whose shapes enter the price of a split
 _CLEAR_GAP = 0.3  # the gain a row of a cut between distinct clusters; no other need be tried
 _MOST_GATHERED = 40_000  # rows
 _MOVED = 0.1  # of its weight or standard deviations, before a component is looked at again
+_COMPLETE = 0.25  # the least share of complete rows that can speak for all
 _MEMBER = 0.003  # the responsibility below which a row is left out of a local fit
 
 
@@ -111,7 +112,7 @@ class Splitter:
         parent = fit.model[[c]].weighing(1.0)
         before, moments = total_moments(local, parent)
         outline = Outline(completed, local.weights)
-        if not thorough and not local.incomplete and outline.looks_normal(before):
+        if not thorough and _looks_normal(local, parent, before, outline):
             return None
 
         whole, problem = self._problem, replace(self._problem, source=local)
@@ -147,10 +148,24 @@ class Splitter:
         return splits
 
 
+def _looks_normal(rows: Rows, parent: Model, log_likelihood: float, outline: Outline) -> bool:
+    """Filled-in cells vary too little, so only complete rows can vouch for the tails and shape."""
+    if not rows.incomplete:
+        return outline.looks_normal(log_likelihood)
+    whole = ~np.isnan(rows.values).any(axis=1)
+    complete = Rows(rows.values[whole], rows.weights[whole])
+    if complete.total_weight < _COMPLETE * rows.total_weight or not outline.is_one_even_hump():
+        return False
+    if (complete.values == complete.values[0]).all():
+        return False
+    theirs = Outline(complete.values, complete.weights)
+    return theirs.looks_normal(total_log_density(complete, parent))
+
+
 def _neighbours(model: Model, c: int, among: Bools) -> Ints:
     """The nearest few of some components (k,), other than c."""
-    others = np.flatnonzero(among & (np.arange(len(model)) != c))
+    others: Ints = np.flatnonzero(among & (np.arange(len(model)) != c))
     if len(others) <= _MOST_NEIGHBOURS:
         return others
-    apart = (model.whiten(c, model.means[others]) ** 2).sum(axis=1)
+    apart: Floats = (model.whiten(c, model.means[others]) ** 2).sum(axis=1)
     return others.take(apart.argsort()[:_MOST_NEIGHBOURS])
