@@ -43,56 +43,97 @@ def price(
 
     When `exchanging` components among models of one size, the bulk's all pay `price_in_exchange`.
     """
-    # Plain lists: small fits ask thousands of times, and NumPy's overhead would dominate.
-    rows = moments[:, 0].tolist()
-    sizes = [max(count, 1.0) for count in rows]
-    if np.count_nonzero(borrowed) == len(rows):  # they share the pooled variances
-        total = sum(price_of_place(problem, size) for size in sizes)
-        spare = max(sum(rows) - len(rows), 0.01)  # as these run out, the variances fit noise
-        whole = pools_whole_shape(problem, moments[:, 0])
-        shape = price_of_shape(problem) if whole else model.n_columns / 2 * _log_rows(problem)
-        return (total + shape) * (sum(rows) - 1) / spare
+    counts = moments[:, 0]
+    if borrowed.all():
+        return _price_when_pooled(problem, counts)
     if problem.structure.shared:
-        places = sum(price_of_place(problem, math.inf if exchanging else size) for size in sizes)
-        return places + price_of_shape(problem)
+        sizes = [math.inf if exchanging else max(count, 1.0) for count in counts.tolist()]
+        return sum(price_of_place(problem, size) for size in sizes) + price_of_shape(problem)
+    bill = _Bill(problem, model, moments, borrowed)
+    return bill.for_crowding() + sum(bill.for_component(c, exchanging) for c in range(len(model)))
 
-    lenders = np.flatnonzero(ample(problem, model, moments[:, 0])).tolist()
-    least = min(large_size(problem), max([sizes[c] for c in lenders], default=0.0) * _PEER)
-    large = [c for c in lenders if sizes[c] >= least]
-    parameters = problem.structure.n_shape_parameters(model.n_columns)
-    comparisons = compare(model.table, model.factors, model.n_columns)
-    beyond = chdtri(model.n_columns, _FAR_CHANCE / max(problem.source.total_weight, 1))
-    touching = np.minimum(comparisons[2], comparisons[2].T) < beyond
-    # The pieces of what would be a large component are not minorities.
-    excesses = _far_excesses(model, moments, large, beyond, touching @ moments[:, 0] < least)
-    divergences, distortions = comparisons[:2].tolist()
-    touches = touching.tolist()
-    ranked = sorted((c for c in range(len(rows)) if not borrowed[c]), key=lambda c: -rows[c])
-    total = len(excesses) * math.log(max(len(excesses) / 3, 1))  # many get many chances to split
-    for c, size in enumerate(sizes):
-        if exchanging and c in lenders and not borrowed[c] and c not in excesses:
-            total += price_in_exchange(problem)
-            continue
-        own, flatness, larger = math.inf, 0.0, []
-        if not borrowed[c]:
-            own, larger = price_of_shape(problem, size), ranked[: ranked.index(c)]
-        if larger:
-            gain = size * min(distortions[c][j] for j in larger)
-            if not any(touches[c][j] for j in larger):
-                own = min(own, _price_of_separate_shape(problem, size, gain))
-            elif size < AMPLE * problem.fewest_rows and gain > own:
-                # Among many rows some few always lie flat, the more so if rows are repeated.
-                flatness = gain
-        if c in excesses:
+
+def _price_when_pooled(problem: Problem, counts: Floats) -> float:
+    """For components that all lack rows, and so share one shape or only its diagonal."""
+    places = sum(price_of_place(problem, max(count, 1.0)) for count in counts.tolist())
+    shape = problem.source.n_columns / 2 * _log_rows(problem)
+    if pools_whole_shape(problem, counts):
+        shape = price_of_shape(problem)
+    total = float(counts.sum())
+    spare = max(total - len(counts), 0.01)  # as these run out, the variances fit noise
+    return (places + shape) * (total - 1) / spare
+
+
+class _Bill:
+    """What each component pays, given the others.
+
+    It keeps plain lists: small fits ask thousands of times, and NumPy's overhead would dominate.
+    """
+
+    def __init__(self, problem: Problem, model: Model, moments: Floats, borrowed: Bools) -> None:
+        counts, d = moments[:, 0], model.n_columns
+        self._problem = problem
+        self._sizes: list[float] = np.maximum(counts, 1).tolist()
+        owners = np.flatnonzero(~borrowed).tolist()
+        self._owners = sorted(owners, key=lambda c: -self._sizes[c])  # of shapes, the largest first
+        self._ample = np.flatnonzero(ample(problem, model, counts)).tolist()
+        largest = max((self._sizes[c] for c in self._ample), default=0.0)
+        least = min(large_size(problem), _PEER * largest)
+        self._large = [c for c in self._ample if self._sizes[c] >= least]
+
+        comparisons = compare(model.table, model.factors, d)
+        beyond = chdtri(d, _FAR_CHANCE / max(problem.source.total_weight, 1))
+        touching = np.minimum(comparisons[2], comparisons[2].T) < beyond
+        self._divergences, self._distortions = comparisons[:2].tolist()
+        self._touching = touching.tolist()
+        small = touching @ counts < least  # the pieces of a large component are not minorities
+        self._minorities = _far_excesses(model, moments, self._large, beyond, small)
+
+    def for_crowding(self) -> float:
+        """Many minorities get many chances to split."""
+        return len(self._minorities) * math.log(max(len(self._minorities) / 3, 1))
+
+    def for_component(self, c: int, exchanging: bool) -> float:
+        problem, size = self._problem, self._sizes[c]
+        if c in self._minorities:
             # A shape that is nothing like the large components' is better paid for outright.
-            total += price_of_place(problem, size, far=True) + min(excesses[c], own + _NEAR[0])
-        else:
-            # A shape is worth no more than it gains over that of a larger component.
-            gain = size * min((divergences[c][j] for j in larger if j in large), default=math.inf)
-            shape = 0.0 if borrowed[c] else min(max(gain, parameters), own)
-            cost = price_of_place(problem, size) + shape + flatness
-            total += max(cost, price_in_exchange(problem)) if exchanging else cost
-    return total
+            outright = self._shape(c, guides=[]) + _NEAR[0] if c in self._owners else math.inf
+            return price_of_place(problem, size, far=True) + min(self._minorities[c], outright)
+        if exchanging and c in self._ample and c in self._owners:
+            return price_in_exchange(problem)
+        cost = price_of_place(problem, size)
+        if c in self._owners:
+            cost += self._shape(c, self._large) + self._flatness(c)
+        return max(cost, price_in_exchange(problem)) if exchanging else cost
+
+    def _shape(self, c: int, guides: list[int]) -> float:
+        """A shape is worth no more than it gains over that of a larger one among the `guides`."""
+        problem, size, larger = self._problem, self._sizes[c], self._larger(c)
+        own = price_of_shape(problem, size)
+        if larger and not self._touches(c, larger):
+            own = min(own, _price_of_separate_shape(problem, size, self._distortion(c, larger)))
+        losses = (self._divergences[c][j] for j in larger if j in guides)
+        least = problem.structure.n_shape_parameters(problem.source.n_columns)
+        return min(max(size * min(losses, default=math.inf), least), own)
+
+    def _flatness(self, c: int) -> float:
+        """Among many rows some few always lie flat, the more so if rows are repeated. Such a
+        component gives back all that it gains by it."""
+        problem, size = self._problem, self._sizes[c]
+        if size >= AMPLE * problem.fewest_rows or not self._touches(c, larger := self._larger(c)):
+            return 0.0
+        gain = self._distortion(c, larger)
+        return gain if gain > price_of_shape(problem, size) else 0.0
+
+    def _larger(self, c: int) -> list[int]:
+        return self._owners[: self._owners.index(c)]
+
+    def _touches(self, c: int, others: list[int]) -> bool:
+        return any(self._touching[c][j] for j in others)
+
+    def _distortion(self, c: int, others: list[int]) -> float:
+        """What its shape gains over the best multiple of another's."""
+        return self._sizes[c] * float(min(self._distortions[c][j] for j in others))
 
 
 def _far_excesses(

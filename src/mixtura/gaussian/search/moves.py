@@ -89,7 +89,7 @@ class Search:
         """Make all splits that pay locally; failing that, try the most promising one by one."""
         if room < 1:
             return False
-        best = self.best_splits()
+        best = self._best_splits()
         if self._meagre_splits >= _MOST_MEAGRE:
             best = [split for split in best if split.profit > split.price / 2]
         paying = [split for split in best if split.profit > 0][:room]
@@ -103,7 +103,7 @@ class Search:
                 return True
         return False
 
-    def best_splits(self, thorough: bool = False) -> list[Split]:
+    def _best_splits(self, thorough: bool = False) -> list[Split]:
         """That of each component that looks as if it had one, the most profitable first."""
         best = [splits[0] for splits in self._splitter.propose(self.fit, thorough) if splits]
         return sorted(best, key=lambda split: -split.profit)
@@ -141,9 +141,9 @@ class Search:
         while len(self) > k:
             removals = propose_removals(self.problem, self.fit.model)[:2]
             self.fit = max((self.refit(one.model) for one in removals), key=self.soundness)
-        singly = _SINGLY if k <= 2 * _MANY else 0
+        singly = _SINGLY if k <= 2 * _MANY else 0  # among many, the choice hardly matters
         while (room := min(k - singly - len(self), len(self) // 2)) > 1:
-            splits = self.best_splits(thorough=True)[:room]
+            splits = self._best_splits(thorough=True)[:room]
             if not splits:
                 break
             self.fit = self.refit(apply_splits(self.fit.model, splits), effort=_ROUGH)

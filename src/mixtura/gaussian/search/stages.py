@@ -42,11 +42,8 @@ def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
     if stage.problem.source.n_rows < source.n_rows:
         model, most = stage.fit.model, 2 * k if k else limit
         least_gain = _least_gain(standing, source)
-        if k in (None, len(model)) and not underseen(problem, model, stage.sample).any():
-            # Usually one step and one scan show that the sample has missed nothing.
-            stepped = problem.evaluate(model, nothing_held(len(model))).image
-            if not propose_births(problem, stepped, most - len(model), least_gain).models:
-                return model
+        if k in (None, len(model)) and _misses_nothing(problem, stage, most, least_gain):
+            return model
         stage = Search(problem, samples[-1], model, least_gain)
         while stage.give_birth(most) or stage.split_minority(most):
             stage.prune()
@@ -93,6 +90,15 @@ def _first_stage(problem: Problem, sample: Rows, k: int | None, limit: int) -> S
     if best.problem.structure == structure:
         return best
     return Search(replace(problem, source=sample), sample, structure.impose(best.fit.model))
+
+
+def _misses_nothing(problem: Problem, stage: Search, most: int, least_gain: float) -> bool:
+    """Usually one step and one scan of all rows show that the sample was enough."""
+    model = stage.fit.model
+    if underseen(problem, model, stage.sample).any():
+        return False
+    stepped = problem.evaluate(model, nothing_held(len(model))).image
+    return not propose_births(problem, stepped, most - len(model), least_gain).models
 
 
 def _develop(stage: Search, k: int | None, limit: int, rival: Search | None = None) -> None:
