@@ -203,7 +203,7 @@ def test_only_normal_rows_are_spared_the_trial_splits(d):
     random = np.random.default_rng(d)
 
     def looks_normal(X):
-        return Outline(X, np.ones(len(X))).looks_normal()
+        return Outline(X, np.ones(len(X)), np.zeros(d)).looks_normal(log_likelihood=np.inf)
 
     samples = random.normal(size=(20, 2000, d))
     assert sum(map(looks_normal, samples)) >= 12

@@ -7,42 +7,77 @@ all weights by one number changes no maximum of the likelihood, only the weight 
 
 import numpy as np
 
-from mixtura.arrays import Floats
+from mixtura.arrays import Floats, Ints
 from mixtura.data.rows import Rows
 from mixtura.gaussian.floors import occupancy
 
 _FEWEST_ROWS = 10
 _CROWDED = 0.03  # the share of lattice points taken, from which rounding alone explains ties
+_HEAVIEST = 2.0  # observations, which are too few for any covariance
+_MASS_TIE = 15  # times as heavy as the fifth heaviest row
+_MIXER = np.uint64(0xD6E8FEB86659FD93)
 
 
 def usual_copies(rows: Rows) -> float:
-    """A little above the weight of nine distinct rows in ten; 1 for unweighted, distinct rows."""
-    keys = _keys(rows)
-    if not rows.weights.size:
-        ordered = np.sort(keys)
-        if np.count_nonzero(ordered[1:] == ordered[:-1]) < rows.n_rows / 20:
-            return 1.0
-    _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
-    copies = np.sort(np.bincount(which, rows.counts()))
-    middle, high = copies[len(copies) // 2], copies[(len(copies) - 1) * 9 // 10]
-    if len(copies) < _FEWEST_ROWS or high <= 1:
+    """A little above the weight of nine distinct rows in ten, or if that is more, what leaves
+    Kish's effective number of rows; 1 for unweighted, distinct rows."""
+    if not rows.weights.size and _n_repeats(rows, 1) < rows.n_rows / 20:
         return 1.0
-    taken = float(len(copies))
-    for column in rows.values[firsts].T:
-        n_values, share = occupancy(column)
-        taken *= share / n_values
-    return 1.0 if taken > _CROWDED else float(high + (high - middle) / 2)
+    firsts, _, copies = _distinct(rows)
+    middle, high = np.quantile(copies, [0.5, 0.9], method="lower")
+    if high <= 1 or _ties_are_natural(rows[firsts]):
+        return 1.0
+    copies = np.minimum(copies, _fifth_heaviest(copies))
+    return float(max(high + (high - middle) / 2, copies @ copies / copies.sum()))
+
+
+def tamed(rows: Rows) -> Rows:
+    """Weighted so that no row and its copies can pay for a spike, unless it is one of a very few
+    that stand far above the rest."""
+    if not rows.weights.size and not _n_repeats(rows, int(_HEAVIEST)):
+        return rows
+    firsts, which, copies = _distinct(rows)
+    if copies.max() <= _HEAVIEST or _ties_are_natural(rows[firsts]):
+        return rows
+    heavy = (copies > _HEAVIEST) & (copies < _MASS_TIE * _fifth_heaviest(copies))
+    shares = np.divide(_HEAVIEST, copies, out=np.ones(len(copies)), where=heavy)
+    return Rows(rows.values, rows.counts() * shares[which], rows.incomplete)
 
 
 def without_copies(rows: Rows) -> Rows:
     """The distinct rows, none weighing more than one observation."""
-    _, firsts, which = np.unique(_keys(rows), return_index=True, return_inverse=True)
-    weights = np.minimum(np.bincount(which, rows.counts()), 1)
-    return Rows(rows.values[firsts], weights, rows.incomplete)
+    firsts, _, copies = _distinct(rows)
+    return Rows(rows.values[firsts], np.minimum(copies, 1), rows.incomplete)
 
 
-def _keys(rows: Rows) -> Floats:
-    """A number for each row, equal for equal rows and hardly ever for others."""
-    values = np.nan_to_num(rows.values) if rows.incomplete else rows.values
-    keys: Floats = np.einsum("ij,j->i", values, np.sqrt(np.arange(rows.n_columns) + np.pi))
-    return keys
+def _fifth_heaviest(copies: Floats) -> float:
+    return float(np.partition(copies, -5)[-5])
+
+
+def _ties_are_natural(distinct: Rows) -> bool:
+    taken = float(distinct.n_rows)
+    for column in distinct.values.T:
+        n_values, share = occupancy(column)
+        taken *= share / n_values
+    return distinct.n_rows < _FEWEST_ROWS or taken > _CROWDED
+
+
+def _n_repeats(rows: Rows, after: int) -> int:
+    """The rows that come after so many copies of themselves."""
+    ordered = np.sort(_hashes(rows))
+    return int(np.count_nonzero(ordered[after:] == ordered[:-after]))
+
+
+def _distinct(rows: Rows) -> tuple[Ints, Ints, Floats]:
+    """A place of each distinct row (m,), which of them each row is (n,), and their weights (m,)."""
+    _, firsts, which = np.unique(_hashes(rows), return_index=True, return_inverse=True)
+    return firsts, which, np.asarray(np.bincount(which, rows.counts()), np.float64)
+
+
+def _hashes(rows: Rows) -> np.ndarray:
+    """Of each row's bits, so that no column's unit can drown another's."""
+    values = np.nan_to_num(rows.values, nan=np.inf) if rows.incomplete else rows.values
+    bits = (values + 0.0).view(np.uint64)  # −0 becomes 0
+    bits ^= bits >> np.uint64(32)
+    hashes: np.ndarray = np.einsum("ij,j->i", bits, np.full(rows.n_columns, _MIXER).cumprod())
+    return hashes

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from mixtura.arrays import Bools, Floats
+from mixtura.gaussian.search.histograms import BIN, histograms, misfit, valleys
 from mixtura.kernels.compiler import frozen
 from mixtura.kernels.crowds import crowded_cell
 
@@ -16,9 +17,12 @@ _FEWEST_TO_CLEAR = 200  # with fewer rows, even a wide gap may not show in the m
 
 
 class Outline:
-    """The higher moments of rows (n, d) with weights (n,), which must not all be equal."""
+    """The higher moments and histograms of rows (n, d) that are not all equal, with weights (n,).
 
-    def __init__(self, values: Floats, weights: Floats) -> None:
+    `floor` (d,) is the variance of each column's rounding.
+    """
+
+    def __init__(self, values: Floats, weights: Floats, floor: Floats) -> None:
         self._total = total = float(weights.sum())
         shares = weights / total
         # Columns are rows from here on, so that every sum runs along memory.
@@ -36,18 +40,23 @@ class Outline:
         self._views = _views(standard, self._white, self._radii, shares)
         squares = self._views * self._views
         self._skews, self._fourths = (squares * self._views) @ shares, (squares * squares) @ shares
+        # Coarse rounding leaves a column's bins empty, and those of the axes if all have it.
+        fine = (floor < (BIN / 4) ** 2 * variances)[variances > 0]
+        self._fine = np.flatnonzero(np.r_[fine, [fine.any()] * (len(self._views) - len(fine))])
+        self._counts = histograms(self._views[self._fine], weights)
         self._crowd = np.zeros(len(values), np.bool_)
         self._surprise = crowded_cell(frozen(self._white), frozen(weights), total, self._crowd)
 
     def is_one_even_hump(self) -> bool:
-        """Is no view skewed or flat-topped beyond chance?"""
+        """Is no view parted, skewed or flat-topped beyond chance?"""
         n, d = self._total, len(self._white)
         # In simulations, views that are chosen to point at the farthest rows gain a few d/n.
         skew = max(np.abs(self._skews).max() - 5 * d / n, 0)
         flatness = max(3 - self._fourths.min(), 0)
-        return self._is_chance(n * skew**2 / 12, n * flatness**2 / 48)
+        humps = valleys(self._counts)[1].size + 1
+        return humps == 1 and self._is_chance(n * skew**2 / 12, n * flatness**2 / 48)
 
-    def looks_normal(self, log_likelihood: float = math.inf) -> bool:
+    def looks_normal(self, log_likelihood: float) -> bool:
         """Is every misfit within chance? That of the shape shows in the rows' `log_likelihood`
         under their component."""
         n, d = self._total, len(self._white)
@@ -59,6 +68,7 @@ class Outline:
         return self.is_one_even_hump() and self._is_chance(
             min(lost, lost**2 / by_chance / 2),
             n * tails**2 / 48,
+            misfit(self._counts),
             n * self._fringe**2 / (16 * d * (d + 2)),  # Mardia's kurtosis
         )
 
@@ -67,8 +77,9 @@ class Outline:
         limit = 2.2 + 0.4 * min(len(self._white), 20)
         return self._total >= _FEWEST_TO_CLEAR and bool(max(misfits) < limit)
 
-    def cuts(self) -> list[Bools]:
-        """Distinct masks (n,)."""
+    def cuts(self) -> list[list[Bools]]:
+        """Distinct partitions into masks (n,): first at all valleys if there are several, then
+        in two."""
         skews, views = self._skews, self._views
         humps = self._fourths - skews**2  # 1 for two points, 3 for a normal
         twin, lopsided = humps.argmin(), np.abs(skews).argmax()
@@ -80,12 +91,19 @@ class Outline:
             self._radii > (len(self._white) if self._fringe > 0 else math.inf),
             self._crowd,
         ]
+        view, places = valleys(self._counts)
+        parts = []
+        if places.size:
+            groups = np.searchsorted(places, views[self._fine[view]])
+            parts = [groups == group for group in range(len(places) + 1)]
+            masks = [*sorted([parts[0], parts[-1]], key=np.count_nonzero), *masks]
         uncut = np.zeros(len(self._crowd), np.bool_)
-        return [
-            mask
+        halves = [
+            [mask, ~mask]
             for i, mask in enumerate(masks)
             if not any(_same(mask, other) for other in [uncut, *masks[:i]])
         ]
+        return [parts, *halves] if len(parts) > 2 else halves
 
 
 def _same(one: Bools, other: Bools) -> bool:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import compress, zip_longest
+from itertools import accumulate, compress, zip_longest
 
 import numpy as np
 
@@ -89,10 +89,10 @@ class Search:
         """Make all splits that pay locally; failing that, try the most promising one by one."""
         if room < 1:
             return False
-        best = self._best_splits()
+        best = self._best_splits(room)
         if self._meagre_splits >= _MOST_MEAGRE:
             best = [split for split in best if split.profit > split.price / 2]
-        paying = [split for split in best if split.profit > 0][:room]
+        paying = _within(room, [split for split in best if split.profit > 0])
         hopeful = [[split] for split in best[:2] if split.is_hopeful]
         before = self.merit()
         for batch in [paying, *hopeful] if len(paying) > 1 else hopeful:
@@ -103,9 +103,9 @@ class Search:
                 return True
         return False
 
-    def _best_splits(self, thorough: bool = False) -> list[Split]:
+    def _best_splits(self, room: int, thorough: bool = False) -> list[Split]:
         """That of each component that looks as if it had one, the most profitable first."""
-        best = [splits[0] for splits in self._splitter.propose(self.fit, thorough) if splits]
+        best = [splits[0] for splits in self._splitter.propose(self.fit, room, thorough) if splits]
         return sorted(best, key=lambda split: -split.profit)
 
     def give_birth(self, limit: int) -> bool:
@@ -120,7 +120,7 @@ class Search:
         # A sample understates how often rows are repeated, and copies would pass for clusters.
         rows = without_copies(rows_of(self.problem.source, self.fit.model, chosen))
         self.problem.meter.rows += self.problem.source.n_rows
-        proposals = Splitter(self.problem, rows).propose(self.fit)
+        proposals = Splitter(self.problem, rows).propose(self.fit, limit - len(self))
         best = [splits[0] for splits in compress(proposals, chosen) if splits]
         return any(self._adopt([apply_splits(self.fit.model, [s])]) for s in best if s.profit > 0)
 
@@ -143,7 +143,7 @@ class Search:
             self.fit = max((self.refit(one.model) for one in removals), key=self.soundness)
         singly = _SINGLY if k <= 2 * _MANY else 0  # among many, the choice hardly matters
         while (room := min(k - singly - len(self), len(self) // 2)) > 1:
-            splits = self._best_splits(thorough=True)[:room]
+            splits = _within(room, self._best_splits(room, thorough=True))
             if not splits:
                 break
             self.fit = self.refit(apply_splits(self.fit.model, splits), effort=_ROUGH)
@@ -162,11 +162,11 @@ class Search:
         in_full = price_in_exchange(self.problem)
 
         def worth(split: Split) -> float:
-            small = split.fewer_rows < AMPLE * self.problem.fewest_rows
+            small = split.fewest_rows < AMPLE * self.problem.fewest_rows
             return split.profit if small else split.gain - in_full
 
-        proposals = self._splitter.propose(fit, thorough)
-        sound = [[s for s in splits if s.profit > 0 or s.fewer_rows > 2.5] for splits in proposals]
+        proposals = self._splitter.propose(fit, 1, thorough)
+        sound = [[s for s in splits if s.profit > 0 or s.fewest_rows > 2.5] for splits in proposals]
         return [
             split
             for rank in zip_longest(*(sound if any(sound) else proposals))
@@ -197,6 +197,12 @@ class Search:
         remaining = effort.remaining * max(len(start) / 8, 1) ** 2
         effort = replace(effort, goal=goal, remaining=remaining)
         return fit_soundly(self.problem, self.problem.structure.share(start), effort)
+
+
+def _within(room: int, splits: list[Split]) -> list[Split]:
+    """The first splits, which add up to `room` components."""
+    added = accumulate(len(split.parts) - 1 for split in splits)
+    return [split for split, total in zip(splits, added, strict=True) if total <= room]
 
 
 def _with_twin(model: Model) -> Model:

@@ -1,4 +1,4 @@
-"""Splits: fit two components to the rows of one, with the rest of the model out of the picture.
+"""Splits: fit two components, or one a hump, to the rows of one, with the rest of the model out of the picture.
 
 A row counts by its responsibility, so by Jensen's inequality the whole model gains at least what
 the local fit gains.
@@ -32,10 +32,10 @@ _MEMBER = 0.003  # the responsibility below which a row is left out of a local f
 
 class Split(NamedTuple):
     component: int
-    halves: Model  # with weights that sum to one
+    parts: Model  # with weights that sum to one
     gain: float
     price: float
-    fewer_rows: float  # those of the smaller half
+    fewest_rows: float  # those of the smallest part
 
     @property
     def profit(self) -> float:
@@ -48,10 +48,10 @@ class Split(NamedTuple):
 
 
 def apply_splits(model: Model, splits: list[Split]) -> Model:
-    """`model` with the halves in place of their components."""
+    """`model` with the parts in place of their components."""
     grown = model.without(*(split.component for split in splits))
     for split in splits:
-        grown += split.halves.weighing(model.weights[split.component])
+        grown += split.parts.weighing(model.weights[split.component])
     return grown
 
 
@@ -67,11 +67,12 @@ class Splitter:
 
     def __init__(self, problem: Problem, rows: Rows) -> None:
         self._problem, self._rows = problem, rows
+        self._floor = np.zeros(rows.n_columns) if problem.floor is None else problem.floor
         self._seen = np.empty((0, 2 + 2 * rows.n_columns))
         self._proposals: list[list[Split] | None] = []  # None: the rows looked normal
 
-    def propose(self, fit: Fit, thorough: bool = False) -> list[list[Split]]:
-        """For each component its splits, the most profitable first.
+    def propose(self, fit: Fit, room: int, thorough: bool = False) -> list[list[Split]]:
+        """For each component its splits into up to `room` more, the most profitable first.
 
         Unless `thorough`, one whose rows look normal has none.
         """
@@ -95,13 +96,16 @@ class Splitter:
                 known[c] = self._split(fit, c, local, filled, thorough)
                 self._proposals.append(known[c])
             self._seen = np.vstack([self._seen, summaries[stale]])
-        return [[s._replace(component=c) for s in known[c] or ()] for c in range(len(model))]
+        return [
+            [split._replace(component=c) for split in known[c] or () if len(split.parts) <= room + 1]
+            for c in range(len(model))
+        ]
 
     def forget(self, made: list[Split]) -> None:
         """What is left of a component after a small half has gone would pass for the same one."""
-        spent = {split.halves for split in made}
+        spent = {split.parts for split in made}
         for summary, splits in zip(self._seen, self._proposals, strict=True):
-            if any(split.halves in spent for split in splits or ()):
+            if any(split.parts in spent for split in splits or ()):
                 summary[:] = np.nan
 
     def _split(
@@ -111,8 +115,8 @@ class Splitter:
             return []
         parent = fit.model[[c]].weighing(1.0)
         before, moments = total_moments(local, parent)
-        outline = Outline(completed, local.weights)
-        if not thorough and _looks_normal(local, parent, before, outline):
+        outline = Outline(completed, local.weights, self._floor)
+        if not thorough and self._looks_normal(local, parent, before, outline):
             return None
 
         whole, problem = self._problem, replace(self._problem, source=local)
@@ -137,29 +141,28 @@ class Splitter:
 
         splits = []
         for cut in outline.cuts():
-            start = from_memberships(problem, local, [cut, ~cut], parent)
-            splits.append(try_split(start, _GLANCE))
-            if splits[-1].profit > max(_CLEAR_GAP * local.total_weight, 10 * splits[-1].price):
+            splits.append(try_split(from_memberships(problem, local, cut, parent), _GLANCE))
+            clear = max(_CLEAR_GAP * local.total_weight, 10 * splits[-1].price)
+            if len(cut) == 2 and splits[-1].profit > clear:
                 break
         splits.sort(key=lambda split: -split.profit)
         if splits:
             look = replace(_LOOK, goal=before + splits[0].price / 4)
-            splits[0] = try_split(splits[0].halves, look)
+            splits[0] = try_split(splits[0].parts, look)
         return splits
 
-
-def _looks_normal(rows: Rows, parent: Model, log_likelihood: float, outline: Outline) -> bool:
-    """Filled-in cells vary too little, so only complete rows can vouch for the tails and shape."""
-    if not rows.incomplete:
-        return outline.looks_normal(log_likelihood)
-    whole = ~np.isnan(rows.values).any(axis=1)
-    complete = Rows(rows.values[whole], rows.weights[whole])
-    if complete.total_weight < _COMPLETE * rows.total_weight or not outline.is_one_even_hump():
-        return False
-    if (complete.values == complete.values[0]).all():
-        return False
-    theirs = Outline(complete.values, complete.weights)
-    return theirs.looks_normal(total_log_density(complete, parent))
+    def _looks_normal(self, rows: Rows, parent: Model, log_likelihood: float, outline: Outline) -> bool:
+        """Filled-in cells vary too little, so only complete rows can vouch for the tails and shape."""
+        if not rows.incomplete:
+            return outline.looks_normal(log_likelihood)
+        whole = ~np.isnan(rows.values).any(axis=1)
+        complete = Rows(rows.values[whole], rows.weights[whole])
+        if complete.total_weight < _COMPLETE * rows.total_weight or not outline.is_one_even_hump():
+            return False
+        if (complete.values == complete.values[0]).all():
+            return False
+        theirs = Outline(complete.values, complete.weights, self._floor)
+        return theirs.looks_normal(total_log_density(complete, parent))
 
 
 def _neighbours(model: Model, c: int, among: Bools) -> Ints:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from mixtura.data.rows import Rows, Source
+from mixtura.gaussian.copies import tamed
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.problem import Problem, nothing_held
 from mixtura.gaussian.search.births import propose_births
@@ -33,7 +34,7 @@ def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
             larger = replace(problem, source=sample)
             stage = Search(larger, sample, stage.fit.model, _least_gain(standing, sample))
             try_rivals(stage, standing.rivals)
-        if standing.shaky or stage.problem.source is source:
+        if standing.shaky or stage.problem.source.n_rows == source.n_rows:
             _develop(stage, k, limit)
         if standing.shaky or len(stage) != k:
             passes = _FEWEST_TRADING_PASSES if sees_all else _FEWEST_TRADING_PASSES / 3
@@ -66,7 +67,7 @@ def _samples(problem: Problem, seed: int) -> list[Rows]:
     shape = problem.structure.n_shape_parameters(source.n_columns)
     first = min(max(_FIRST_SAMPLE, _ROWS_PER_SHAPE_PARAMETER * shape), LAST_SAMPLE)
     sizes = {size if source.n_rows > 1.5 * size else source.n_rows for size in (first, LAST_SAMPLE)}
-    return [source.sample(size, seed) for size in sorted(sizes)]
+    return [tamed(source.sample(size, seed)) for size in sorted(sizes)]
 
 
 def _first_stage(problem: Problem, sample: Rows, k: int | None, limit: int) -> Search:
