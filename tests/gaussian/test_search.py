@@ -227,3 +227,61 @@ def test_a_cluster_that_no_complete_row_belongs_to():
     X[:1000] += [4, 0, np.nan]
     model = GaussianMixture().fit(X)
     np.testing.assert_allclose(model.means_[:, 0], [0, 4], atol=0.15)
+
+
+def blobs(means, sizes):
+    labels = np.repeat(range(len(sizes)), sizes)
+    return means[labels] + np.random.default_rng(0).normal(size=means[labels].shape), labels
+
+
+@pytest.mark.parametrize(
+    ("places", "sizes", "d"),
+    [
+        ([0, 6, -10], [300, 200, 6], 5),  # the minority gives the whole a normal's moments
+        ([0, 5, 10], [100, 400, 100], 10),
+        (5 * np.arange(8), [200] * 8, 20),
+    ],
+)
+@pytest.mark.parametrize("given", [False, True])
+def test_clusters_in_a_row(places, sizes, d, given):
+    X, labels = blobs(np.outer(places, np.ones(d)), sizes)
+    found = GaussianMixture(len(sizes) if given else "auto").fit_predict(X)
+    assert adjusted_rand_score(labels, found) == 1
+
+
+@pytest.mark.parametrize("k", ["auto", 25])
+def test_a_grid_of_clusters_beside_columns_of_noise(k):
+    X, labels = blobs(np.c_[8 * np.indices((5, 5)).reshape(2, -1).T, np.zeros((25, 4))], [100] * 25)
+    assert adjusted_rand_score(labels, GaussianMixture(k).fit_predict(X)) > 0.99
+
+
+@pytest.mark.parametrize("k", ["auto", 2])
+@pytest.mark.parametrize("seed", range(3))
+def test_heavy_or_repeated_rows_displace_no_cluster(k, seed):
+    X, labels = blobs(np.outer([0, 6], np.ones(3)), [300, 200])
+    weights = np.random.default_rng(seed).lognormal(0, 1.5, len(X))
+    repeated = np.r_[X, X[seed::50].repeat(19, axis=0)]
+    for model in (
+        GaussianMixture(k).fit(X, sample_weight=weights),
+        GaussianMixture(k).fit(repeated),
+    ):
+        assert adjusted_rand_score(labels, model.predict(X)) == 1
+
+
+def test_importance_weights_show_one_normal():
+    X = np.random.default_rng(0).uniform(-5, 5, (50_000, 4))
+    weights = 1000 * np.exp(-(X**2).sum(axis=1) / 2)
+    assert GaussianMixture().fit(X, sample_weight=weights).n_components_ == 1
+
+
+def test_a_column_of_nanoseconds_does_not_make_rows_pass_for_copies():
+    X, labels = blobs(np.outer([0, 8, -15], np.ones(2)), [1500, 1000, 8])
+    dates = 1.7e18 + 864e11 * np.random.default_rng(1).normal(0, 5, len(X)).round()
+    assert adjusted_rand_score(labels, GaussianMixture().fit_predict(np.c_[X, dates])) == 1
+
+
+@pytest.mark.parametrize("seed", [1, 5, 6])
+def test_a_far_minority_that_is_wider_than_the_bulk_stays_whole(seed):
+    normal = np.random.default_rng(seed).normal
+    X = np.r_[normal(0, 1, (2000, 10)), normal(40, 3, (25, 10))]
+    assert np.bincount(GaussianMixture().fit_predict(X)).tolist() == [2000, 25]

@@ -10,9 +10,9 @@ from mixtura.gaussian.climb import Effort, climb
 from mixtura.gaussian.floors import on_floor
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import likeliest
-from mixtura.gaussian.problem import COVARIANCE, Point, Problem, nothing_held
+from mixtura.gaussian.problem import AMPLE, COVARIANCE, Point, Problem, nothing_held
 
-AMPLE = 3  # a covariance worth lending rests on this many times the fewest rows
+_TOO_NARROW = 3.0  # the ratio of variances from which a borrowed shape is scaled up
 _WIDEST = 3.0  # times the nearest lender's variance
 
 
@@ -69,7 +69,7 @@ def fit_soundly(
 
 def ample(problem: Problem, model: Model, counts: Floats) -> Bools:
     """Which components have a covariance good enough to lend, shape (k,)."""
-    enough = counts >= AMPLE * problem.fewest_rows
+    enough = counts >= problem.ample_rows
     if problem.floor is None:
         return enough
     regular = enough > on_floor(model, problem.floor)
@@ -89,7 +89,21 @@ def _lend(
     lenders = model[own] if own.any() else lenders or _pooled(problem, observed, counts)
     lent = Model(model.table.copy(), model.n_columns)
     lent.covariances[borrowed] = shapes_near(lenders, model.means[borrowed])
-    return problem.constrain(lent, ~np.column_stack([borrowed] * 3))
+    lent = problem.constrain(lent, ~np.column_stack([borrowed] * 3))
+    return lent if problem.structure.shared else _widened(lent, observed, borrowed)
+
+
+def _widened(lent: Model, observed: Model, borrowed: Bools) -> Model:
+    """Scale up the borrowed shapes that are clearly too narrow for their rows."""
+    k, d = lent.means.shape
+    precisions = lent.whiteners**2 if lent.diagonal else lent.precisions
+    widths = (precisions * observed.covariances).reshape(k, -1).sum(axis=1) / d
+    narrow = borrowed & (widths > _TOO_NARROW)
+    if not narrow.any():
+        return lent
+    table = lent.table.copy()
+    table[narrow, 1 + d :] *= widths[narrow, None]
+    return Model(table, d)
 
 
 def shapes_near(lenders: Model, places: Floats) -> Floats:

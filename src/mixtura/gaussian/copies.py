@@ -25,10 +25,10 @@ def usual_copies(rows: Rows) -> float:
         return 1.0
     firsts, _, copies = _distinct(rows)
     middle, high = np.quantile(copies, [0.5, 0.9], method="lower")
-    if high <= 1 or _ties_are_natural(rows[firsts]):
+    if middle == high <= 1 or copies.max() <= 1 or _ties_are_natural(rows[firsts]):
         return 1.0
     copies = np.minimum(copies, _fifth_heaviest(copies))
-    return float(max(high + (high - middle) / 2, copies @ copies / copies.sum()))
+    return float(max(1, high + (high - middle) / 2, copies @ copies / copies.sum()))
 
 
 def tamed(rows: Rows) -> Rows:

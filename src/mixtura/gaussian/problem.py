@@ -18,6 +18,7 @@ from mixtura.kernels.secants import ASCENT
 
 # The columns of a `held` mask (k, 3), which marks the parameters that M leaves alone.
 WEIGHT, MEAN, COVARIANCE = range(3)
+AMPLE = 3  # a covariance worth lending rests on this many times the fewest rows
 
 
 class Point(NamedTuple):
@@ -67,6 +68,10 @@ class Problem:
         if self.floor is None or self.structure.shared:
             return 0.0
         return (self.structure.rank(self.source.n_columns) + 1.5) * self.sparsity
+
+    @property
+    def ample_rows(self) -> float:
+        return AMPLE * self.fewest_rows
 
     def lacks_rows(self, counts: Floats) -> Bools:
         """Which components, with these counts (k,), cannot determine their covariance."""

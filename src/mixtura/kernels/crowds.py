@@ -1,4 +1,4 @@
-"""Find where rows crowd together far more than a standard normal allows."""
+"""Count whitened rows in cells, to find where they crowd together and where they thin out."""
 
 import math
 
@@ -61,3 +61,13 @@ def crowded_cell(columns: Floats, weights: Floats, total: float, crowd: Bools) -
         if not occupied and width < _WIDTHS[0]:  # smaller cells would hardly hold more
             break
     return best
+
+
+@kernel
+def add_histograms(views: Floats, weights: Floats, width: float, counts: Floats) -> None:
+    """Add `weights` (n,) to the bins (m, odd) of `views` (m, n), centred on the origin."""
+    last = counts.shape[1] - 1.0
+    for j in range(len(views)):
+        for i in range(len(weights)):
+            place = views[j, i] * (1 / width) + (last + 1) / 2
+            counts[j, np.int32(min(place, last) if place > 0.0 else 0.0)] += weights[i]

@@ -12,7 +12,7 @@ from scipy.special import chdtri
 
 from mixtura.arrays import Bools, Floats
 from mixtura.data.rows import Rows
-from mixtura.gaussian.borrowing import AMPLE, Fit, ample, pools_whole_shape
+from mixtura.gaussian.borrowing import Fit, ample, pools_whole_shape
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import squared_distances
 from mixtura.gaussian.problem import Problem
@@ -24,15 +24,21 @@ from mixtura.kernels.parameters import compare
 # and the price is what splitting one small normal cluster gains in about one case in a hundred.
 _NEAR, _FAR = (6.0, 100 / (2 * math.pi)), (1.8, 3.3)
 _FAR_CHANCE = 1e-3  # that any row of the bulk lies as far out
+_ORDINARY = 0.01  # the chance of a row beyond the ordinary ones
 _BULK = 0.5  # the share of the rows that must be in large components for others to be minorities
 _PEER = 0.4  # of the largest: under a half, or merging two equal clusters would make minorities
 _FEWEST_IN_A_GROUP = 1.5  # a lone row is no group, and pays in full
 _FEWEST_ROWS = 200.0  # with fewer, ½ log n is too low a price, and clusters would be invented
 
 
-def merit(problem: Problem, fit: Fit, exchanging: bool = False) -> float:
+def merit(problem: Problem, fit: Fit) -> float:
     """The log-likelihood less the price."""
-    cost = price(problem, fit.model, fit.point.moments, fit.borrowed, exchanging)
+    return fit.point.log_likelihood - price(problem, fit.model, fit.point.moments, fit.borrowed)
+
+
+def soundness(problem: Problem, fit: Fit) -> float:
+    """The merit among models of one size."""
+    cost = price(problem, fit.model, fit.point.moments, fit.borrowed, exchanging=True)
     return fit.point.log_likelihood - cost
 
 
@@ -83,7 +89,8 @@ class _Bill:
 
         comparisons = compare(model.table, model.factors, d)
         beyond = chdtri(d, _FAR_CHANCE / max(problem.source.total_weight, 1))
-        touching = np.minimum(comparisons[2], comparisons[2].T) < beyond
+        self._distances = np.minimum(comparisons[2], comparisons[2].T)
+        touching = self._distances < beyond
         self._divergences, self._distortions = comparisons[:2].tolist()
         self._touching = touching.tolist()
         small = touching @ counts < least  # the pieces of a large component are not minorities
@@ -98,7 +105,9 @@ class _Bill:
         if c in self._minorities:
             # A shape that is nothing like the large components' is better paid for outright.
             outright = self._shape(c, guides=[]) + _NEAR[0] if c in self._owners else math.inf
-            return price_of_place(problem, size, far=True) + min(self._minorities[c], outright)
+            cost = price_of_place(problem, size, far=True) + min(self._minorities[c], outright)
+            shard = exchanging and self._is_shard(c)
+            return max(cost, price_in_exchange(problem)) if shard else cost
         if exchanging and c in self._ample and c in self._owners:
             return price_in_exchange(problem)
         cost = price_of_place(problem, size)
@@ -120,10 +129,16 @@ class _Bill:
         """Among many rows some few always lie flat, the more so if rows are repeated. Such a
         component gives back all that it gains by it."""
         problem, size = self._problem, self._sizes[c]
-        if size >= AMPLE * problem.fewest_rows or not self._touches(c, larger := self._larger(c)):
+        if size >= problem.ample_rows or not self._touches(c, larger := self._larger(c)):
             return 0.0
         gain = self._distortion(c, larger)
         return gain if gain > price_of_shape(problem, size) else 0.0
+
+    def _is_shard(self, c: int) -> bool:
+        """Could its mean be an ordinary row of a larger minority? Then it deserves no favour."""
+        ordinary = chdtri(self._problem.source.n_columns, _ORDINARY)
+        larger = (j for j in self._minorities if self._sizes[j] > self._sizes[c])
+        return any(self._distances[c, j] < ordinary for j in larger)
 
     def _larger(self, c: int) -> list[int]:
         return self._owners[: self._owners.index(c)]

@@ -42,8 +42,10 @@ class Outline:
         self._skews, self._fourths = (squares * self._views) @ shares, (squares * squares) @ shares
         # Coarse rounding leaves a column's bins empty, and those of the axes if all have it.
         fine = (floor < (BIN / 4) ** 2 * variances)[variances > 0]
-        self._fine = np.flatnonzero(np.r_[fine, [fine.any()] * (len(self._views) - len(fine))])
-        self._counts = histograms(self._views[self._fine], weights)
+        self._counts = histograms(self._views, weights)
+        if not fine.all():
+            self._counts[np.flatnonzero(~fine) if fine.any() else slice(None)] = 0
+        self._parted, self._valleys = valleys(self._counts)
         self._crowd = np.zeros(len(values), np.bool_)
         self._surprise = crowded_cell(frozen(self._white), frozen(weights), total, self._crowd)
 
@@ -53,8 +55,7 @@ class Outline:
         # In simulations, views that are chosen to point at the farthest rows gain a few d/n.
         skew = max(np.abs(self._skews).max() - 5 * d / n, 0)
         flatness = max(3 - self._fourths.min(), 0)
-        humps = valleys(self._counts)[1].size + 1
-        return humps == 1 and self._is_chance(n * skew**2 / 12, n * flatness**2 / 48)
+        return not self._valleys.size and self._is_chance(n * skew**2 / 12, n * flatness**2 / 48)
 
     def looks_normal(self, log_likelihood: float) -> bool:
         """Is every misfit within chance? That of the shape shows in the rows' `log_likelihood`
@@ -91,11 +92,10 @@ class Outline:
             self._radii > (len(self._white) if self._fringe > 0 else math.inf),
             self._crowd,
         ]
-        view, places = valleys(self._counts)
         parts = []
-        if places.size:
-            groups = np.searchsorted(places, views[self._fine[view]])
-            parts = [groups == group for group in range(len(places) + 1)]
+        if self._valleys.size:
+            groups = np.searchsorted(self._valleys, views[self._parted])
+            parts = [groups == group for group in range(len(self._valleys) + 1)]
             masks = [*sorted([parts[0], parts[-1]], key=np.count_nonzero), *masks]
         uncut = np.zeros(len(self._crowd), np.bool_)
         halves = [

@@ -12,8 +12,11 @@ from mixtura.arrays import Floats
 from mixtura.gaussian.borrowing import shapes_near
 from mixtura.gaussian.model import Model
 
-# Two priors: variances usually differ by a factor of about three, and now and then by far more.
-_STRENGTHS, _LOG_CHANCES = np.array([4.0, 1.5]), np.log([0.8, 0.2])
+# A mixture of priors. Variances usually differ by a factor of about three, now and then by far
+# more, and some clusters are wider in every direction.
+_STRENGTHS = np.array([4.0, 1.5, 4.0, 4.0, 4.0])[:, None, None]
+_WIDTHS = np.array([1.0, 1.0, 3.0, 9.0, 27.0])[:, None, None]
+_LOG_CHANCES = np.log([0.75, 0.19, 0.03, 0.02, 0.01])[:, None]
 
 
 def excess_over_evidence(small: Model, moments: Floats, large: Model) -> Floats:
@@ -35,14 +38,15 @@ def excess_over_evidence(small: Model, moments: Floats, large: Model) -> Floats:
         whitened = prior.whiteners @ scatter @ prior.whiteners.mT
         spreads = np.asarray(np.linalg.eigvalsh(whitened), np.float64)
         axes, misfit = np.arange(d, dtype=np.float64), (scatter * small.precisions).sum(axis=(1, 2))
-    strength = _STRENGTHS[:, None, None] * (axes[-1] + 2)
+    strength = _STRENGTHS * (axes[-1] + 2)
     freedom = np.maximum(counts - 1, 0)[:, None]
     evidence = (
         gammaln((strength + freedom - axes) / 2)
         - gammaln((strength - axes) / 2)
         + freedom / 2 * np.log(2 / strength)
-        - (strength + freedom) / 2 * np.log1p(np.maximum(spreads, 0) / strength)
+        - (strength + freedom) / 2 * np.log1p(np.maximum(spreads, 0) / (strength * _WIDTHS))
+        - counts[:, None] / 2 * np.log(_WIDTHS)
     )
     fitted = counts * (prior.log_volumes - small.log_volumes) - misfit / 2
-    excess: Floats = fitted - np.logaddexp.reduce(evidence.sum(axis=2) + _LOG_CHANCES[:, None])
+    excess: Floats = fitted - np.logaddexp.reduce(evidence.sum(axis=2) + _LOG_CHANCES)
     return excess

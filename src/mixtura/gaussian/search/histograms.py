@@ -7,6 +7,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from mixtura.arrays import Floats
+from mixtura.kernels.compiler import frozen
+from mixtura.kernels.crowds import add_histograms
 
 BIN = 0.1  # standard deviations
 _EDGES = BIN * np.arange(-29.5, 30)  # symmetric, so that a view's sign does not matter
@@ -18,9 +20,9 @@ _LOW = 0.6  # the floor's root count, over that of the lower side
 
 def histograms(views: Floats, weights: Floats) -> Floats:
     """The counts (m, 61) of views (m, n) of rows with weights (n,)."""
-    bins = np.clip(views * (1 / BIN) + (len(_EDGES) + 1) / 2, 0, len(_EDGES)).astype(np.intp)
-    counts = [np.bincount(view, weights, len(_EDGES) + 1) for view in bins]
-    return np.reshape(counts, (len(views), len(_EDGES) + 1))
+    counts = np.zeros((len(views), len(_EDGES) + 1))
+    add_histograms(frozen(views), frozen(weights), BIN, counts)
+    return counts
 
 
 def misfit(counts: Floats) -> float:
@@ -36,6 +38,7 @@ def misfit(counts: Floats) -> float:
 def valleys(counts: Floats) -> tuple[int, Floats]:
     """The view with the most in its valleys, and the sorted places of those, if there are any."""
     heights = 2 * np.sqrt(counts)  # with a standard error of 1
+    heights[:, [0, -1]] = 0  # the end bins hold whole tails
     from_left = np.maximum.accumulate(heights, axis=1)
     sides = np.minimum(from_left, np.maximum.accumulate(heights[:, ::-1], axis=1)[:, ::-1])
     depths = np.where((sides - heights > _DEEP) & (heights < _LOW * sides), sides - heights, 0)

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
-from itertools import accumulate, compress, zip_longest
+from itertools import compress
 
 import numpy as np
 
 from mixtura.data import progress
 from mixtura.data.rows import Rows
-from mixtura.gaussian.borrowing import AMPLE, Fit, fit_soundly
+from mixtura.gaussian.borrowing import Fit, fit_soundly
 from mixtura.gaussian.climb import Effort
 from mixtura.gaussian.copies import without_copies
 from mixtura.gaussian.model import Model
@@ -18,17 +17,13 @@ from mixtura.gaussian.problem import Problem
 from mixtura.gaussian.search.births import propose_births
 from mixtura.gaussian.search.criterion import (
     merit,
-    price_in_exchange,
     price_of_place,
     price_of_shape,
 )
 from mixtura.gaussian.search.removals import propose_removals
-from mixtura.gaussian.search.splits import Split, Splitter, apply_splits, underseen
+from mixtura.gaussian.search.splits import Splitter, apply_splits, first_within, underseen
 
-_TRIAL = Effort(max_steps=25, remaining=0.05, cautious=False)
-_ROUGH = replace(_TRIAL, max_steps=6)
 _SMALL = 0.1  # of the mean weight
-_SINGLY = 4  # the last components that k needs are added one by one, with a choice of splits
 _PATIENCE = 10  # moves like the last that a search may be from its rival
 # A density that is no mixture of normals always has one more split that barely pays. Among so many
 # components and after so many such splits, only those that pay well are made.
@@ -45,7 +40,7 @@ class Search:
 
     def __init__(self, problem: Problem, sample: Rows, start: Model, least_gain: float = 0) -> None:
         self.problem, self.sample, self._least_gain = problem, sample, least_gain
-        self._splitter = Splitter(problem, sample)
+        self.splitter = Splitter(problem, sample)
         self._meagre_splits = 0
         self._judged: tuple[Fit, float] | None = None
         self.fit = self.refit(start)
@@ -70,9 +65,10 @@ class Search:
             if rival and len(rival) <= len(self) and reach < rival.merit():
                 break
 
-    def grow(self, k: int) -> None:
-        """Grow while that pays, to k components and any small ones, which must not crowd them."""
-        while self._extend(room := 2 * k - len(self), min(k - self._n_large(), room)):
+    def grow(self, k: int, limit: int) -> None:
+        """Grow while that pays, to k large components. Small ones do not count, or a few strays
+        would use up the places of the bulk; `limit` bounds the total."""
+        while self._extend(limit - len(self), min(k - self._n_large(), limit - len(self))):
             pass
 
     def _extend(self, room: int, bulk_room: int) -> bool:
@@ -89,24 +85,20 @@ class Search:
         """Make all splits that pay locally; failing that, try the most promising one by one."""
         if room < 1:
             return False
-        best = self._best_splits(room)
+        best = self.splitter.best(self.fit, room)
         if self._meagre_splits >= _MOST_MEAGRE:
             best = [split for split in best if split.profit > split.price / 2]
-        paying = _within(room, [split for split in best if split.profit > 0])
+        paying = first_within(room, [split for split in best if split.profit > 0])
         hopeful = [[split] for split in best[:2] if split.is_hopeful]
         before = self.merit()
         for batch in [paying, *hopeful] if len(paying) > 1 else hopeful:
             goal = self.fit.point.log_likelihood + min(split.price for split in batch) * 0.7
             if self._adopt([apply_splits(self.fit.model, batch)], goal):
-                self._splitter.forget(batch)
-                self._meagre_splits += len(self) > _MANY and self.merit() - before < batch[0].price
+                self.splitter.forget(batch)
+                if len(self) > _MANY and self.merit() - before < batch[0].price:
+                    self._meagre_splits += 1
                 return True
         return False
-
-    def _best_splits(self, room: int, thorough: bool = False) -> list[Split]:
-        """That of each component that looks as if it had one, the most profitable first."""
-        best = [splits[0] for splits in self._splitter.propose(self.fit, room, thorough) if splits]
-        return sorted(best, key=lambda split: -split.profit)
 
     def give_birth(self, limit: int) -> bool:
         births = propose_births(self.problem, self.fit.model, limit - len(self), self._least_gain)
@@ -136,46 +128,6 @@ class Search:
                 break
         return len(self) < before
 
-    def resize(self, k: int) -> None:
-        """Reach exactly k components by the moves that cost least."""
-        while len(self) > k:
-            removals = propose_removals(self.problem, self.fit.model)[:2]
-            self.fit = max((self.refit(one.model) for one in removals), key=self.soundness)
-        singly = _SINGLY if k <= 2 * _MANY else 0  # among many, the choice hardly matters
-        while (room := min(k - singly - len(self), len(self) // 2)) > 1:
-            splits = _within(room, self._best_splits(room, thorough=True))
-            if not splits:
-                break
-            self.fit = self.refit(apply_splits(self.fit.model, splits), effort=_ROUGH)
-            self._splitter.forget(splits)
-        while len(self) < k:
-            splits = self.ranked_splits(self.fit)[:2]
-            fits = [self.refit(apply_splits(self.fit.model, [split])) for split in splits]
-            self.fit = max(fits or [self.refit(_with_twin(self.fit.model))], key=self.soundness)
-            self._splitter.forget(list(compress(splits, (fit is self.fit for fit in fits))))
-
-    def ranked_splits(self, fit: Fit, thorough: bool = True) -> list[Split]:
-        """Every component's best split, then every component's second best, and so on.
-
-        A split that breaks off a row or two without paying for them is left out, if others remain.
-        """
-        in_full = price_in_exchange(self.problem)
-
-        def worth(split: Split) -> float:
-            small = split.fewest_rows < AMPLE * self.problem.fewest_rows
-            return split.profit if small else split.gain - in_full
-
-        proposals = self._splitter.propose(fit, 1, thorough)
-        sound = [[s for s in splits if s.profit > 0 or s.fewest_rows > 2.5] for splits in proposals]
-        return [
-            split
-            for rank in zip_longest(*(sound if any(sound) else proposals))
-            for split in sorted(filter(None, rank), key=worth, reverse=True)
-        ]
-
-    def soundness(self, fit: Fit) -> float:
-        return merit(self.problem, fit, exchanging=True)
-
     def _adopt(self, starts: Iterable[Model], goal: float = -math.inf) -> bool:
         """Fit from each start, and keep the best if it beats the present fit."""
         fits = (self._refit_occupied(start, goal) for start in starts)
@@ -190,23 +142,10 @@ class Search:
         occupied = fit.point.counts > min(_VACANT, fit.point.counts.max() / 2)
         return fit if occupied.all() else self.refit(fit.model[occupied].weighing(1.0))
 
-    def refit(self, start: Model, goal: float = -math.inf, effort: Effort = _TRIAL) -> Fit:
+    def refit(self, start: Model, goal: float = -math.inf, steps: int = 25) -> Fit:
         """A short climb, given up early if the log-likelihood `goal` is out of its reach."""
         progress.advance("Choosing components")
         # Many components always have some slow direction left, which says nothing about the move.
-        remaining = effort.remaining * max(len(start) / 8, 1) ** 2
-        effort = replace(effort, goal=goal, remaining=remaining)
+        remaining = 0.05 * max(len(start) / 8, 1) ** 2
+        effort = Effort(max_steps=steps, remaining=remaining, cautious=False, goal=goal)
         return fit_soundly(self.problem, self.problem.structure.share(start), effort)
-
-
-def _within(room: int, splits: list[Split]) -> list[Split]:
-    """The first splits, which add up to `room` components."""
-    added = accumulate(len(split.parts) - 1 for split in splits)
-    return [split for split, total in zip(splits, added, strict=True) if total <= room]
-
-
-def _with_twin(model: Model) -> Model:
-    """One more component where all rows are ties and nothing can be split: halve the heaviest."""
-    heaviest = int(model.weights.argmax())
-    twins = model[[heaviest, heaviest]].weighing(model.weights[heaviest])
-    return model.without(heaviest) + twins

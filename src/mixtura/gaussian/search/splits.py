@@ -1,10 +1,11 @@
-"""Splits: fit two components, or one a hump, to the rows of one, with the rest of the model out of the picture.
+"""Splits: fit two or more components to the rows of one, leaving the rest of the model aside.
 
 A row counts by its responsibility, so by Jensen's inequality the whole model gains at least what
 the local fit gains.
 """
 
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,12 @@ def apply_splits(model: Model, splits: list[Split]) -> Model:
     return grown
 
 
+def first_within(room: int, splits: list[Split]) -> list[Split]:
+    """The first splits, which add up to `room` components."""
+    added = accumulate(len(split.parts) - 1 for split in splits)
+    return [split for split, total in zip(splits, added, strict=True) if total <= room]
+
+
 def underseen(problem: Problem, model: Model, sample: Rows) -> Bools:
     """Which components (k,) have rows enough to split, but too few of them in the sample."""
     counts, seen = (model.weights * rows.total_weight for rows in (problem.source, sample))
@@ -97,9 +104,18 @@ class Splitter:
                 self._proposals.append(known[c])
             self._seen = np.vstack([self._seen, summaries[stale]])
         return [
-            [split._replace(component=c) for split in known[c] or () if len(split.parts) <= room + 1]
+            [
+                split._replace(component=c)
+                for split in known[c] or ()
+                if len(split.parts) <= room + 1
+            ]
             for c in range(len(model))
         ]
+
+    def best(self, fit: Fit, room: int, thorough: bool = False) -> list[Split]:
+        """The first proposal of each component that has one, the most profitable first."""
+        best = [splits[0] for splits in self.propose(fit, room, thorough) if splits]
+        return sorted(best, key=lambda split: -split.profit)
 
     def forget(self, made: list[Split]) -> None:
         """What is left of a component after a small half has gone would pass for the same one."""
@@ -151,8 +167,10 @@ class Splitter:
             splits[0] = try_split(splits[0].parts, look)
         return splits
 
-    def _looks_normal(self, rows: Rows, parent: Model, log_likelihood: float, outline: Outline) -> bool:
-        """Filled-in cells vary too little, so only complete rows can vouch for the tails and shape."""
+    def _looks_normal(
+        self, rows: Rows, parent: Model, log_likelihood: float, outline: Outline
+    ) -> bool:
+        """Filled-in cells vary too little, so only complete rows can vouch for the shape."""
         if not rows.incomplete:
             return outline.looks_normal(log_likelihood)
         whole = ~np.isnan(rows.values).any(axis=1)

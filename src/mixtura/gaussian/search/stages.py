@@ -8,6 +8,7 @@ from mixtura.gaussian.model import Model
 from mixtura.gaussian.problem import Problem, nothing_held
 from mixtura.gaussian.search.births import propose_births
 from mixtura.gaussian.search.moves import Search
+from mixtura.gaussian.search.sizing import resize
 from mixtura.gaussian.search.splits import underseen
 from mixtura.gaussian.search.trades import Standing, trade, try_rivals
 from mixtura.gaussian.starts import one_component
@@ -23,6 +24,7 @@ _ROWS_PER_TRADING_PASS, _FEWEST_TRADING_PASSES, _MOST_TRADING_PASSES = 3, 80, 50
 def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
     """The best model with k components, or with as many as pay, up to `limit`."""
     source = problem.source
+    limit = 2 * k if k else limit  # on the way to k, small components may be as many again
     samples = _samples(problem, seed)
     sees_all = samples[-1].n_rows == source.n_rows
     stage = _first_stage(problem, samples[0], k, limit)
@@ -41,15 +43,15 @@ def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
             standing = _settle(stage, k, passes)
 
     if stage.problem.source.n_rows < source.n_rows:
-        model, most = stage.fit.model, 2 * k if k else limit
+        model = stage.fit.model
         least_gain = _least_gain(standing, source)
-        if k in (None, len(model)) and _misses_nothing(problem, stage, most, least_gain):
+        if k in (None, len(model)) and _misses_nothing(problem, stage, limit, least_gain):
             return model
         stage = Search(problem, samples[-1], model, least_gain)
-        while stage.give_birth(most) or stage.split_minority(most):
+        while stage.give_birth(limit) or stage.split_minority(limit):
             stage.prune()
     if k is not None and len(stage) != k:
-        stage.resize(k)
+        resize(stage, k)
         if sees_all:
             trade(stage, passes)
     return stage.fit.model
@@ -58,7 +60,7 @@ def search(problem: Problem, k: int | None, limit: int, seed: int) -> Model:
 def regrow(problem: Problem, model: Model, k: int) -> Model:
     """`model` with components added, where they gain most, until it has k."""
     stage = Search(problem, problem.source.sample(LAST_SAMPLE, 0), model)
-    stage.resize(k)
+    resize(stage, k)
     return stage.fit.model
 
 
@@ -93,27 +95,27 @@ def _first_stage(problem: Problem, sample: Rows, k: int | None, limit: int) -> S
     return Search(replace(problem, source=sample), sample, structure.impose(best.fit.model))
 
 
-def _misses_nothing(problem: Problem, stage: Search, most: int, least_gain: float) -> bool:
+def _misses_nothing(problem: Problem, stage: Search, limit: int, least_gain: float) -> bool:
     """Usually one step and one scan of all rows show that the sample was enough."""
     model = stage.fit.model
     if underseen(problem, model, stage.sample).any():
         return False
     stepped = problem.evaluate(model, nothing_held(len(model))).image
-    return not propose_births(problem, stepped, most - len(model), least_gain).models
+    return not propose_births(problem, stepped, limit - len(model), least_gain).models
 
 
 def _develop(stage: Search, k: int | None, limit: int, rival: Search | None = None) -> None:
     if k is None:
         stage.explore(limit, rival)
     else:
-        stage.grow(k)
+        stage.grow(k, limit)
 
 
 def _settle(stage: Search, k: int | None, passes: float) -> Standing:
     """Come down to k components and trade them; with fewer, wait for the strays of all rows."""
     if k is None or len(stage) < k:
         return Standing()
-    stage.resize(k)
+    resize(stage, k)
     return trade(stage, passes)
 
 

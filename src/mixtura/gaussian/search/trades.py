@@ -10,10 +10,11 @@ import numpy as np
 from mixtura.gaussian.borrowing import Fit
 from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import log_densities
-from mixtura.gaussian.search.criterion import chance_gain
+from mixtura.gaussian.search.criterion import chance_gain, soundness
 from mixtura.gaussian.search.moves import WORTHWHILE, Search
 from mixtura.gaussian.search.removals import least_removal_loss, propose_removals
 from mixtura.gaussian.search.scatter import scattered
+from mixtura.gaussian.search.sizing import ranked_splits
 from mixtura.gaussian.search.splits import apply_splits
 from mixtura.kernels.parameters import compare
 
@@ -75,7 +76,7 @@ class _Market:
             return 0.0
         trial = search.refit(start, goal=held.point.log_likelihood)
         gain = trial.point.log_likelihood - held.point.log_likelihood
-        if gain > WORTHWHILE and search.soundness(trial) > search.soundness(held):
+        if gain > WORTHWHILE and soundness(self._problem, trial) > soundness(self._problem, held):
             search.fit, trial = trial, held
         self._losers.append(trial)
         return gain if trial is held else 0.0
@@ -105,7 +106,7 @@ class _Market:
         There are none if no split could win back what the cheapest removal loses.
         """
         search, problem, fit = self._search, self._problem, self._search.fit
-        splits = search.ranked_splits(fit, thorough=False)
+        splits = ranked_splits(search, fit, thorough=False)
         chance = chance_gain(problem)
         hope = _UNDERSTATED * max([split.gain - chance for split in splits] + [0.0]) + chance + 10
         if any(split.profit > 0 for split in splits):  # k is too few, so the whole layout is open
@@ -118,9 +119,10 @@ class _Market:
         self._loss = max(fit.point.log_likelihood - cheapest.point.log_likelihood, 0.0)
         if self._loss > hope:
             return
-        for fewer, split in zip_longest(chain([cheapest], fits), search.ranked_splits(fit)):
+        for fewer, split in zip_longest(chain([cheapest], fits), ranked_splits(search, fit)):
             if fewer:
-                yield from (apply_splits(fewer.model, [s]) for s in search.ranked_splits(fewer)[:2])
+                for replacement in ranked_splits(search, fewer)[:2]:
+                    yield apply_splits(fewer.model, [replacement])
             if split:
                 more = search.refit(apply_splits(fit.model, [split]))
                 yield from (removal.model for removal in propose_removals(problem, more.model)[:2])
