@@ -285,3 +285,23 @@ def test_a_far_minority_that_is_wider_than_the_bulk_stays_whole(seed):
     normal = np.random.default_rng(seed).normal
     X = np.r_[normal(0, 1, (2000, 10)), normal(40, 3, (25, 10))]
     assert np.bincount(GaussianMixture().fit_predict(X)).tolist() == [2000, 25]
+
+
+def test_ties_that_rounding_explains_within_each_cluster_are_evidence():
+    X, labels = blobs(
+        np.outer(20 * np.arange(7), [0.8, 0.5, 0.3]), [160, 440, 300, 1700] + [300] * 3
+    )
+    assert adjusted_rand_score(labels, GaussianMixture().fit_predict(X.round())) == 1
+
+
+def test_a_constant_column_does_not_multiply_spherical_components():
+    X, labels = blobs(np.outer([0, 20], np.ones(2)), [1500, 700])
+    with pytest.warns(UserWarning, match="constant"):
+        found = GaussianMixture(covariance_type="spherical").fit_predict(np.c_[X, np.ones(len(X))])
+    assert adjusted_rand_score(labels, found) == 1
+
+
+@pytest.mark.parametrize("k", ["auto", 2])
+def test_barely_regular_shapes_do_not_outbid_the_real_clusters(k):
+    X, labels = blobs(np.outer([0, 28], np.eye(25)[0]), [51, 11])
+    assert adjusted_rand_score(labels, GaussianMixture(k).fit_predict(X)) == 1

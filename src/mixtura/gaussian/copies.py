@@ -9,7 +9,7 @@ import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.rows import Rows
-from mixtura.gaussian.floors import occupancy
+from mixtura.gaussian.floors import lattice_share
 
 _FEWEST_ROWS = 10
 _CROWDED = 0.03  # the share of lattice points taken, from which rounding alone explains ties
@@ -19,8 +19,7 @@ _MIXER = np.uint64(0xD6E8FEB86659FD93)
 
 
 def usual_copies(rows: Rows) -> float:
-    """A little above the weight of nine distinct rows in ten, or if that is more, what leaves
-    Kish's effective number of rows; 1 for unweighted, distinct rows."""
+    """What leaves a little under Kish's effective number of rows; 1 if nine in ten weigh 1."""
     if not rows.weights.size and _n_repeats(rows, 1) < rows.n_rows / 20:
         return 1.0
     firsts, _, copies = _distinct(rows)
@@ -28,7 +27,8 @@ def usual_copies(rows: Rows) -> float:
     if middle == high <= 1 or copies.max() <= 1 or _ties_are_natural(rows[firsts]):
         return 1.0
     copies = np.minimum(copies, _fifth_heaviest(copies))
-    return float(max(1, high + (high - middle) / 2, copies @ copies / copies.sum()))
+    kish = float(copies @ copies / copies.sum())
+    return max(1, kish + (kish - float(copies.mean())) / 2)
 
 
 def tamed(rows: Rows) -> Rows:
@@ -55,11 +55,18 @@ def _fifth_heaviest(copies: Floats) -> float:
 
 
 def _ties_are_natural(distinct: Rows) -> bool:
-    taken = float(distinct.n_rows)
-    for column in distinct.values.T:
-        n_values, share = occupancy(column)
-        taken *= share / n_values
-    return distinct.n_rows < _FEWEST_ROWS or taken > _CROWDED
+    """Rounding explains ties if the next point of the lattice is often taken too."""
+    if distinct.n_rows < _FEWEST_ROWS:
+        return True
+    values, hashes = distinct.values, _hashes(distinct)
+    for j, column in enumerate(values.T):
+        if (share := lattice_share(column)) > _CROWDED:
+            levels, moved = np.unique(column), values.copy()
+            moved[:, j] = np.roll(levels, -1)[np.searchsorted(levels, column)]
+            taken = np.isin(_hashes(Rows(moved, None, distinct.incomplete)), hashes)
+            if len(levels) > 1 and share * taken.mean() > _CROWDED:
+                return True
+    return False
 
 
 def _n_repeats(rows: Rows, after: int) -> int:

@@ -63,7 +63,7 @@ def fit(source: Source, settings: Settings) -> Result:
         if structure.diagonal:
             dependence = dependence.only(np.count_nonzero(dependence.slopes, axis=0) == 0)
         given = settings.fixed is not None or settings.ridge is not None
-        if given or structure.isotropic or not len(dependence.dependent):
+        if given or not len(dependence.dependent) or (structure.isotropic and not settings.seeds):
             return replace(_fit(source, settings), dependent=dependent)
 
         starts = settings.starts(_guarded(Problem(source, structure))) if settings.starts else ()
@@ -71,6 +71,11 @@ def fit(source: Source, settings: Settings) -> Result:
         kept = keep_columns(source, dependence.kept)
         result = _fit(kept, replace(settings, starts=lambda _: narrowed))
         model = dependence.restore(result.model, structure.diagonal)
+        if structure.isotropic:  # the search, at least, is spared a column that rewards any split
+            start = iter([structure.impose(model)])
+            final = _fit(source, replace(settings, k=len(model), seeds=(), starts=lambda _: start))
+            passes = result.passes + final.passes
+            return replace(final, passes=passes, at_limit=result.at_limit, dependent=dependent)
         log_likelihood = total_moments(source, model)[0]
         likelihoods = [
             value + log_likelihood - result.log_likelihood for value in result.likelihoods

@@ -57,12 +57,12 @@ def covered_length(column: Floats) -> float:
     return float(steps[len(steps) // 2] * len(steps)) if len(steps) else 0.0
 
 
-def occupancy(column: Floats) -> tuple[int, float]:
-    """The number of distinct values, and the share of its lattice's points that they take."""
+def lattice_share(column: Floats) -> float:
+    """The share of its lattice's points that a column's values take."""
     steps = gaps(column)
     if len(steps) < _FEWEST_LEVELS - 1:
-        return len(steps) + 1, 1.0
-    return len(steps) + 1, (_count_alike(steps, _step(steps)) - 1) / (len(steps) - 1)
+        return 1.0
+    return (_count_alike(steps, _step(steps)) - 1) / (len(steps) - 1)
 
 
 def _least_deviation(steps: Floats) -> float:

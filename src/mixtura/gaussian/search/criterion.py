@@ -88,11 +88,10 @@ class _Bill:
         self._large = [c for c in self._ample if self._sizes[c] >= least]
 
         comparisons = compare(model.table, model.factors, d)
-        beyond = chdtri(d, _FAR_CHANCE / max(problem.source.total_weight, 1))
+        self._beyond = beyond = chdtri(d, _FAR_CHANCE / max(problem.source.total_weight, 1))
         self._distances = np.minimum(comparisons[2], comparisons[2].T)
         touching = self._distances < beyond
         self._divergences, self._distortions = comparisons[:2].tolist()
-        self._touching = touching.tolist()
         small = touching @ counts < least  # the pieces of a large component are not minorities
         self._minorities = _far_excesses(model, moments, self._large, beyond, small)
 
@@ -119,7 +118,7 @@ class _Bill:
         """A shape is worth no more than it gains over that of a larger one among the `guides`."""
         problem, size, larger = self._problem, self._sizes[c], self._larger(c)
         own = price_of_shape(problem, size)
-        if larger and not self._touches(c, larger):
+        if larger and all(self._is_separate(c, j) for j in larger):
             own = min(own, _price_of_separate_shape(problem, size, self._distortion(c, larger)))
         losses = (self._divergences[c][j] for j in larger if j in guides)
         least = problem.structure.n_shape_parameters(problem.source.n_columns)
@@ -128,8 +127,8 @@ class _Bill:
     def _flatness(self, c: int) -> float:
         """Among many rows some few always lie flat, the more so if rows are repeated. Such a
         component gives back all that it gains by it."""
-        problem, size = self._problem, self._sizes[c]
-        if size >= problem.ample_rows or not self._touches(c, larger := self._larger(c)):
+        problem, size, larger = self._problem, self._sizes[c], self._larger(c)
+        if size >= problem.ample_rows or not (self._distances[c, larger] < self._beyond).any():
             return 0.0
         gain = self._distortion(c, larger)
         return gain if gain > price_of_shape(problem, size) else 0.0
@@ -143,8 +142,10 @@ class _Bill:
     def _larger(self, c: int) -> list[int]:
         return self._owners[: self._owners.index(c)]
 
-    def _touches(self, c: int, others: list[int]) -> bool:
-        return any(self._touching[c][j] for j in others)
+    def _is_separate(self, c: int, larger: int) -> bool:
+        """A shape from barely enough rows is so thin that any other component seems far from it."""
+        thinness = 1 - self._problem.fewest_rows / self._sizes[larger]
+        return bool(self._distances[c, larger] * thinness >= self._beyond)
 
     def _distortion(self, c: int, others: list[int]) -> float:
         """What its shape gains over the best multiple of another's."""

@@ -40,11 +40,11 @@ class Outline:
         self._views = _views(standard, self._white, self._radii, shares)
         squares = self._views * self._views
         self._skews, self._fourths = (squares * self._views) @ shares, (squares * squares) @ shares
-        # Coarse rounding leaves a column's bins empty, and those of the axes if all have it.
-        fine = (floor < (BIN / 4) ** 2 * variances)[variances > 0]
+        # Coarse rounding leaves a column's bins empty, and those of axes that mix few columns.
+        fine = (floor < (BIN / 2) ** 2 * variances)[variances > 0]
         self._counts = histograms(self._views, weights)
         if not fine.all():
-            self._counts[np.flatnonzero(~fine) if fine.any() else slice(None)] = 0
+            self._counts[np.flatnonzero(~fine) if fine.any() or d > 2 else slice(None)] = 0
         self._parted, self._valleys = valleys(self._counts)
         self._crowd = np.zeros(len(values), np.bool_)
         self._surprise = crowded_cell(frozen(self._white), frozen(weights), total, self._crowd)

@@ -14,7 +14,8 @@ BIN = 0.1  # standard deviations
 _EDGES = BIN * np.arange(-29.5, 30)  # symmetric, so that a view's sign does not matter
 _COARSE = np.r_[0, 8:54:3]  # the first fine bin of each coarse one
 _COARSE_SHARES = np.diff(ndtr(np.r_[-np.inf, _EDGES[_COARSE[1:] - 1], np.inf]))
-_DEEP = 6.0  # standard errors, from the lower of a valley's two sides to its floor
+# Standard errors below the lower of a valley's two sides: for each of its bins, and in all.
+_DIP, _DEEP = 3.0, 7.0
 _LOW = 0.6  # the floor's root count, over that of the lower side
 
 
@@ -41,14 +42,12 @@ def valleys(counts: Floats) -> tuple[int, Floats]:
     heights[:, [0, -1]] = 0  # the end bins hold whole tails
     from_left = np.maximum.accumulate(heights, axis=1)
     sides = np.minimum(from_left, np.maximum.accumulate(heights[:, ::-1], axis=1)[:, ::-1])
-    depths = np.where((sides - heights > _DEEP) & (heights < _LOW * sides), sides - heights, 0)
-    if not depths.any():
-        return 0, np.empty(0)
+    depths = np.where((sides - heights > _DIP) & (heights < _LOW * sides), sides - heights, 0)
     view = int(depths.sum(axis=1).argmax())
-    ends = np.flatnonzero(np.diff(depths[view] > 0)).reshape(-1, 2) + 1
     places = []
-    for start, stop in ends:
-        floor = heights[view, start:stop]
-        lowest = start + np.flatnonzero(floor == floor.min())
-        places.append((lowest[0] + lowest[-1] - len(_EDGES)) / 2 * BIN)
+    for start, stop in np.flatnonzero(np.diff(depths[view] > 0)).reshape(-1, 2) + 1:
+        if np.linalg.norm(depths[view, start:stop]) > _DEEP:
+            floor = heights[view, start:stop]
+            lowest = start + np.flatnonzero(floor == floor.min())
+            places.append((lowest[0] + lowest[-1] - len(_EDGES)) / 2 * BIN)
     return view, np.array(places)
