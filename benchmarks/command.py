@@ -31,7 +31,7 @@ from sklearn.mixture import GaussianMixture
 name, columns, k, out = sys.argv[1:]
 read = {"parquet": pandas.read_parquet, "npy": numpy.load}.get(name.split(".")[-1], pandas.read_csv)
 frame = pandas.DataFrame(read(name))
-X = (frame[columns.split(",")] if columns else frame).to_numpy()
+X = (frame[columns.split(",")] if columns else frame).to_numpy(float)  # it misscores integers
 model = GaussianMixture(int(k), random_state=0).fit(X)
 each, log_density = model.predict_proba(X), model.score_samples(X)
 frame = frame.assign(component=each.argmax(1), probability=each.max(1), log_density=log_density)
@@ -43,7 +43,7 @@ print(log_density.sum())
 def best(*command, repeats=3):
     """The fastest run. Only short ones are repeated, since for them a warm-up matters."""
     runs = [run(*command)]
-    while len(runs) < repeats and min(runs).seconds < 4:
+    while len(runs) < repeats and min(runs).seconds < 8:
         runs.append(run(*command))
     return min(runs)
 
