@@ -1,6 +1,6 @@
 """Every timing, and the narrowest leads over a peer: `python -m benchmarks [NAME ...]`.
 
-It takes about an hour. Real files are taken from the folder MIXTURA_DATA, if that is set.
+Real files are taken from the folder MIXTURA_DATA, if that is set.
 """
 
 import re
@@ -11,7 +11,7 @@ from benchmarks.timing import print_header, print_row
 
 NAMES = (
     "one_pass", "whole_jobs", "gaussian_peers", "gaussian_range", "mixing_peers", "mixing_range",
-    "command", "files", "large_files", "dask_pass",
+    "mixing_methods", "command", "files", "large_files", "dask_pass",
 )  # fmt: skip
 WANTED = 2.0
 

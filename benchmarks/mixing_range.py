@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.calibration import DESIGNS, EFFECTS, RATES, draw, one_scale, own_scales
-from benchmarks.timing import print_header, print_row
+from benchmarks.timing import milliseconds, print_header, print_row
 from mixtura import NonparametricMixture
 from mixtura.mixing.methods import METHODS
 
@@ -122,8 +122,7 @@ def print_operations(only):
             print_header(f"Job, {label} (ms)", *(f"{n:,}" for n in SIZES), "Growth")
             for name in columns[0]:
                 times = [column[name] for column in columns]
-                cells = (f"{time * 1e3:,.{int(time < 0.1)}f}" for time in times)
-                print_row(name, *cells, f"{times[-1] / times[-2]:.1f}")
+                print_row(name, *map(milliseconds, times), f"{times[-1] / times[-2]:.1f}")
 
 
 def peak_memory(known, n):

@@ -96,8 +96,7 @@ def _lend(
 def _widened(lent: Model, observed: Model, borrowed: Bools) -> Model:
     """Scale up the borrowed shapes that are clearly too narrow for their rows."""
     k, d = lent.means.shape
-    precisions = lent.whiteners**2 if lent.diagonal else lent.precisions
-    widths = (precisions * observed.covariances).reshape(k, -1).sum(axis=1) / d
+    widths = (_flat_precisions(lent) * observed.covariances.reshape(k, -1)).sum(axis=1) / d
     narrow = borrowed & (widths > _TOO_NARROW)
     if not narrow.any():
         return lent
@@ -112,10 +111,14 @@ def shapes_near(lenders: Model, places: Floats) -> Floats:
     k, d = lenders.means.shape
     nearest = likeliest(lenders, Rows(places))
     shapes = lenders.covariances.reshape(k, -1)
-    precisions = lenders.whiteners**2 if lenders.diagonal else lenders.precisions
-    widths = precisions.reshape(k, -1)[nearest] @ shapes.T / d
+    widths = _flat_precisions(lenders)[nearest] @ shapes.T / d
     blends: Floats = np.einsum("ij,jp->ip", np.minimum(_WIDEST / widths, 1) / k, shapes)
     return blends.reshape(-1, *lenders.covariances.shape[1:])
+
+
+def _flat_precisions(model: Model) -> Floats:
+    """Σ⁻¹ with the cells that the model stores of Σ, shape (k, d²) or (k, d)."""
+    return (model.whiteners**2 if model.diagonal else model.precisions).reshape(len(model), -1)
 
 
 def pools_whole_shape(problem: Problem, counts: Floats) -> bool:

@@ -58,12 +58,14 @@ def _ties_are_natural(distinct: Rows) -> bool:
     """Rounding explains ties if the next point of the lattice is often taken too."""
     if distinct.n_rows < _FEWEST_ROWS:
         return True
-    values, hashes = distinct.values, _hashes(distinct)
-    for j, column in enumerate(values.T):
+    hashes = _hashes(distinct)
+    for column, factor in zip(distinct.values.T, _factors(distinct), strict=True):
         if (share := lattice_share(column)) > _CROWDED:
-            levels, moved = np.unique(column), values.copy()
-            moved[:, j] = np.roll(levels, -1)[np.searchsorted(levels, column)]
-            taken = np.isin(_hashes(Rows(moved, None, distinct.incomplete)), hashes)
+            levels = np.unique(column)
+            onward = np.roll(levels, -1)[np.searchsorted(levels, column)]
+            # A hash is a sum over columns, so moving along one changes one term.
+            before, after = (_bits(cells, distinct.incomplete) for cells in (column, onward))
+            taken = np.isin(hashes + (after - before) * factor, hashes)
             if len(levels) > 1 and share * taken.mean() > _CROWDED:
                 return True
     return False
@@ -83,8 +85,16 @@ def _distinct(rows: Rows) -> tuple[Ints, Ints, Floats]:
 
 def _hashes(rows: Rows) -> np.ndarray:
     """Of each row's bits, so that no column's unit can drown another's."""
-    values = np.nan_to_num(rows.values, nan=np.inf) if rows.incomplete else rows.values
-    bits = (values + 0.0).view(np.uint64)  # −0 becomes 0
-    bits ^= bits >> np.uint64(32)
-    hashes: np.ndarray = np.einsum("ij,j->i", bits, np.full(rows.n_columns, _MIXER).cumprod())
+    hashes: np.ndarray = np.einsum("ij,j->i", _bits(rows.values, rows.incomplete), _factors(rows))
     return hashes
+
+
+def _bits(values: Floats, incomplete: bool) -> np.ndarray:
+    values = np.nan_to_num(values, nan=np.inf) if incomplete else values
+    bits: np.ndarray = (values + 0.0).view(np.uint64)  # −0 becomes 0
+    bits ^= bits >> np.uint64(32)
+    return bits
+
+
+def _factors(rows: Rows) -> np.ndarray:
+    return np.full(rows.n_columns, _MIXER).cumprod()

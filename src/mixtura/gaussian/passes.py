@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
-from mixtura.data.device import DeviceRows, namespace, on_host
+from mixtura.data.device import DeviceRows, beside, namespace, on_host
 from mixtura.data.reductions import Reduction
 from mixtura.data.rows import UNWEIGHTED, Rows, Source, join
 from mixtura.data.threads import map_in_order
@@ -77,7 +77,7 @@ def rows_of(source: Source, model: Model, chosen: Bools) -> Rows:
 def _block_rows_of(model: Model, chosen: Bools, rows: Rows | DeviceRows) -> Rows:
     labels = likeliest(model, rows)
     xp = namespace(labels)
-    wanted = xp.take(xp.asarray(chosen, device=labels.device), labels)
+    wanted = xp.take(beside(labels, chosen), labels)
     return on_host(rows[xp.nonzero(wanted)[0]])
 
 

@@ -15,11 +15,7 @@ from mixtura.gaussian.model import Model
 from mixtura.gaussian.passes import rows_of
 from mixtura.gaussian.problem import Problem
 from mixtura.gaussian.search.births import propose_births
-from mixtura.gaussian.search.criterion import (
-    merit,
-    price_of_place,
-    price_of_shape,
-)
+from mixtura.gaussian.search.criterion import merit, price_of_place, price_of_shape
 from mixtura.gaussian.search.removals import propose_removals
 from mixtura.gaussian.search.splits import Splitter, apply_splits, first_within, underseen
 
@@ -48,10 +44,8 @@ class Search:
     def __len__(self) -> int:
         return len(self.fit.model)
 
-    def merit(self, fit: Fit | None = None) -> float:
-        """That of the present fit, or of another."""
-        if fit is not None and fit is not self.fit:
-            return merit(self.problem, fit)
+    def merit(self) -> float:
+        """That of the present fit."""
         if self._judged is None or self._judged[0] is not self.fit:
             self._judged = self.fit, merit(self.problem, self.fit)
         return self._judged[1]
@@ -131,10 +125,11 @@ class Search:
     def _adopt(self, starts: Iterable[Model], goal: float = -math.inf) -> bool:
         """Fit from each start, and keep the best if it beats the present fit."""
         fits = (self._refit_occupied(start, goal) for start in starts)
-        best = max(fits, key=self.merit, default=None)
-        if best is None or self.merit(best) < self.merit() + WORTHWHILE:
+        judged = ((fit, merit(self.problem, fit)) for fit in fits)
+        best = max(judged, key=lambda pair: pair[1], default=None)
+        if best is None or best[1] < self.merit() + WORTHWHILE:
             return False
-        self.fit = best
+        self.fit, self._judged = best[0], best
         return True
 
     def _refit_occupied(self, start: Model, goal: float) -> Fit:
