@@ -20,8 +20,8 @@ from mixtura import GaussianMixture
 from mixtura.data.sources import as_source
 from mixtura.data.threads import thread_count
 from mixtura.estimators.gaussian_input import training_rows
-from mixtura.gaussian.model import Model
-from mixtura.gaussian.passes import total_moments
+from mixtura.finite.model import Model
+from mixtura.finite.passes import total_moments
 
 CHUNK = 1_000_000
 # Chunks, columns, components and the share of missing cells.

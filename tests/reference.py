@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
-from mixtura.gaussian.model import Model
+from mixtura.finite.model import Model
 
 
 def random_model(random, k, d, diagonal=False, spread=2.0):

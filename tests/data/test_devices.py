@@ -6,10 +6,10 @@ import pytest
 
 from benchmarks.problems import kept
 from mixtura import GaussianMixture
-from mixtura.data.device import DeviceRows, to_host
+from mixtura.data.device import DeviceBlock, to_host
 from mixtura.data.device_source import DeviceSource
-from mixtura.gaussian import passes, products
-from mixtura.gaussian.model import Model
+from mixtura.finite import passes, products
+from mixtura.finite.model import Model
 from tests import reference
 
 DEVICE = xp.Device("device1")
@@ -32,7 +32,7 @@ def test_the_pass_matches_the_reference(diagonal, missing, monkeypatch):
     random = np.random.default_rng(0)
     model, weights = reference.random_model(random, 3, 4, diagonal), random.uniform(0, 2, 300)
     X = np.where(random.random((300, 4)) < missing, np.nan, random.normal(size=(300, 4)))
-    rows = DeviceRows(on_device(X), on_device(weights), incomplete=missing > 0)
+    rows = DeviceBlock(on_device(X), on_device(weights), incomplete=missing > 0)
 
     log_likelihood, table = passes.block_moments(model, rows)
     counts, firsts, seconds = reference.moments(model, X, weights)

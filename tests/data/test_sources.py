@@ -13,9 +13,9 @@ import pytest
 
 from mixtura import GaussianMixture
 from mixtura.data import sources
+from mixtura.data.block import Block
 from mixtura.data.device_source import DeviceSource
 from mixtura.data.mapped import MappedSource
-from mixtura.data.rows import Rows
 from mixtura.estimators import gaussian_presentation
 
 
@@ -23,7 +23,7 @@ class Plain:
     """A source that offers the protocol and nothing more."""
 
     def __init__(self, X, weights):
-        rows = Rows(X, weights)
+        rows = Block(X, weights)
         self.n_rows, self.n_columns, self.total_weight = *X.shape, rows.total_weight
         self.map, self.sample = rows.map, rows.sample
 

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_info
 
 from benchmarks.problems import kept, mixture, planted
 from mixtura import GaussianMixture
-from mixtura.gaussian.model import Model
+from mixtura.finite.model import Model
 from tests import reference
 
 KINDS = ["full", "tied", "diag", "spherical"]

@@ -10,7 +10,7 @@ from scipy.stats import kstest, norm
 from benchmarks.coverage import coverage
 from benchmarks.problems import mixture
 from mixtura import GaussianMixture
-from mixtura.gaussian.structures import STRUCTURES
+from mixtura.finite.covariances.structures import STRUCTURES
 from tests import reference
 
 KINDS = list(STRUCTURES)

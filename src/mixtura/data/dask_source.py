@@ -12,11 +12,11 @@ import numpy as np
 from dask.base import get_scheduler
 
 from mixtura.arrays import Floats, Ints
-from mixtura.data.rows import Rows, concatenate, sample_positions, split_positions
+from mixtura.data.block import Block, concatenate, sample_positions, split_positions
 from mixtura.data.shapes import check_one_a_row, check_real, count_columns
 
 Result = TypeVar("Result")
-Chunk = tuple[Floats, Floats, bool]  # what `Rows` holds, in a form whose size Dask can tell
+Chunk = tuple[Floats, Floats, bool]  # what `Block` holds, in a form whose size Dask can tell
 
 _KEPT_SHARE = 0.2  # of the workers' memory, for each of two forms; they start to spill at 0.6
 
@@ -42,17 +42,17 @@ class DaskSource:
     def total_weight(self) -> float:
         return float(self.n_rows if self._weights is None else sum(self.map(_weight, 1)))
 
-    def map(self, function: Callable[[Rows], Result], work_per_row: int) -> list[Result]:
+    def map(self, function: Callable[[Block], Result], work_per_row: int) -> list[Result]:
         return self._run(partial(_apply, function), self._chunks)
 
-    def sample(self, size: int, seed: int) -> Rows:
+    def sample(self, size: int, seed: int) -> Block:
         lengths = np.array([length for length in self._measured.chunks[0] if length])
         positions = sample_positions(self.n_rows, size, seed)
         chosen = split_positions(positions, np.cumsum(lengths) - lengths)
         pairs = [pair for pair in zip(self._chunks, chosen, strict=True) if len(pair[1])]
         return concatenate(self._run(_take, *map(list, zip(*pairs, strict=True))))
 
-    def kept(self, change: Callable[[Rows], Rows]) -> "DaskSource | None":
+    def kept(self, change: Callable[[Block], Block]) -> "DaskSource | None":
         """For `map` alone: the chunks changed once and for all, if the cluster has room."""
         if dask.is_dask_collection(self._chunks[0]):
             return None
@@ -60,7 +60,7 @@ class DaskSource:
         changed._chunks = self._client.map(partial(_changed, change), self._chunks, pure=False)
         return changed
 
-    def map_rows(self, function: Callable[[Rows, int | None], Any], like: Any) -> Any:
+    def map_rows(self, function: Callable[[Block, int | None], Any], like: Any) -> Any:
         """A lazy array of `function(block, first row if known)`, with rows shaped as `like`'s."""
         return self._values.map_blocks(
             partial(_describe, function, like),
@@ -144,31 +144,31 @@ def _prepare(length: int, weights: Any, values: Any, *extra: Any) -> Chunk:
                 f"A chunk has {len(part)} rows where Dask expects {length}; correct its declared "
                 "shape, or persist() data that changes from one reading to the next."
             )
-    rows = Rows(np.column_stack([values, *extra]) if extra else values, weights)
+    rows = Block(np.column_stack([values, *extra]) if extra else values, weights)
     return rows.values, rows.weights, False
 
 
-def _changed(change: Callable[[Rows], Rows], chunk: Chunk) -> Chunk:
-    rows = change(Rows(*chunk))
+def _changed(change: Callable[[Block], Block], chunk: Chunk) -> Chunk:
+    rows = change(Block(*chunk))
     return rows.values, rows.weights, rows.incomplete
 
 
-def _apply(function: Callable[[Rows], Result], chunk: Chunk) -> Result:
-    return function(Rows(*chunk))
+def _apply(function: Callable[[Block], Result], chunk: Chunk) -> Result:
+    return function(Block(*chunk))
 
 
-def _take(chunk: Chunk, positions: Ints) -> Rows:
-    return Rows(*chunk)[positions]
+def _take(chunk: Chunk, positions: Ints) -> Block:
+    return Block(*chunk)[positions]
 
 
-def _weight(rows: Rows) -> float:
+def _weight(rows: Block) -> float:
     return rows.total_weight
 
 
 def _describe(
-    function: Callable[[Rows, int | None], Any], like: Any, values: Any, block_info: Any = None
+    function: Callable[[Block, int | None], Any], like: Any, values: Any, block_info: Any = None
 ) -> Any:
     start = block_info[0]["array-location"][0][0]
     return (
-        function(Rows(values), None if math.isnan(start) else int(start)) if len(values) else like
+        function(Block(values), None if math.isnan(start) else int(start)) if len(values) else like
     )

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mixtura.data.rows import Rows
+from mixtura.data.block import Block
 
 Array = Any
 
@@ -30,8 +30,8 @@ def beside(array: Array, small: Any) -> Array:
     return namespace(array).asarray(np.array(small, order="C"), device=array.device)
 
 
-class DeviceRows:
-    """What `Rows` holds, in float64 arrays that stay on their device."""
+class DeviceBlock:
+    """What `Block` holds, in float64 arrays that stay on their device."""
 
     def __init__(self, values: Array, weights: Array | None = None, incomplete: bool = False):
         self.xp = namespace(values)
@@ -39,7 +39,7 @@ class DeviceRows:
         self.weights = beside(values, np.empty(0)) if weights is None else weights
         self.n_rows, self.n_columns = values.shape
 
-    def __getitem__(self, chosen: Array) -> "DeviceRows":
+    def __getitem__(self, chosen: Array) -> "DeviceBlock":
         """The rows that a mask marks or that positions name, given on the device or in NumPy."""
         xp = self.xp
         if isinstance(chosen, np.ndarray):
@@ -47,16 +47,16 @@ class DeviceRows:
         if chosen.dtype == xp.bool:
             chosen = xp.nonzero(chosen)[0]
         weights = xp.take(self.weights, chosen) if self.weights.shape[0] else None
-        return DeviceRows(xp.take(self.values, chosen, axis=0), weights, self.incomplete)
+        return DeviceBlock(xp.take(self.values, chosen, axis=0), weights, self.incomplete)
 
     def counts(self) -> Array:
         return self.weights if self.weights.shape[0] else self.xp.ones_like(self.values[:, 0])
 
 
-def on_host(block: Rows | DeviceRows) -> Rows:
-    if isinstance(block, Rows):
+def on_host(block: Block | DeviceBlock) -> Block:
+    if isinstance(block, Block):
         return block
-    return Rows(to_host(block.values), to_host(block.weights), block.incomplete)
+    return Block(to_host(block.values), to_host(block.weights), block.incomplete)
 
 
-Block = TypeVar("Block", Rows, DeviceRows)
+AnyBlock = TypeVar("AnyBlock", Block, DeviceBlock)

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mixtura.arrays import Ints
-from mixtura.data.device import Array, DeviceRows, beside, namespace, on_host, to_host
+from mixtura.data.block import Block
+from mixtura.data.device import Array, DeviceBlock, beside, namespace, on_host, to_host
 from mixtura.data.reductions import Reduction, gather
-from mixtura.data.rows import Rows
 from mixtura.data.shapes import check_real
 from mixtura.data.sliced import Sliced
 
@@ -31,26 +31,26 @@ class DeviceSource(Sliced):
             )
         super().__init__(_detached(X), sample_weight, extra)
 
-    def map(self, function: Callable[[Rows], Result], work_per_row: int) -> list[Result]:
+    def map(self, function: Callable[[Block], Result], work_per_row: int) -> list[Result]:
         if isinstance(function, Reduction) and function.portable:
             return gather(function, map(function, self._blocks()))
         return gather(function, (function(on_host(block)) for block in self._blocks()))
 
-    def map_rows(self, function: Callable[[DeviceRows, int], Array], like: Array) -> Array:
+    def map_rows(self, function: Callable[[DeviceBlock, int], Array], like: Array) -> Array:
         return self._xp.concat(list(map(function, self._blocks(), self._starts.tolist())))
 
-    def _blocks(self) -> Iterator[DeviceRows]:
+    def _blocks(self) -> Iterator[DeviceBlock]:
         return map(self._block, self._cuts)
 
-    def _take(self, cut: slice, rows: Ints) -> Rows:
+    def _take(self, cut: slice, rows: Ints) -> Block:
         return on_host(self._block(cut)[rows])
 
-    def _block(self, cut: slice) -> DeviceRows:
+    def _block(self, cut: slice) -> DeviceBlock:
         xp = self._xp
         widen = partial(_in_float64, xp)
         parts = [widen(self._values[cut, :]), *(widen(part[cut, None]) for part in self._extra)]
         values = xp.concat(parts, axis=1) if self._extra else parts[0]
-        return DeviceRows(values, None if self._weights is None else widen(self._weights[cut]))
+        return DeviceBlock(values, None if self._weights is None else widen(self._weights[cut]))
 
     def _as_array(self, vector: Any) -> Array:
         if type(vector) is type(self._values):

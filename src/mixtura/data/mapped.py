@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mixtura.arrays import Ints
+from mixtura.data.block import Block
 from mixtura.data.device import Array
 from mixtura.data.reductions import gather
-from mixtura.data.rows import Rows
 from mixtura.data.shapes import check_real
 from mixtura.data.sliced import Sliced
 from mixtura.data.threads import map_in_order
@@ -28,7 +28,7 @@ class MappedSource(Sliced):
         check_real(X.dtype.kind in "biuf", X.dtype)
         super().__init__(X, sample_weight, extra)
 
-    def map(self, function: Callable[[Rows], Result], work_per_row: int) -> list[Result]:
+    def map(self, function: Callable[[Block], Result], work_per_row: int) -> list[Result]:
         def work_through(cuts: list[slice]) -> list[Result]:
             return gather(function, (self._read(cut, function) for cut in cuts))
 
@@ -36,7 +36,7 @@ class MappedSource(Sliced):
         stretches = [self._cuts[at : at + size] for at in range(0, len(self._cuts), size)]
         return [result for part in map_in_order(work_through, stretches) for result in part]
 
-    def map_rows(self, function: Callable[[Rows, int], Array], like: Array) -> Array:
+    def map_rows(self, function: Callable[[Block, int], Array], like: Array) -> Array:
         """`function(block, first row)`, which gives a row shaped as `like`'s for each, joined."""
         joined = np.empty((self.n_rows, *like.shape[1:]), like.dtype)
 
@@ -46,17 +46,17 @@ class MappedSource(Sliced):
         map_in_order(fill, self._cuts)
         return joined
 
-    def _take(self, cut: slice, rows: Ints) -> Rows:
+    def _take(self, cut: slice, rows: Ints) -> Block:
         return self._read(cut, lambda block: block, rows)
 
     def _read(
-        self, cut: slice, function: Callable[[Rows], Result], rows: Ints | slice = slice(None)
+        self, cut: slice, function: Callable[[Block], Result], rows: Ints | slice = slice(None)
     ) -> Result:
         parts = [array[cut] for array in (self._values, *self._extra)]
         weights = None if self._weights is None else self._weights[cut]
         values = np.column_stack([part[rows] for part in parts]) if self._extra else parts[0][rows]
         try:
-            return function(Rows(values, None if weights is None else weights[rows]))
+            return function(Block(values, None if weights is None else weights[rows]))
         finally:
             for part in (*parts, weights):
                 release(part)

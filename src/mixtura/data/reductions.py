@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Generic, TypeVar
 
-from mixtura.data.rows import Source
+from mixtura.data.block import Source
 
 Result = TypeVar("Result")
 
@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 class Reduction(Generic[Result]):
     """`merge` makes one result from those of consecutive blocks, and may reuse their arrays.
 
-    A `portable` function takes `DeviceRows` too; any other gets its blocks copied to the host.
+    A `portable` function takes `DeviceBlock` too; any other gets its blocks copied to the host.
     """
 
     of_block: Callable[[Any], Result]

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mixtura.arrays import Ints
-from mixtura.data.device import Array, DeviceRows, namespace
+from mixtura.data.block import Block, concatenate, sample_positions, split_positions
+from mixtura.data.device import Array, DeviceBlock, namespace
 from mixtura.data.reductions import Reduction
-from mixtura.data.rows import Rows, concatenate, sample_positions, split_positions
 from mixtura.data.shapes import check_one_a_row, count_columns
 
 Result = TypeVar("Result")
@@ -37,16 +37,16 @@ class Sliced(ABC):
             return float(self.n_rows)
         return Reduction(_weight, float.__add__, portable=True).over(self, 1)
 
-    def sample(self, size: int, seed: int) -> Rows:
+    def sample(self, size: int, seed: int) -> Block:
         chosen = split_positions(sample_positions(self.n_rows, size, seed), self._starts)
         pairs = zip(self._cuts, chosen, strict=True)
         return concatenate([self._take(cut, rows) for cut, rows in pairs if len(rows)])
 
     @abstractmethod
-    def map(self, function: Callable[[Rows], Result], work_per_row: int) -> list[Result]: ...
+    def map(self, function: Callable[[Block], Result], work_per_row: int) -> list[Result]: ...
 
     @abstractmethod
-    def _take(self, cut: slice, rows: Ints) -> Rows: ...
+    def _take(self, cut: slice, rows: Ints) -> Block: ...
 
     @abstractmethod
     def _as_array(self, vector: Any) -> Array: ...
@@ -59,5 +59,5 @@ class Sliced(ABC):
         return array
 
 
-def _weight(block: Rows | DeviceRows) -> float:
+def _weight(block: Block | DeviceBlock) -> float:
     return float(namespace(block.weights).sum(block.weights))

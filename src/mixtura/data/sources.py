@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mixtura.data.rows import Source
+from mixtura.data.block import Source
 
 _SMALL_CELLS = 2**22  # a mapped array of no more is as good as in memory: 32 MB in float64
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura.arrays import Bools
-from mixtura.data.device import Array, DeviceRows, namespace, to_host
+from mixtura.data.block import Block, Source
+from mixtura.data.device import Array, DeviceBlock, namespace, to_host
 from mixtura.data.reductions import Reduction
-from mixtura.data.rows import Rows, Source
 
 LARGEST = 1e100  # so that squares and their sums stay finite
 
@@ -53,7 +53,7 @@ def _first(marked: Array, values: Array) -> Cell | None:
     return Cell(row, column, float(values[row, column]))
 
 
-def _survey_block(block: Rows | DeviceRows) -> Survey:
+def _survey_block(block: Block | DeviceBlock) -> Survey:
     xp, n = namespace(block.values), block.n_rows
     incomplete, extreme = inspect_cells(block.values)
     seen = np.full(block.n_columns, n > 0)

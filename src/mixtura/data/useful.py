@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from mixtura.data.device import Block, DeviceRows, namespace, on_host, to_host
+from mixtura.data.block import Block, Source, join
+from mixtura.data.device import AnyBlock, DeviceBlock, namespace, on_host, to_host
 from mixtura.data.reductions import Reduction
-from mixtura.data.rows import Rows, Source, join
 from mixtura.data.survey import Survey
 from mixtura.data.views import View
 
@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 _MOST_OVERSAMPLING = 4
 
 
-def _marked(block: Block) -> Block:
+def _marked(block: AnyBlock) -> AnyBlock:
     """The block, saying truly whether its cells may be NaN."""
     xp = namespace(block.values)
     return type(block)(block.values, block.weights, bool(xp.any(xp.isnan(block.values))))
@@ -32,14 +32,14 @@ def marked_rows(source: Source, found: Survey) -> Source:
     return View(source, _marked, found.n_rows, source.n_columns, found.total_weight)
 
 
-def useful_part(block: Block) -> Block:
+def useful_part(block: AnyBlock) -> AnyBlock:
     """The useful rows. In memory, those that lack the same columns are adjacent and share work."""
     xp = namespace(block.values)
     weighted = block.weights.shape[0] > 0
     if not block.incomplete:
         return block[block.weights > 0] if weighted and not xp.all(block.weights > 0) else block
     useful, missing = block.counts() > 0, xp.isnan(block.values)
-    if isinstance(block, DeviceRows):
+    if isinstance(block, DeviceBlock):
         return block[useful & ~xp.all(missing, axis=1)]
     # NumPy is slow along short rows, so only those with holes are looked at that way.
     holed = np.zeros(block.n_rows, np.bool_)
@@ -49,7 +49,7 @@ def useful_part(block: Block) -> Block:
     order = np.lexsort(patterns.T)
     some = (patterns != np.packbits(np.ones(block.n_columns, np.bool_))).any(axis=1)
     rows = np.concatenate([np.flatnonzero(useful & ~holed), rows[order[some[order]]]])
-    return Rows(block.values.take(rows, axis=0), block.weights[rows] if weighted else None, True)
+    return Block(block.values.take(rows, axis=0), block.weights[rows] if weighted else None, True)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class UsefulRows(View):
 
     heaviest: float
     _ready: Source | None  # the same rows, where a cluster keeps them
-    _samples: dict[tuple[int, int], Rows] = field(default_factory=dict)
+    _samples: dict[tuple[int, int], Block] = field(default_factory=dict)
 
     @classmethod
     def of(cls, source: Source, found: Survey) -> "UsefulRows":
@@ -67,16 +67,16 @@ class UsefulRows(View):
         ready = source.kept(_tidied) if untidy and hasattr(source, "kept") else None
         return cls(marked_rows(source, found), useful_part, *sizes, found.heaviest, ready)
 
-    def map(self, function: Callable[[Rows], Result], work_per_row: int) -> Iterable[Result]:
+    def map(self, function: Callable[[Block], Result], work_per_row: int) -> Iterable[Result]:
         run = self._ready.map if self._ready else super().map
         return run(function, work_per_row)
 
-    def sample(self, size: int, seed: int) -> Rows:
+    def sample(self, size: int, seed: int) -> Block:
         if (size, seed) not in self._samples:
             self._samples[size, seed] = self._draw(size, seed)
         return self._samples[size, seed]
 
-    def _draw(self, size: int, seed: int) -> Rows:
+    def _draw(self, size: int, seed: int) -> Block:
         dilution = self.source.n_rows / self.n_rows
         if dilution < _MOST_OVERSAMPLING:
             return super().sample(round(size * dilution), seed)
@@ -84,11 +84,11 @@ class UsefulRows(View):
         return Reduction(draw, join, portable=True).over(self, self.n_columns)
 
 
-def _tidied(block: Rows) -> Rows:
+def _tidied(block: Block) -> Block:
     return useful_part(_marked(block))
 
 
-def _share_of(share: float, seed: int, block: Rows | DeviceRows) -> Rows:
+def _share_of(share: float, seed: int, block: Block | DeviceBlock) -> Block:
     """Every (1/share)th row, from a place that differs between blocks."""
     first = to_host(block.values[: min(block.n_rows, 1), :])
     offset = np.random.default_rng([seed, zlib.crc32(first.tobytes())]).random()

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from mixtura.data.device import Block
+from mixtura.data.block import Block, Source
+from mixtura.data.device import AnyBlock
 from mixtura.data.reductions import Reduction
-from mixtura.data.rows import Rows, Source
 
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class View:
-    """`change` takes `Rows` or `DeviceRows`, and the sizes are those of what it leaves."""
+    """`change` takes `Block` or `DeviceBlock`, and the sizes are those of what it leaves."""
 
     source: Source
     change: Callable[[Any], Any]
@@ -22,14 +22,14 @@ class View:
     n_columns: int
     total_weight: float
 
-    def map(self, function: Callable[[Rows], Result], work_per_row: int) -> Iterable[Result]:
-        changed: Callable[[Rows], Result] = partial(_after, self.change, function)
+    def map(self, function: Callable[[Block], Result], work_per_row: int) -> Iterable[Result]:
+        changed: Callable[[Block], Result] = partial(_after, self.change, function)
         if isinstance(function, Reduction):
             changed = replace(function, of_block=changed)
         return self.source.map(changed, work_per_row)
 
-    def sample(self, size: int, seed: int) -> Rows:
-        rows: Rows = self.change(self.source.sample(size, seed))
+    def sample(self, size: int, seed: int) -> Block:
+        rows: Block = self.change(self.source.sample(size, seed))
         return rows
 
 
@@ -39,11 +39,11 @@ def _after(change: Callable[[Any], Any], function: Callable[[Any], Result], bloc
 
 def lighter(source: Source, divisor: float) -> Source:
     """`source` with every weight divided by `divisor`."""
-    if isinstance(source, Rows):
+    if isinstance(source, Block):
         return _divide(divisor, source)
     sizes = source.n_rows, source.n_columns, source.total_weight / divisor
     return View(source, partial(_divide, divisor), *sizes)
 
 
-def _divide(divisor: float, block: Block) -> Block:
+def _divide(divisor: float, block: AnyBlock) -> AnyBlock:
     return type(block)(block.values, block.counts() / divisor, block.incomplete)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from mixtura.arrays import Ints
-from mixtura.data.rows import Source
+from mixtura.data.block import Source
 from mixtura.estimators.gaussian_density import GaussianDensity
 from mixtura.estimators.gaussian_errors import StandardErrors, standard_errors
 from mixtura.estimators.gaussian_input import column_label, counted_rows, training_rows
@@ -18,9 +18,9 @@ from mixtura.estimators.gaussian_options import make_settings
 from mixtura.estimators.gaussian_presentation import GaussianPresentation
 from mixtura.estimators.gaussian_record import restore, to_record
 from mixtura.estimators.gaussian_starts import Given
-from mixtura.gaussian import fitting
-from mixtura.gaussian.information import Information, StepAnalysis, analyse_steps
-from mixtura.gaussian.problem import COVARIANCE, Problem
+from mixtura.finite import fit as fitting
+from mixtura.finite.optimize.information import Information, StepAnalysis, analyse_steps
+from mixtura.finite.problem import COVARIANCE, Problem
 
 _BORROWED = "too few rows for a covariance of its own, so it borrows its shape"
 _LONE = "a single row, which may be an outlier or a typo"

@@ -18,11 +18,11 @@ from mixtura.data.sources import as_source
 from mixtura.estimators.gaussian_input import checked_rows, checked_source, for_each_row
 from mixtura.estimators.gaussian_options import PARTS, structure_named
 from mixtura.estimators.gaussian_starts import check_parameters
-from mixtura.gaussian import distribution, passes
-from mixtura.gaussian.model import Model
-from mixtura.gaussian.modes import find_clusters
-from mixtura.gaussian.problem import COVARIANCE, MEAN, WEIGHT, nothing_held
-from mixtura.gaussian.structures import Structure
+from mixtura.finite import distribution, passes
+from mixtura.finite.clusters.modes import find_clusters
+from mixtura.finite.covariances.structures import Structure
+from mixtura.finite.model import Model
+from mixtura.finite.problem import COVARIANCE, MEAN, WEIGHT, nothing_held
 
 Answer = TypeVar("Answer")
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixtura.arrays import Floats
-from mixtura.gaussian.information import Information, error_table
-from mixtura.gaussian.model import Model
-from mixtura.gaussian.structures import Structure
+from mixtura.finite.covariances.structures import Structure
+from mixtura.finite.model import Model
+from mixtura.finite.optimize.information import Information, error_table
 
 _MOST_PARAMETERS = 5000
 _FLAT = (

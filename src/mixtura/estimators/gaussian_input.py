@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import validate_data
 
 from mixtura.arrays import Bools, Floats
-from mixtura.data.device import Block
+from mixtura.data.block import Block, Source
+from mixtura.data.device import AnyBlock
 from mixtura.data.named import NamedColumns
-from mixtura.data.rows import Rows, Source
 from mixtura.data.sources import as_source, column_names
 from mixtura.data.survey import LARGEST, Cell, Survey, inspect_cells, survey
 from mixtura.data.useful import UsefulRows, marked_rows, useful_part
@@ -41,7 +41,7 @@ def _label(names: Any, column: int) -> str:
 
 def checked_rows(
     estimator: Any, X: Any, sample_weight: ArrayLike | None = None, reset: bool = False
-) -> Rows:
+) -> Block:
     """Finite or NaN values. `reset` records the columns; otherwise they must match the record."""
     values = _as_array(estimator, X, reset)
     if not len(values):
@@ -52,7 +52,7 @@ def checked_rows(
         incomplete, extreme = inspect_cells(values)
         if extreme:
             _refuse_extreme(_names(estimator), extreme)
-    return Rows(values, check_sample_weight(sample_weight, len(values)), incomplete)
+    return Block(values, check_sample_weight(sample_weight, len(values)), incomplete)
 
 
 def checked_source(estimator: Any, X: Any, sample_weight: Any) -> Source:
@@ -63,9 +63,9 @@ def checked_source(estimator: Any, X: Any, sample_weight: Any) -> Source:
     return marked_rows(source, _checked_survey(estimator, source))
 
 
-def training_rows(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Rows | UsefulRows:
+def training_rows(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Block | UsefulRows:
     """`checked_source` without the rows that carry no information, arranged for fast passes."""
-    rows: Rows | UsefulRows
+    rows: Block | UsefulRows
     source = _source(estimator, X, sample_weight, reset)
     if source is None:
         rows = checked_rows(estimator, X, sample_weight, reset)
@@ -88,12 +88,12 @@ def training_rows(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Ro
     return rows
 
 
-def counted_rows(rows: Rows | UsefulRows) -> tuple[Source, float]:
+def counted_rows(rows: Block | UsefulRows) -> tuple[Source, float]:
     """The rows with their weights as counts, and the weight that counts as one.
 
     Weights that are all below 1 cannot be counts of rows, so there the heaviest counts as one.
     """
-    if isinstance(rows, Rows):
+    if isinstance(rows, Block):
         heaviest = float(rows.weights.max()) if rows.weights.size else 1.0
     else:
         heaviest = rows.heaviest
@@ -110,12 +110,12 @@ def for_each_row(estimator: Any, X: Any, answer: Callable[[Any], Any]) -> Any:
         return np.concatenate(list(source.map(answer, 1000)))
     if not getattr(source, "lazy", False) and not source.n_rows:
         raise ValueError(_NO_ROWS)
-    like = answer(Rows(np.zeros((1, source.n_columns))))[:0]
+    like = answer(Block(np.zeros((1, source.n_columns))))[:0]
     return source.map_rows(partial(_checked_answer, _names(estimator), answer), like)
 
 
 def _checked_answer(
-    names: Any, answer: Callable[[Block], Any], block: Block, start: int | None
+    names: Any, answer: Callable[[AnyBlock], Any], block: AnyBlock, start: int | None
 ) -> Any:
     incomplete, extreme = inspect_cells(block.values)
     if extreme:

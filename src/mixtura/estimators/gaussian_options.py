@@ -11,14 +11,14 @@ from sklearn.utils import check_random_state
 
 from mixtura.arrays import Bools
 from mixtura.data import progress
-from mixtura.data.rows import Source
+from mixtura.data.block import Source
 from mixtura.estimators.gaussian_input import MOST_COLUMNS
 from mixtura.estimators.gaussian_starts import INITIALISERS, Given, read_given, starts
-from mixtura.gaussian.climb import Effort
-from mixtura.gaussian.fitting import Settings
-from mixtura.gaussian.problem import nothing_held
-from mixtura.gaussian.steps import STEP_RULES, step_rule
-from mixtura.gaussian.structures import STRUCTURES, Structure
+from mixtura.finite.covariances.structures import STRUCTURES, Structure
+from mixtura.finite.fit import Settings
+from mixtura.finite.optimize.climb import Effort
+from mixtura.finite.optimize.steps import STEP_RULES, step_rule
+from mixtura.finite.problem import nothing_held
 
 MOST_COMPONENTS = 2000
 PARTS = ("weights", "means", "covariances")

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixtura.data.rows import Rows
+from mixtura.data.block import Block
 from mixtura.estimators.gaussian_input import checked_source
 from mixtura.estimators.presentation import Presentation
-from mixtura.gaussian import passes
-from mixtura.gaussian.thinning import thinned
+from mixtura.finite import passes
+from mixtura.finite.thinning import thinned
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -89,7 +89,7 @@ class GaussianPresentation(Presentation):
         if X is None:
             return Scene(fit, np.empty((0, len(fit.names))), np.empty(0, dtype=np.intp))
         source = checked_source(self, X, sample_weight)
-        rows = source if isinstance(source, Rows) else thinned(source, self._model, _PLOTTED_CELLS)
+        rows = source if isinstance(source, Block) else thinned(source, self._model, _PLOTTED_CELLS)
         if rows.weights.size:
             rows = rows[rows.weights > 0]
         labels = fit.clusters[passes.likeliest(self._model, rows)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from mixtura.estimators.gaussian_errors import StandardErrors
 from mixtura.estimators.gaussian_options import PARTS
-from mixtura.gaussian.structures import STRUCTURES
+from mixtura.finite.covariances.structures import STRUCTURES
 
 _FACTS = {
     "log_likelihood": float,

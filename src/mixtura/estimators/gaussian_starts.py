@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from mixtura.arrays import Floats, Ints
-from mixtura.data.rows import Rows
-from mixtura.gaussian.distribution import LEAST_WEIGHT
-from mixtura.gaussian.model import Model
-from mixtura.gaussian.passes import impute, likeliest
-from mixtura.gaussian.problem import Problem
-from mixtura.gaussian.starts import from_memberships, rough_model
-from mixtura.gaussian.structures import Structure
+from mixtura.data.block import Block
+from mixtura.finite.covariances.structures import Structure
+from mixtura.finite.distribution import LEAST_WEIGHT
+from mixtura.finite.model import Model
+from mixtura.finite.passes import impute, likeliest
+from mixtura.finite.problem import Problem
+from mixtura.finite.starts import from_memberships, rough_model
 
 _STREAMED_SAMPLE = 100_000  # the rows that a start is made from when they are not all in memory
 
@@ -105,9 +105,9 @@ def starts(
         yield Model.of(weights, means, covariances)
         return
     source, random = problem.source, check_random_state(seed)
-    rows = source if isinstance(source, Rows) else source.sample(_STREAMED_SAMPLE, 0)
+    rows = source if isinstance(source, Block) else source.sample(_STREAMED_SAMPLE, 0)
     rough = rough_model(problem, rows)
-    complete = Rows(impute(rough, rows), rows.weights) if rows.incomplete else rows
+    complete = Block(impute(rough, rows), rows.weights) if rows.incomplete else rows
     memberships: Iterator[Floats]
     from_means = method == "auto" and means is not None
     for _ in range(1 if from_means else count):
@@ -132,11 +132,11 @@ def _indicators(labels: Ints, k: int) -> Iterator[Floats]:
     return ((labels == c).astype(np.float64) for c in range(k))
 
 
-def _single_rows(indices: Ints, rows: Rows) -> Iterator[Floats]:
+def _single_rows(indices: Ints, rows: Block) -> Iterator[Floats]:
     return ((np.arange(rows.n_rows) == index) / rows.counts() for index in indices)
 
 
-def _kmeans(rows: Rows, k: int, random: RandomState) -> Iterator[Floats]:
+def _kmeans(rows: Block, k: int, random: RandomState) -> Iterator[Floats]:
     from sklearn.cluster import KMeans
 
     if k >= rows.n_rows:  # weights can make up the number, but k-means counts rows
@@ -145,23 +145,23 @@ def _kmeans(rows: Rows, k: int, random: RandomState) -> Iterator[Floats]:
     return _indicators(clustering.fit(rows.values, sample_weight=rows.counts()).labels_, k)
 
 
-def _kmeans_plusplus(rows: Rows, k: int, random: RandomState) -> Iterator[Floats]:
+def _kmeans_plusplus(rows: Block, k: int, random: RandomState) -> Iterator[Floats]:
     from sklearn.cluster import kmeans_plusplus
 
     _, indices = kmeans_plusplus(rows.values, k, sample_weight=rows.counts(), random_state=random)
     return _single_rows(indices, rows)
 
 
-def _random(rows: Rows, k: int, random: RandomState) -> Iterator[Floats]:
+def _random(rows: Block, k: int, random: RandomState) -> Iterator[Floats]:
     shares = random.uniform(size=(rows.n_rows, k))
     yield from shares.T / shares.sum(axis=1)
 
 
-def _random_from_data(rows: Rows, k: int, random: RandomState) -> Iterator[Floats]:
+def _random_from_data(rows: Block, k: int, random: RandomState) -> Iterator[Floats]:
     return _single_rows(random.choice(rows.n_rows, size=k, replace=False), rows)
 
 
-INITIALISERS: dict[str, Callable[[Rows, int, RandomState], Iterator[Floats]]] = {
+INITIALISERS: dict[str, Callable[[Block, int, RandomState], Iterator[Floats]]] = {
     "kmeans": _kmeans,
     "k-means++": _kmeans_plusplus,
     "random": _random,

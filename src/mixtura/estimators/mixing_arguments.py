@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura.arrays import Floats
-from mixtura.data import rows as data
+from mixtura.data import block as data
 from mixtura.data.places import renumbered
 from mixtura.data.sources import as_source
 from mixtura.estimators import mixing_input as check
@@ -122,7 +122,7 @@ class MixingArguments:
 
 
 def _answer_block(
-    answer: Answer, family: Family, atoms: Atoms, known: Any, block: data.Rows, start: int | None
+    answer: Answer, family: Family, atoms: Atoms, known: Any, block: data.Block, start: int | None
 ) -> Any:
     try:
         return answer(family, check.checked_rows(family, block.values[:, 0], known), atoms)

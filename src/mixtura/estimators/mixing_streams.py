@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from mixtura.data import rows as data
+from mixtura.data import block as data
 from mixtura.data.places import renumbered
 from mixtura.data.reductions import Reduction
 from mixtura.estimators import mixing_input as check
@@ -51,10 +51,10 @@ class WithKnown:
     def total_weight(self) -> float:
         return self.scan.total_weight
 
-    def map(self, function: Callable[[data.Rows], Result], work_per_row: int) -> Iterable[Result]:
+    def map(self, function: Callable[[data.Block], Result], work_per_row: int) -> Iterable[Result]:
         return self.scan.map(function, work_per_row, self.role)
 
-    def sample(self, size: int, seed: int) -> data.Rows:
+    def sample(self, size: int, seed: int) -> data.Block:
         return self.scan.sample(size, seed, self.role)
 
 
@@ -81,7 +81,7 @@ def streamed(family: Family, source: data.Source, number: Any) -> Training:
     return Training(stream, sample or found.example, found.n_rows, found.total_weight, common)
 
 
-def _survey(family: Family, number: Any, block: data.Rows) -> _Survey:
+def _survey(family: Family, number: Any, block: data.Block) -> _Survey:
     """The checks of rows in memory, on one block."""
     if not block.n_rows:
         return _Survey(0)

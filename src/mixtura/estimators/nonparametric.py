@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura.arrays import Floats, Ints
-from mixtura.data.rows import Source
+from mixtura.data.block import Source
 from mixtura.estimators import mixing_input as check
 from mixtura.estimators import mixing_sources as sources
 from mixtura.estimators.mixing_arguments import Known, MixingArguments, by_role

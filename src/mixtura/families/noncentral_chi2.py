@@ -10,7 +10,7 @@ from scipy.special import chndtr, hyp0f1, ive, ndtr
 
 from mixtura.arrays import Bools, Floats
 from mixtura.families.base import Family, register
-from mixtura.kernels.polynomials import piecewise
+from mixtura.kernels.mixing.polynomials import piecewise
 
 _MAX_DF = 2000  # beyond it, neither form in `_bessel_term` stays within floating point
 _TABLE_END = 20.0

@@ -4,7 +4,7 @@ import numpy as np
 
 from mixtura.arrays import Floats
 from mixtura.kernels.compiler import frozen
-from mixtura.kernels.exponentials import parabolas
+from mixtura.kernels.mixing.exponentials import parabolas
 
 
 def quadratic(x: Floats, theta: Floats, offset: Floats | float, factor: Floats) -> Floats:

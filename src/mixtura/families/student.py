@@ -8,7 +8,7 @@ from scipy.special import betaln, ndtr, stdtr, stdtrit
 from mixtura.arrays import Floats
 from mixtura.families.base import Family, register
 from mixtura.families.quadratic import quadratic
-from mixtura.kernels.exponentials import log_one_plus
+from mixtura.kernels.mixing.exponentials import log_one_plus
 
 
 @register

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.block import Block, concatenate, sample_positions
 from mixtura.data.places import ROW, renumbered
-from mixtura.data.rows import Rows, concatenate, sample_positions
 from mixtura.data.threads import map_in_order, thread_count
 from mixtura.files.columns import Selection, find_column, refuse_totals, select
 from mixtura.files.options import ReadOptions
@@ -38,10 +38,10 @@ class Piece(NamedTuple):
     def counts(self) -> Floats:
         return self.extras.get("weight", np.ones(len(self.values)))
 
-    def rows(self, known: str | None = None) -> Rows:
+    def rows(self, known: str | None = None) -> Block:
         """With the column of the role `known`, if any, after the others."""
         values = np.column_stack([self.values, self.extras[known]]) if known else self.values
-        return Rows(values, self.extras.get("weight"))
+        return Block(values, self.extras.get("weight"))
 
 
 class Tally(NamedTuple):
@@ -154,13 +154,13 @@ class Scan:
         return Piece(np.concatenate(values), joined, None)
 
     def map(
-        self, function: Callable[[Rows], Result], work_per_row: int, known: str | None = None
+        self, function: Callable[[Block], Result], work_per_row: int, known: str | None = None
     ) -> Iterable[Result]:
         if self.is_held:
             return self._marked(self._sampled, known).map(function, work_per_row)
         return self._results(function, known)
 
-    def sample(self, size: int, seed: int, known: str | None = None) -> Rows:
+    def sample(self, size: int, seed: int, known: str | None = None) -> Block:
         if self.is_held or size <= len(self._sampled.values):
             return self._marked(self._sampled, known).sample(size, seed)
         positions, start, parts = sample_positions(self.n_rows, size, seed), 0, []
@@ -215,7 +215,7 @@ class Scan:
         self._check_open()
         return self.selection.store.loaders()
 
-    def _results(self, function: Callable[[Rows], Result], known: str | None) -> Iterator[Result]:
+    def _results(self, function: Callable[[Block], Result], known: str | None) -> Iterator[Result]:
         def work(load: Loader) -> list[Result]:
             rows = self._marked(self._piece(load()), known)
             return [function(rows)] if rows.n_rows else []
@@ -225,7 +225,7 @@ class Scan:
             for results in map_in_order(work, some):
                 yield from results
 
-    def _marked(self, piece: Piece, known: str | None) -> Rows:
+    def _marked(self, piece: Piece, known: str | None) -> Block:
         rows = piece.rows(known)
         rows.incomplete = self.selection.has_gaps and bool(np.isnan(rows.values).any())
         return rows

@@ -17,7 +17,9 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "rea
 _HELPER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 # Numba watches only a kernel's own file, so the files that all kernels share go into its name.
-_SHARED = [Path(__file__).with_name(name) for name in ("compiler.py", "lanes.py", "triangles.py")]
+_SHARED = [
+    Path(__file__).parent / name for name in ("compiler.py", "lanes.py", "finite/triangles.py")
+]
 _SHARED_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED))
 
 

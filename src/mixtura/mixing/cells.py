@@ -18,8 +18,8 @@ import numpy as np
 from mixtura.arrays import Floats, Ints
 from mixtura.data.threads import map_in_order
 from mixtura.families import Family
-from mixtura.kernels.chebyshev import add_moments
 from mixtura.kernels.compiler import frozen
+from mixtura.kernels.mixing.chebyshev import add_moments
 from mixtura.mixing.interpolation import chebyshev_coefficients, chebyshev_nodes
 from mixtura.mixing.rows import Rows, is_constant, run_starts
 from mixtura.mixing.streams import Stream

@@ -13,7 +13,7 @@ import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.families import Family
-from mixtura.kernels.columns import locate_levels
+from mixtura.kernels.mixing.quantiles import locate_levels
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from numpy.polynomial import chebyshev, polynomial
 
 from mixtura.arrays import Bools, Floats
 from mixtura.families import Family
-from mixtura.kernels.polynomials import piecewise
+from mixtura.kernels.mixing.polynomials import piecewise
 from mixtura.mixing.rows import Rows, is_constant
 from mixtura.mixing.tiling import even_runs
 

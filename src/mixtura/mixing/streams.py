@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixtura.data import rows as data
+from mixtura.data import block as data
 from mixtura.data.progress import advance
 from mixtura.data.reductions import Reduction
 from mixtura.mixing.rows import Rows
@@ -51,7 +51,7 @@ class Stream:
         return counted_rows(self.source.sample(size, 0), self.known)
 
 
-def counted_rows(block: data.Rows, known: float | None) -> Rows:
+def counted_rows(block: data.Block, known: float | None) -> Rows:
     """Those of positive weight."""
     if block.weights.size and not block.weights.all():
         block = block[block.weights > 0]
@@ -61,12 +61,12 @@ def counted_rows(block: data.Rows, known: float | None) -> Rows:
     )
 
 
-def _term(known: float | None, term: Callable[[Rows], float], block: data.Rows) -> float:
+def _term(known: float | None, term: Callable[[Rows], float], block: data.Block) -> float:
     rows = counted_rows(block, known)
     return term(rows) if len(rows) else 0.0
 
 
-def _heap(known: float | None, reduce: Callable[[Rows], Rows], block: data.Rows) -> _Heap:
+def _heap(known: float | None, reduce: Callable[[Rows], Rows], block: data.Block) -> _Heap:
     rows = counted_rows(block, known)
     return _Heap([reduce(rows)] if len(rows) else [], 0)
 

@@ -10,7 +10,7 @@ from mixtura.arrays import Floats, Ints
 from mixtura.data.threads import map_in_order
 from mixtura.families import Family
 from mixtura.kernels.compiler import frozen
-from mixtura.kernels.exponentials import exponentiate, normalize_columns
+from mixtura.kernels.mixing.exponentials import exponentiate, normalize_columns
 from mixtura.mixing.rows import Atoms, Rows, run_starts
 
 _TILE_ROWS, _AMPLE_ROWS, _FEWEST_ROWS = 1000, 248, 32

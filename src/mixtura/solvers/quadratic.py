@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixtura.arrays import Floats
-from mixtura.kernels.active_set import improve_window
+from mixtura.kernels.mixing.active_set import improve_window
 from mixtura.solvers.banded import Banded, Hessian
 from mixtura.solvers.solution import Solution, is_optimal
 

@@ -1,0 +1,1 @@
+"""How components become clusters."""

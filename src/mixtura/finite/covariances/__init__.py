@@ -1,0 +1,1 @@
+"""Covariance families: which parts of the components' covariances are free."""

@@ -1,0 +1,126 @@
+"""A normal mixture as a value: one table, with a row [ weight | mean | covariance ] a component."""
+
+from functools import cached_property
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats, Ints
+from mixtura.kernels.finite.parameters import factorise
+
+
+class Model:
+    """k components in d columns. Covariances are stored whole (k, d, d) or as diagonals (k, d).
+
+    One flat table lets a step rule treat all parameters as a vector. Never change it in place.
+    """
+
+    def __init__(self, table: Floats, n_columns: int) -> None:
+        self.table = table
+        self.n_columns = n_columns
+        self._factors: Floats | None = None
+
+    @classmethod
+    def of(cls, weights: Floats, means: Floats, covariances: Floats) -> "Model":
+        """From weights (k,), means (k, d) and covariances (k, d, d) or (k, d)."""
+        k, d = means.shape
+        parts = (weights.reshape(k, 1), means, covariances.reshape(k, -1))
+        return cls(np.ascontiguousarray(np.concatenate(parts, axis=1), dtype=np.float64), d)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, chosen: list[int] | Ints | Bools) -> "Model":
+        """Some of the components, with their weights as they are."""
+        return Model(self.table[chosen], self.n_columns)
+
+    def without(self, *components: int) -> "Model":
+        """The other components, with their weights as they are."""
+        return self[[c for c in range(len(self)) if c not in components]]
+
+    def __add__(self, other: "Model") -> "Model":
+        """The components of both, with their weights as they are."""
+        return Model(np.concatenate([self.table, other.table]), self.n_columns)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Model.of, (self.weights, self.means, self.covariances)
+
+    def weighing(self, total: float) -> "Model":
+        """The same components with weights that sum to `total`."""
+        table = self.table.copy()
+        table[:, 0] *= total / table[:, 0].sum()
+        return Model(table, self.n_columns)
+
+    @property
+    def diagonal(self) -> bool:
+        return bool(self.table.shape[1] == 1 + 2 * self.n_columns)
+
+    @property
+    def weights(self) -> Floats:
+        return self.table[:, 0]
+
+    @property
+    def means(self) -> Floats:
+        return self.table[:, 1 : 1 + self.n_columns]
+
+    @property
+    def covariances(self) -> Floats:
+        return self._shapes(self.table)
+
+    @property
+    def variances(self) -> Floats:
+        """The covariances' diagonals, shape (k, d)."""
+        d = self.n_columns
+        return self.table[:, 1 + d :: 1 if self.diagonal else d + 1]
+
+    def dense_covariances(self) -> Floats:
+        """Shape (k, d, d), however they are stored."""
+        return self._dense(self.covariances)
+
+    def is_valid(self) -> bool:
+        """Are all weights positive and all covariances positive definite?"""
+        if self._factors is None:
+            factors = np.empty(self.table.shape)
+            if not factorise(self.table, self.n_columns, factors):
+                return False
+            self._factors = factors
+        return True
+
+    @property
+    def factors(self) -> Floats:
+        """A row [ log(weight / √det 2πΣ) | mean | whitener ] a component."""
+        if self._factors is None and not self.is_valid():
+            raise ValueError(
+                "A component's covariance is singular, because it has too few distinct rows or "
+                'some columns depend on others; leave reg_covar at "auto" or raise it.'
+            )
+        return self._factors  # type: ignore[return-value]
+
+    @property
+    def whiteners(self) -> Floats:
+        """L⁻¹ with Σ = LLᵀ, shape (k, d, d), or 1/σ, shape (k, d)."""
+        return self._shapes(self.factors)
+
+    @property
+    def log_volumes(self) -> Floats:
+        """½ log det 2πΣ, shape (k,)."""
+        volumes: Floats = np.log(self.weights / self.weights.sum()) - self.factors[:, 0]
+        return volumes
+
+    @cached_property
+    def precisions(self) -> Floats:
+        """Σ⁻¹, shape (k, d, d), however the covariances are stored."""
+        whiteners = self._dense(self.whiteners)
+        return whiteners.transpose(0, 2, 1) @ whiteners
+
+    def whiten(self, component: int, rows: Floats) -> Floats:
+        """L⁻¹(x − μ) for rows (n, d)."""
+        centred, whitener = rows - self.means[component], self.whiteners[component]
+        whitened: Floats = centred * whitener if self.diagonal else centred @ whitener.T
+        return whitened
+
+    def _shapes(self, table: Floats) -> Floats:
+        d = self.n_columns
+        return table[:, 1 + d :] if self.diagonal else table[:, 1 + d :].reshape(-1, d, d)
+
+    def _dense(self, shapes: Floats) -> Floats:
+        return shapes[:, :, None] * np.eye(self.n_columns) if self.diagonal else shapes

@@ -1,0 +1,1 @@
+"""The climb to a maximum of the likelihood, and the curvature there."""

@@ -1,0 +1,118 @@
+"""The one fitting loop: take a rule's steps, never downhill, until little is left to gain."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mixtura.arrays import Bools, Floats
+from mixtura.finite.model import Model
+from mixtura.finite.optimize.curvature import Curvature
+from mixtura.finite.optimize.steps import StepRule, quasi_newton_step
+from mixtura.finite.problem import Point, Problem
+from mixtura.kernels.finite.parameters import take_step
+from mixtura.kernels.finite.secants import GRADIENT
+
+_ROUNDING = 1e-14  # the relative error of a log-likelihood
+# Secants understate the gain along directions not yet explored, so the estimate must be this
+# much smaller than the tolerance, this many times running.
+_CAUTION = 1e4
+_CONFIRMATIONS = 3
+_SLOWEST_TAU = 1e-6
+_PATIENCE = 30  # steps like the last that a climb may be from its goal
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How to climb and when to stop.
+
+    By default a climb ends when under `remaining` log-likelihood is left to gain in total. Given
+    `per_row`, it ends as scikit-learn's does: one step after a step that gained less a row.
+    """
+
+    rule: StepRule = quasi_newton_step
+    max_steps: int = 1000
+    remaining: float = 0.01
+    cautious: bool = True
+    per_row: float | None = None
+    earlier_likelihood: float = -float("inf")  # where the climb resumes another
+    goal: float = -float("inf")  # a trial is given up once this likelihood is out of reach
+    watch: Callable[[int, float], None] | None = None  # told each step's number and likelihood
+
+
+class Climb(NamedTuple):
+    point: Point
+    likelihoods: list[float]  # before each step
+    converged: bool
+
+
+def climb(problem: Problem, start: Model, held: Bools, effort: Effort) -> Climb:
+    """Maximise the likelihood from `start`, over the parameters that are not `held` (k, 3)."""
+    point = problem.evaluate(start, held)
+    curvature = Curvature(start.table.size)
+    likelihoods: list[float] = []
+    before, calm = effort.earlier_likelihood, 0
+    while len(likelihoods) < effort.max_steps:
+        likelihood = point.log_likelihood
+        likelihoods.append(likelihood)
+        point = _step(problem, point, held, effort.rule, curvature)
+        if effort.watch:
+            effort.watch(len(likelihoods), point.log_likelihood)
+        if effort.per_row is not None:
+            done = abs(likelihood - before) < effort.per_row * problem.source.total_weight
+            before = likelihood
+        else:
+            calm = _count_calm(calm, point, point.log_likelihood - likelihood, curvature, effort)
+            done = calm >= (_CONFIRMATIONS if effort.cautious else 1)
+        if done:
+            return Climb(point, likelihoods, True)
+        if len(likelihoods) > 1:
+            pace = abs(point.log_likelihood - likelihoods[-2]) / 2
+            if point.log_likelihood + _PATIENCE * pace < effort.goal:
+                break
+    return Climb(point, likelihoods, False)
+
+
+def _count_calm(
+    calm: int, point: Point, gained: float, curvature: Curvature, effort: Effort
+) -> int:
+    """For how many steps running has too little been left to gain?"""
+    limit = effort.remaining / _CAUTION if effort.cautious else effort.remaining
+    em_gain = 0.5 * abs(point.state[GRADIENT] @ point.ascent)
+    # A slope this small needs no confirming if the last step made it so. One that was already
+    # small may be a saddle's.
+    if effort.cautious and em_gain < min(effort.remaining * _SLOWEST_TAU, gained / 1000):
+        return _CONFIRMATIONS
+    if not effort.cautious and em_gain < effort.remaining / 100:
+        return 1
+    if em_gain > limit or gained > 10 * limit:
+        return 0
+    if abs(gained) <= _ROUNDING * abs(point.log_likelihood):
+        return calm + 1
+    return calm + 1 if not curvature.convex_run and curvature.newton(point)[1] < limit else 0
+
+
+def _step(
+    problem: Problem, point: Point, held: Bools, rule: StepRule, curvature: Curvature
+) -> Point:
+    """The safeguard of every rule: shorten a step until it is valid, refuse it if it descends."""
+    least = point.log_likelihood - _ROUNDING * abs(point.log_likelihood)
+    for model in _valid_models(problem, point, rule(point, curvature)):
+        trial = problem.evaluate(problem.constrain(model, held), held)
+        curvature.learn(point, trial)
+        if trial.log_likelihood >= least:
+            return trial
+    trial = problem.evaluate(point.image, held)
+    curvature.learn(point, trial)
+    return trial
+
+
+def _valid_models(problem: Problem, point: Point, steps: Iterator[Floats]) -> Iterator[Model]:
+    table, d, structure = point.model.table, point.model.n_columns, problem.structure
+    for step in steps:
+        for _ in range(8):
+            model = Model(step.reshape(table.shape).copy(), d)
+            take_step(table, d, structure.shared, structure.isotropic, model.table)
+            if model.is_valid():
+                yield model
+                break
+            step = (step + point.ascent) / 2

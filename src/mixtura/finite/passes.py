@@ -1,0 +1,191 @@
+"""One pass over the rows: a function from a block and a model to moments, or to scores.
+
+For `DeviceBlock`, what is found for each row is an array on their device.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.block import UNWEIGHTED, Block, Source, join
+from mixtura.data.device import DeviceBlock, beside, namespace, on_host
+from mixtura.data.reductions import Reduction
+from mixtura.data.threads import map_in_order
+from mixtura.finite import products
+from mixtura.finite.model import Model
+from mixtura.kernels.finite.incomplete import add_missing_spread, expect_missing, find_runs
+from mixtura.kernels.finite.sweep import sweep
+
+_OFF, _NO_LABELS = np.empty((0, 0)), np.empty(0, np.intp)
+_MANY_COLUMNS = 1000  # from here BLAS does as well as the fused loop, which uses the triangles
+_PRODUCT_CELLS = 2**20
+# Rows × components whose missing cells are held at once. Under the allocator settings of Dask's
+# workers, larger arrays are paged in afresh each time, which doubles the time of a pass.
+_INCOMPLETE_CELLS = 2**12
+
+
+def work_per_row(model: Model) -> int:
+    """Roughly the multiply-adds that a pass spends on a row."""
+    return model.table.size + 30 * len(model.table)
+
+
+def total_moments(source: Source, model: Model) -> tuple[float, Floats]:
+    """The log-likelihood and the moments table of `kernels.sweep`, over all rows."""
+    model.is_valid()  # factorise once, not in every thread
+    moments = Reduction(partial(block_moments, model), _add_moments, True)
+    return moments.over(source, work_per_row(model))
+
+
+def _add_moments(first: tuple[float, Floats], second: tuple[float, Floats]) -> tuple[float, Floats]:
+    return first[0] + second[0], first[1] + second[1]
+
+
+def total_log_density(source: Source, model: Model) -> float:
+    """The log-likelihood alone."""
+    total = Reduction(partial(_block_log_density, model), float.__add__, portable=True)
+    return total.over(source, work_per_row(model))
+
+
+def _block_log_density(model: Model, block: Block | DeviceBlock) -> float:
+    return float(namespace(block.values).sum(log_densities(model, block) * block.counts()))
+
+
+def farthest_rows(source: Source, model: Model, beyond: float, most: int) -> Block:
+    """Up to `most` rows whose `squared_distances` are over `beyond`, the farthest first."""
+    farthest = partial(_farthest, model, beyond, most)
+    found = Reduction(farthest, partial(_join_within, 2 * most, farthest), portable=True)
+    return farthest(found.over(source, work_per_row(model)))
+
+
+def _farthest(model: Model, beyond: float, most: int, rows: Block | DeviceBlock) -> Block:
+    distances = squared_distances(model, rows)
+    xp = namespace(distances)
+    strays = xp.nonzero(distances > beyond)[0]
+    order = xp.argsort(-xp.take(distances, strays), stable=True)
+    return on_host(rows[xp.take(strays, order[: min(most, order.shape[0])])])
+
+
+def rows_of(source: Source, model: Model, chosen: Bools) -> Block:
+    """The rows whose likeliest component is one of the `chosen` (k,)."""
+    found = Reduction(partial(_block_rows_of, model, chosen), join, portable=True)
+    return found.over(source, work_per_row(model))
+
+
+def _block_rows_of(model: Model, chosen: Bools, rows: Block | DeviceBlock) -> Block:
+    labels = likeliest(model, rows)
+    xp = namespace(labels)
+    wanted = xp.take(beside(labels, chosen), labels)
+    return on_host(rows[xp.nonzero(wanted)[0]])
+
+
+def _join_within(limit: int, thin: Callable[[Block], Block], first: Block, second: Block) -> Block:
+    rows = join(first, second)
+    return thin(rows) if rows.n_rows > limit else rows
+
+
+def block_moments(model: Model, block: Block | DeviceBlock) -> tuple[float, Floats]:
+    """`total_moments` of one block."""
+    if isinstance(block, DeviceBlock):
+        return products.device_moments(model, block)
+    if model.n_columns >= _MANY_COLUMNS and not model.diagonal and not block.incomplete:
+        weights = block.weights if block.weights.size else None
+        return products.product_moments(np, model, block.values, weights, _PRODUCT_CELLS)
+    moments = np.zeros(model.table.shape)
+    if not block.incomplete:
+        return sweep(
+            block.values, block.weights, model.factors, _OFF, moments, _NO_LABELS, _OFF, _OFF
+        ), moments
+    log_likelihood = 0.0
+    for cut, runs, fills in _filled(model, block):
+        values, weights = block.values[cut], block.weights[cut]
+        shares = np.empty((len(values), len(model)))
+        log_likelihood += sweep(
+            values, weights, model.factors, fills, moments, _NO_LABELS, _OFF, shares
+        )
+        add_missing_spread(values, runs, model.precisions, shares, moments)
+    return log_likelihood, moments
+
+
+def likeliest(model: Model, rows: Block | DeviceBlock) -> Ints:
+    """Each row's likeliest component, shape (n,)."""
+    if isinstance(rows, DeviceBlock):
+        return cast(Ints, products.likeliest(model, rows))
+    labels = np.empty(rows.n_rows, np.intp)
+    _describe(model, rows, labels=labels)
+    return labels
+
+
+def log_densities(model: Model, rows: Block | DeviceBlock) -> Floats:
+    """Each row's log-density, shape (n,)."""
+    if isinstance(rows, DeviceBlock):
+        return cast(Floats, products.log_densities(model, rows))
+    scores = np.empty((rows.n_rows, 1))
+    _describe(model, rows, scores=scores)
+    return scores[:, 0]
+
+
+def responsibilities(model: Model, rows: Block | DeviceBlock) -> Floats:
+    """Each row's probability of belonging to each component, shape (n, k)."""
+    if isinstance(rows, DeviceBlock):
+        return cast(Floats, products.responsibilities(model, rows))
+    probabilities = np.empty((rows.n_rows, len(model)))
+    _describe(model, rows, probabilities=probabilities)
+    return probabilities
+
+
+def squared_distances(model: Model, rows: Block | DeviceBlock) -> Floats:
+    """Each row's squared Mahalanobis distance from its likeliest component, shape (n,)."""
+    if isinstance(rows, DeviceBlock):
+        return cast(Floats, products.squared_distances(model, rows))
+    labels, scores = np.empty(rows.n_rows, np.intp), np.empty((rows.n_rows, 2))
+    _describe(model, rows, labels, scores)
+    distances: Floats = 2 * (model.factors[:, 0][labels] - scores[:, 1])
+    if rows.incomplete:  # the observed cells' distance is that of the row as its component fills it
+        for cut, _, fills in _filled(model, rows):
+            distances[cut] += 2 * fills[labels[cut], np.arange(len(labels[cut]))]
+    return distances
+
+
+def impute(model: Model, rows: Block | DeviceBlock) -> Floats:
+    """The rows (n, d) with each NaN replaced by its mean given the rest of its row."""
+    if isinstance(rows, DeviceBlock):
+        return cast(Floats, products.impute(model, rows))
+    completed = rows.values.copy()
+    for cut, _, fills in _filled(model, rows):
+        part = completed[cut]
+        row, column = np.nonzero(np.isnan(part))
+        shares = np.empty((len(part), len(model)))
+        sweep(rows.values[cut], UNWEIGHTED, model.factors, fills, _OFF, _NO_LABELS, _OFF, shares)
+        part[row, column] = np.einsum("ic,ci->i", shares[row], fills[:, len(part) :])
+    return completed
+
+
+def _describe(
+    model: Model,
+    rows: Block,
+    labels: Ints = _NO_LABELS,
+    scores: Floats = _OFF,
+    probabilities: Floats = _OFF,
+) -> None:
+    factors = model.factors
+
+    def describe_block(block: slice) -> None:
+        parts = _filled(model, rows[block]) if rows.incomplete else [(slice(None), None, _OFF)]
+        for cut, _, fills in parts:
+            outputs = labels[block][cut], scores[block][cut], probabilities[block][cut]
+            sweep(rows.values[block][cut], UNWEIGHTED, factors, fills, _OFF, *outputs)
+
+    map_in_order(describe_block, rows.cuts(work_per_row(model)))
+
+
+def _filled(model: Model, block: Block) -> Iterator[tuple[slice, Ints, Floats]]:
+    """Cut a block small, and give each part's runs of like rows and expected missing cells."""
+    means = model.means.copy()
+    size = max(_INCOMPLETE_CELLS // len(model), 256)
+    for start in range(0, block.n_rows, size):
+        cut = slice(start, start + size)
+        runs = find_runs(block.values[cut])
+        yield cut, runs, expect_missing(block.values[cut], runs, means, model.precisions)

@@ -1,0 +1,1 @@
+"""What a table needs before a mixture is fitted to it."""

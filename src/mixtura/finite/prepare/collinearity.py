@@ -1,0 +1,123 @@
+"""Columns that are constant, or linear functions of earlier ones: set aside, then put back.
+
+Such a column tells nothing about clusters and makes every covariance singular. The fit runs
+without it, and afterwards every component gets the same thin spread around the relation.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf
+
+from mixtura.arrays import Floats, Ints
+from mixtura.data.block import Block, Source
+from mixtura.data.device import AnyBlock, DeviceBlock, beside, namespace, to_host
+from mixtura.data.reductions import Reduction
+from mixtura.data.views import View
+from mixtura.finite.model import Model
+from mixtura.finite.prepare.floors import covered_length
+
+_SUSPICIOUS = 1e-11  # the share of a column's variance that earlier columns leave unexplained
+_EXACT = 1e-6  # the largest residual, relative to the column's spread: float32's rounding
+_THIN = 1e-5  # the standard deviation put back, relative to the column's own
+_CONSTANT_DEVIATION = 1e-3
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """x[dependent] = intercepts + x[kept] @ slopes, with slopes (kept, dependent)."""
+
+    kept: Ints
+    dependent: Ints
+    intercepts: Floats
+    slopes: Floats
+
+    def residuals(self, rows: Block | DeviceBlock) -> Floats:
+        """Each dependent column's largest miss; NaN where a cell cannot be predicted."""
+        if not rows.n_rows:
+            return np.zeros(len(self.dependent))
+        xp, near = namespace(rows.values), partial(beside, rows.values)
+        kept, given = (xp.take(rows.values, near(j), axis=1) for j in (self.kept, self.dependent))
+        missing = xp.isnan(kept)
+        misses = xp.abs(
+            given - near(self.intercepts) - xp.where(missing, 0.0, kept) @ near(self.slopes)
+        )
+        unknowable = xp.astype(missing, xp.float64) @ near(np.abs(self.slopes)) > 0
+        misses = xp.where(xp.isnan(given), 0.0, xp.where(unknowable, xp.nan, misses))
+        worst: Floats = to_host(xp.max(misses, axis=0))
+        return worst
+
+    def only(self, chosen: np.ndarray) -> "Dependence":
+        """The relations of some dependent columns; the others are kept after all."""
+        kept = np.union1d(self.kept, self.dependent[~chosen])
+        slopes = np.zeros((len(kept), int(chosen.sum())))
+        slopes[np.searchsorted(kept, self.kept)] = self.slopes[:, chosen]
+        return Dependence(kept, self.dependent[chosen], self.intercepts[chosen], slopes)
+
+    def restore(self, model: Model, diagonal: bool) -> Model:
+        """A model of the kept columns as one of all columns."""
+        d = len(self.kept) + len(self.dependent)
+        lift, offset = np.zeros((len(self.kept), d)), np.zeros(d)
+        lift[np.arange(len(self.kept)), self.kept] = 1
+        lift[:, self.dependent], offset[self.dependent] = self.slopes, self.intercepts
+        covariances = lift.T @ model.dense_covariances() @ lift
+        covariances = (covariances + covariances.transpose(0, 2, 1)) / 2
+        widest = covariances[:, self.dependent, self.dependent].max(axis=0)
+        spread = np.where(widest > 0, _THIN**2 * widest, _CONSTANT_DEVIATION**2)
+        covariances[:, self.dependent, self.dependent] += spread
+        shapes = np.einsum("kii->ki", covariances) if diagonal else covariances
+        return Model.of(model.weights, model.means @ lift + offset, shapes)
+
+
+def find_dependence(source: Source, sample: Block) -> Dependence | None:
+    """Relations that `sample` suggests and every row of `source` obeys."""
+    values, columns = sample.values, np.ascontiguousarray(sample.values.T)
+    lowest = np.fmin.reduce(columns, axis=1)
+    constant = lowest == np.fmax.reduce(columns, axis=1)
+    complete = values[~np.isnan(values).any(axis=1)] if sample.incomplete else values
+    d = source.n_columns
+    slopes, intercepts = np.zeros((d, d)), np.where(constant, lowest, 0.0)
+    dependent = constant.copy()
+    if d > 1 and len(complete) > 2 * d:  # with fewer rows, any columns are nearly dependent
+        mean = complete.mean(axis=0)
+        centred = complete - mean
+        scatter = centred.T @ centred
+        rest = scatter.copy()
+        for j in () if _is_regular(scatter) else np.flatnonzero(~constant):
+            if rest[j, j] > _SUSPICIOUS * scatter[j, j]:
+                rest -= np.outer(rest[j], rest[j] / rest[j, j])
+                continue
+            dependent[j] = True
+            earlier = np.flatnonzero(~dependent[:j])
+            scales = np.sqrt(np.diag(scatter))[earlier]
+            solution = np.linalg.lstsq(centred[:, earlier] / scales, centred[:, j])[0]
+            slopes[earlier, j] = solution / scales
+            intercepts[j] = mean[j] - mean @ slopes[:, j]
+    if not dependent.any() or dependent.all():
+        return None
+
+    kept, suspects = np.flatnonzero(~dependent), np.flatnonzero(dependent)
+    guess = Dependence(kept, suspects, intercepts[suspects], slopes[np.ix_(kept, suspects)])
+    misses: Reduction[Floats] = Reduction(guess.residuals, np.maximum, portable=True)
+    worst = misses.over(source, d * len(suspects) + 100)
+    holds = worst <= [_EXACT * covered_length(values[:, j]) for j in suspects]
+    return guess.only(holds) if holds.any() else None
+
+
+def _is_regular(scatter: Floats) -> bool:
+    """Does every column keep some variance that the earlier ones do not explain?"""
+    lower, failed = dpotrf(scatter, lower=True)
+    return not failed and bool((np.diag(lower) ** 2 > _SUSPICIOUS * np.diag(scatter)).all())
+
+
+def keep_columns(source: Source, kept: Ints) -> Source:
+    """`source` without its other columns; rows in memory are narrowed once and for all."""
+    if isinstance(source, Block):
+        return _narrow(kept, source)
+    return View(source, partial(_narrow, kept), source.n_rows, len(kept), source.total_weight)
+
+
+def _narrow(kept: Ints, block: AnyBlock) -> AnyBlock:
+    values = namespace(block.values).take(block.values, beside(block.values, kept), axis=1)
+    return type(block)(values, block.weights, block.incomplete)

@@ -1,0 +1,127 @@
+"""A likelihood to maximise: rows, a covariance structure and constraints, and its EM map M."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats
+from mixtura.data.block import Block, Source
+from mixtura.finite.covariances.structures import Structure
+from mixtura.finite.model import Model
+from mixtura.finite.passes import total_moments, work_per_row
+from mixtura.finite.prepare.floors import raise_to_floor
+from mixtura.kernels.finite.parameters import differentiate, maximise
+from mixtura.kernels.finite.secants import ASCENT
+
+# The columns of a `held` mask (k, 3), which marks the parameters that M leaves alone.
+WEIGHT, MEAN, COVARIANCE = range(3)
+AMPLE = 3  # a covariance worth lending rests on this many times the fewest rows
+
+
+class Point(NamedTuple):
+    """A model and all that one pass tells about it."""
+
+    model: Model
+    log_likelihood: float
+    moments: Floats
+    image: Model  # M(Θ)
+    state: Floats  # (3, p): Θ, the gradient, and M(Θ) − Θ
+
+    @property
+    def counts(self) -> Floats:
+        return self.moments[:, 0]
+
+    @property
+    def ascent(self) -> Floats:
+        return self.state[ASCENT]  # type: ignore[no-any-return]
+
+
+@dataclass
+class Meter:
+    """What the passes so far have cost."""
+
+    rows: int = 0
+    work: int = 0  # multiply-adds, with an allowance for each pass's overhead
+
+
+@dataclass(frozen=True)
+class Problem:
+    """With a `floor` (d,), covariances stay above it; without, `ridge` is added to them.
+
+    `sparsity` rows with missing cells determine a covariance as well as one complete row.
+    """
+
+    source: Source
+    structure: Structure
+    floor: Floats | None = None
+    ridge: float = 0.0
+    sparsity: float = 1.0
+    meter: Meter = field(default_factory=Meter)
+    _last_pass: dict[Model, tuple[float, Floats]] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def fewest_rows(self) -> float:
+        """A component with fewer cannot determine a covariance: one more than makes it regular."""
+        if self.floor is None or self.structure.shared:
+            return 0.0
+        return (self.structure.rank(self.source.n_columns) + 1.5) * self.sparsity
+
+    @property
+    def ample_rows(self) -> float:
+        return AMPLE * self.fewest_rows
+
+    def lacks_rows(self, counts: Floats) -> Bools:
+        """Which components, with these counts (k,), cannot determine their covariance."""
+        if self.floor is None or not self.structure.shared:
+            return counts < self.fewest_rows
+        spare = counts.sum() / self.sparsity - len(counts)
+        return np.full(len(counts), spare < self.structure.rank(self.source.n_columns) + 0.5)
+
+    def work_per_pass(self, model: Model) -> int:
+        return self.source.n_rows * work_per_row(model) + 500_000
+
+    def evaluate(self, model: Model, held: Bools) -> Point:
+        """Make one pass, unless the last was with this very model."""
+        if model not in self._last_pass:
+            self._last_pass.clear()
+            self._last_pass[model] = total_moments(self.source, model)
+            self.meter.rows += self.source.n_rows
+            self.meter.work += self.work_per_pass(model)
+        log_likelihood, moments = self._last_pass[model]
+        image = self.constrain(self.maximise(model, moments, held, self.fewest_rows), held)
+        state = np.empty((3, *moments.shape))
+        differentiate(model.table, model.n_columns, model.factors, moments, image.table, state)
+        return Point(model, log_likelihood, moments, image, state.reshape(3, -1))
+
+    def maximise(self, model: Model, moments: Floats, held: Bools, fewest_rows: float) -> Model:
+        """The parameters that fit moments centred on `model`'s means, before any floor."""
+        image = np.empty(moments.shape)
+        pooling = self.structure.shared, self.structure.isotropic
+        d = model.n_columns
+        maximise(model.table, d, moments, held, fewest_rows, *pooling, self.ridge, image)
+        return Model(image, d)
+
+    def constrain(self, model: Model, held: Bools | None = None) -> Model:
+        """Raise the covariances that are not held to the floor."""
+        if self.floor is None:
+            return model
+        return raise_to_floor(model, self.floor, None if held is None else held[:, COVARIANCE])
+
+
+def sparsity(rows: Block, structure: Structure) -> float:
+    """A likelihood has no maximum unless enough rows are complete, with a margin for chance. With
+    many holes a sound local maximum appears sooner: in simulations, by 3/(share of cells seen)³."""
+    if not rows.incomplete:
+        return 1.0
+    seen, shares = ~np.isnan(rows.values), rows.counts() / rows.total_weight
+    cells, complete = float(shares @ seen.mean(axis=1)), float(shares @ seen.all(axis=1))
+    if structure.diagonal:
+        return 1 / cells
+    return min(2 / complete - 1 if complete else math.inf, 3 / cells**3)
+
+
+def nothing_held(k: int) -> Bools:
+    return np.zeros((k, 3), np.bool_)

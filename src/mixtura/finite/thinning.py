@@ -1,0 +1,42 @@
+"""A bounded sample that keeps the small components whole, for pictures of many rows."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from mixtura.arrays import Floats
+from mixtura.data.block import Block, Source, join
+from mixtura.data.device import AnyBlock, DeviceBlock, beside, namespace, on_host, to_host
+from mixtura.data.reductions import Reduction
+from mixtura.finite.model import Model
+from mixtura.finite.passes import likeliest, work_per_row
+
+_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples fill [0, 1) evenly, and follow no period
+
+
+def thinned(source: Source, model: Model, cells: int) -> Block:
+    """About `cells` numbers at most, in rows weighted to stand for those that are left out."""
+    most = cells / (source.n_columns * len(model))
+    sizes: Reduction[Floats] = Reduction(partial(_sizes, model), np.add, portable=True)
+    strides = np.maximum(sizes.over(source, work_per_row(model)) / most, 1.0)
+    kept = Reduction(partial(_thin, model, strides), join, portable=True)
+    return kept.over(source, work_per_row(model))
+
+
+def _sizes(model: Model, block: Block | DeviceBlock) -> Floats:
+    xp, sizes = namespace(block.values), np.zeros(len(model))
+    if block.n_rows:
+        present, counts = xp.unique_counts(likeliest(model, block))
+        sizes[to_host(present)] = to_host(counts)
+    return sizes
+
+
+def _thin(model: Model, strides: Floats, block: AnyBlock) -> Block:
+    if not block.n_rows or strides.max() == 1:
+        return on_host(block)
+    xp = namespace(block.values)
+    stride = xp.take(beside(block.values, strides), likeliest(model, block))
+    places = xp.arange(1, block.n_rows + 1, dtype=xp.float64, device=block.values.device)
+    weighted = type(block)(block.values, block.counts() * stride, block.incomplete)
+    return on_host(weighted[places * _GOLDEN % 1.0 * stride < 1])
