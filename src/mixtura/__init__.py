@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mixtura.estimators.gaussian import GaussianMixture
+    from mixtura.estimators.gaussian.estimator import GaussianMixture
     from mixtura.estimators.nonparametric import NonparametricMixture
     from mixtura.estimators.presentation import load
     from mixtura.files.scan import scan
@@ -13,7 +13,7 @@ __all__ = ["GaussianMixture", "NonparametricMixture", "load", "scan"]
 
 # Loaded on first use, so that importing the package costs nothing.
 _HOMES = {
-    "GaussianMixture": "mixtura.estimators.gaussian",
+    "GaussianMixture": "mixtura.estimators.gaussian.estimator",
     "NonparametricMixture": "mixtura.estimators.nonparametric",
     "load": "mixtura.estimators.presentation",
     "scan": "mixtura.files.scan",

@@ -16,7 +16,7 @@ from mixtura.data import sources
 from mixtura.data.block import Block
 from mixtura.data.device_source import DeviceSource
 from mixtura.data.mapped import MappedSource
-from mixtura.estimators import gaussian_presentation
+from mixtura.estimators.gaussian import presentation
 
 
 class Plain:
@@ -108,7 +108,7 @@ def test_bad_cells_are_refused_in_the_same_words(moved, problem, cells, value, w
 
 
 def test_a_picture_thins_the_bulk_and_keeps_the_small_cluster(moved, problem, monkeypatch):
-    monkeypatch.setattr(gaussian_presentation, "_PLOTTED_CELLS", 18_000)
+    monkeypatch.setattr(presentation, "_PLOTTED_CELLS", 18_000)
     scene = GaussianMixture(3).fit(problem.X)._scene(moved(problem.X)["X"], None)
     assert len(scene.values) < 6_000
     assert np.bincount(scene.labels).min() == 10

@@ -7,7 +7,7 @@ import numpy as np
 from mixtura.cli.job import Job
 from mixtura.data.named import NamedColumns
 from mixtura.data.progress import advance
-from mixtura.estimators.gaussian_labels import cluster_columns, cluster_results
+from mixtura.estimators.gaussian.labels import cluster_columns, cluster_results
 from mixtura.estimators.labelling import numbered
 from mixtura.files.scan import Piece, within
 from mixtura.files.wording import count
@@ -17,7 +17,7 @@ from mixtura.report.summary import Grid, Summary, percent, rows
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from mixtura.estimators.gaussian import GaussianMixture
+    from mixtura.estimators.gaussian.estimator import GaussianMixture
 
 _CAPTIONS = {
     "density": "The rows, each cluster in colour with its components dashed, and the sum in black.",
@@ -36,7 +36,7 @@ def fit_clusters(
         values, extras, _ = scan.whole()
         X, weights = NamedColumns(values, scan.columns), extras.get("weight")
     advance("Fitting")
-    from mixtura.estimators.gaussian import GaussianMixture
+    from mixtura.estimators.gaussian.estimator import GaussianMixture
 
     model = GaussianMixture(**parameters).fit(X, sample_weight=weights)
     errors = model.standard_errors_

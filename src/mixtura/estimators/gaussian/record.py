@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mixtura.estimators.gaussian_errors import StandardErrors
-from mixtura.estimators.gaussian_options import PARTS
+from mixtura.estimators.gaussian.errors import StandardErrors
+from mixtura.estimators.gaussian.options import PARTS
 from mixtura.finite.covariances.structures import STRUCTURES
 
 _FACTS = {

@@ -12,7 +12,7 @@ from mixtura.files.scan import Scan
 from mixtura.files.writing import Results
 
 if TYPE_CHECKING:
-    from mixtura.estimators.gaussian import GaussianMixture
+    from mixtura.estimators.gaussian.estimator import GaussianMixture
 
 _CELLS_AT_ONCE = 2**22  # of the rows × components table of probabilities
 

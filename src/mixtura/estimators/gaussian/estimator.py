@@ -11,13 +11,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mixtura.arrays import Ints
 from mixtura.data.block import Source
-from mixtura.estimators.gaussian_density import GaussianDensity
-from mixtura.estimators.gaussian_errors import StandardErrors, standard_errors
+from mixtura.estimators.gaussian.density import GaussianDensity
+from mixtura.estimators.gaussian.errors import StandardErrors, standard_errors
+from mixtura.estimators.gaussian.options import make_settings
+from mixtura.estimators.gaussian.presentation import GaussianPresentation
+from mixtura.estimators.gaussian.record import restore, to_record
+from mixtura.estimators.gaussian.starts import Given
 from mixtura.estimators.gaussian_input import column_label, counted_rows, training_rows
-from mixtura.estimators.gaussian_options import make_settings
-from mixtura.estimators.gaussian_presentation import GaussianPresentation
-from mixtura.estimators.gaussian_record import restore, to_record
-from mixtura.estimators.gaussian_starts import Given
 from mixtura.finite import fit as fitting
 from mixtura.finite.optimize.information import Information, StepAnalysis, analyse_steps
 from mixtura.finite.problem import COVARIANCE, Problem

@@ -52,7 +52,7 @@ class GaussianPresentation(Presentation):
     def label(self: Any, X: Any, out: str | PathLike[str]) -> list[str]:
         """Write a scan's or an array's rows to the table `out`, each followed by its component,
         cluster, that cluster's probability and its log-density. Returns notes on the writing."""
-        from mixtura.estimators.gaussian_labels import cluster_results
+        from mixtura.estimators.gaussian.labels import cluster_results
         from mixtura.estimators.labelling import as_scan, write_results
 
         with as_scan(X, self._clustering().names, {}) as scan:

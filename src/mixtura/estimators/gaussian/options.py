@@ -12,8 +12,8 @@ from sklearn.utils import check_random_state
 from mixtura.arrays import Bools
 from mixtura.data import progress
 from mixtura.data.block import Source
+from mixtura.estimators.gaussian.starts import INITIALISERS, Given, read_given, starts
 from mixtura.estimators.gaussian_input import MOST_COLUMNS
-from mixtura.estimators.gaussian_starts import INITIALISERS, Given, read_given, starts
 from mixtura.finite.covariances.structures import STRUCTURES, Structure
 from mixtura.finite.fit import Settings
 from mixtura.finite.optimize.climb import Effort

@@ -1,0 +1,1 @@
+"""`GaussianMixture`: its options, its fitted value and its record."""
