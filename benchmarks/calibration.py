@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.timing import print_header, print_row
 from mixtura import NonparametricMixture
-from mixtura.estimators.mixing_options import make_family
+from mixtura.estimators.nonparametric.options import make_family
 
 EFFECTS = {
     "normal": lambda r, n: r.normal(0, 1, n),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mixtura.estimators.gaussian.estimator import GaussianMixture
-    from mixtura.estimators.nonparametric import NonparametricMixture
+    from mixtura.estimators.nonparametric.estimator import NonparametricMixture
     from mixtura.estimators.presentation import load
     from mixtura.files.scan import scan
 
@@ -14,7 +14,7 @@ __all__ = ["GaussianMixture", "NonparametricMixture", "load", "scan"]
 # Loaded on first use, so that importing the package costs nothing.
 _HOMES = {
     "GaussianMixture": "mixtura.estimators.gaussian.estimator",
-    "NonparametricMixture": "mixtura.estimators.nonparametric",
+    "NonparametricMixture": "mixtura.estimators.nonparametric.estimator",
     "load": "mixtura.estimators.presentation",
     "scan": "mixtura.files.scan",
 }

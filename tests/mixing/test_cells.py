@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mixtura.families import Normal
-from mixtura.mixing.cells import Mesh, summarize
-from mixtura.mixing.interpolation import Stencils
+from mixtura.mixing.compress.cells import Mesh, summarize
+from mixtura.mixing.compress.meshes import ever_finer
 from mixtura.mixing.lattice import cover
-from mixtura.mixing.meshes import ever_finer
-from mixtura.mixing.rows import Rows
+from mixtura.mixing.likelihood.interpolation import Stencils
+from mixtura.mixing.observations import Observations
 
 
 def bump(rows):
@@ -21,7 +21,7 @@ def nodes_of(rows):
 
 def noisy_rows(seed, own_scales, n=20_000):
     random = np.random.default_rng(seed)
-    return Rows.of(
+    return Observations.of(
         random.normal(size=n), random.uniform(1, 1.5, n) if own_scales else 1.0, random.random(n)
     )
 
@@ -30,7 +30,7 @@ def noisy_rows(seed, own_scales, n=20_000):
 def test_nodes_stand_for_rows_also_after_a_merge(seed, own_scales):
     rows = noisy_rows(seed, own_scales)
     parts = [nodes_of(part) for part in rows.blocks(12_000)]
-    nodes = nodes_of(Rows.join(parts))
+    nodes = nodes_of(Observations.join(parts))
     assert len(nodes) < len(rows) / 3
     assert nodes.weight @ bump(nodes) == pytest.approx(rows.weight @ bump(rows), rel=1e-12)
 
@@ -45,7 +45,7 @@ def test_the_error_bound_holds_where_the_error_is_visible(seed, own_scales):
 
 def test_an_isolated_row_stays_itself_and_adds_one_node():
     x = np.random.default_rng(0).normal(size=300_000)
-    plain, extended = (nodes_of(Rows.of(v)) for v in (x, np.append(x, 1e9)))
+    plain, extended = (nodes_of(Observations.of(v)) for v in (x, np.append(x, 1e9)))
     assert len(extended) == len(plain) + 1 < 250
     assert extended.weight[extended.x == 1e9] == [1]
 

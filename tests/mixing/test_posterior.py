@@ -8,12 +8,12 @@ from scipy.special import softmax
 from benchmarks import calibration
 from mixtura import NonparametricMixture
 from mixtura.families import FAMILIES, Normal
-from mixtura.mixing.blurred import Blurred
-from mixtura.mixing.npmle import solve
-from mixtura.mixing.posterior import Posterior
-from mixtura.mixing.rows import Atoms, Rows
+from mixtura.mixing.npmle.fit import solve
+from mixtura.mixing.observations import Atoms, Observations
+from mixtura.mixing.posterior.answers import Posterior
+from mixtura.mixing.posterior.blurred import Blurred
+from mixtura.mixing.posterior.smoothing import Prior
 from mixtura.mixing.settings import Settings
-from mixtura.mixing.smoothing import Prior
 from tests.mixing.reference import CASES
 
 TWO_KERNELS = Atoms(np.array([0.0, 2.0]), np.array([0.7, 0.3]))
@@ -45,7 +45,7 @@ def test_the_smooth_posterior_of_a_normal_row_is_the_conjugate_one(x, power, log
     sd = np.sqrt(share @ (sds**2 + (means - mean) ** 2))
 
     posterior = Posterior(
-        Normal(), Prior(TWO_KERNELS, bandwidth, null), Rows.of(np.array([x]), scale)
+        Normal(), Prior(TWO_KERNELS, bandwidth, null), Observations.of(np.array([x]), scale)
     )
     assert posterior.mean == pytest.approx(mean, abs=0.002 * sd + 1e-12)
     assert posterior.sd == pytest.approx(sd, rel=0.005, abs=1e-9)
@@ -71,7 +71,7 @@ def test_narrow_kernels_are_resolved_for_imprecise_rows(bandwidth):
         centres + (x - centres) * (bandwidth / total) ** 2, bandwidth * scale / total
     )
 
-    posterior = Posterior(Normal(), Prior(kernels, bandwidth), Rows.of(x, scale))
+    posterior = Posterior(Normal(), Prior(kernels, bandwidth), Observations.of(x, scale))
     np.testing.assert_allclose(posterior.mean, (share * exact.mean()).sum(axis=0), atol=1e-5)
     below = (share * exact.cdf(limit)).sum(axis=0)
     np.testing.assert_allclose(posterior.prob_below(limit), below, atol=1e-3)
@@ -87,7 +87,7 @@ def test_the_smooth_prior_is_about_the_widest_within_two_units(name):
     bandwidth = model._to_record()["prior"]["bandwidth"]
     for factor, affordable in [(1.0, True), (1.15, False)]:
         family = Blurred(model.family_, factor * bandwidth, None)
-        refit = solve(family, Rows.of(x, known), Settings(), 1e-3)
+        refit = solve(family, Observations.of(x, known), Settings(), 1e-3)
         assert (model.log_likelihood_ - refit.log_likelihood < 2.01) == affordable
 
 

@@ -3,11 +3,11 @@ import pytest
 from scipy import stats
 
 from mixtura.families import Gamma, Normal, Student
-from mixtura.mixing.interpolation import Thinning, tabulated
-from mixtura.mixing.likelihood import Likelihood
-from mixtura.mixing.rows import Rows
-from mixtura.mixing.shortcuts import for_all_rows
-from mixtura.mixing.tiling import log_table, own_log_density
+from mixtura.mixing.likelihood.interpolation import Thinning, tabulated
+from mixtura.mixing.likelihood.matrix import Likelihood
+from mixtura.mixing.likelihood.shortcuts import for_all_rows
+from mixtura.mixing.likelihood.tiling import log_table, own_log_density
+from mixtura.mixing.observations import Observations
 from tests.mixing.reference import CASES
 
 
@@ -17,7 +17,10 @@ def test_few_rows_are_asked_and_kinks_and_jumps_survive():
         x = rows.x
         return np.array([stats.norm.sf(x), np.abs(x - 0.3) + 1, 1e9 + (x > 0.77) * 0.01])
 
-    asked, rows = [], Rows.of(np.append(np.random.default_rng(0).normal(size=100_000), 1e12))
+    asked, rows = (
+        [],
+        Observations.of(np.append(np.random.default_rng(0).normal(size=100_000), 1e12)),
+    )
     found = for_all_rows(answer, Normal(), rows)
     assert sum(asked) < len(rows) / 20
     np.testing.assert_allclose(found[:2], answer(rows)[:2], rtol=1e-10)
@@ -57,7 +60,7 @@ def test_far_columns_come_from_a_few_rows_of_each_tile(family):
     random = np.random.default_rng(0)
     known = random.lognormal(0, 0.5, 3000) if family.known else np.ones(3000)
     theta = family.theta_at(np.sort(random.uniform(0, 800, 3000)) * family.spread(np.ones(1)))
-    likelihood = Likelihood(family, Rows.of(family.sample(theta, known, random), known))
+    likelihood = Likelihood(family, Observations.of(family.sample(theta, known, random), known))
     rows, theta = likelihood.rows, theta[::4]
     table = np.exp(log_table(family, rows, theta[:, None]) - own_log_density(family, rows))
     columns = likelihood.at(theta)

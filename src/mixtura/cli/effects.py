@@ -9,7 +9,7 @@ import numpy as np
 from mixtura.cli.job import Job
 from mixtura.cli.ranking import Ranking
 from mixtura.data.progress import advance
-from mixtura.estimators.mixing_labels import Effects, Questions
+from mixtura.estimators.nonparametric.labels import Effects, Questions
 from mixtura.files.columns import COUNTER
 from mixtura.files.scan import Piece, within
 from mixtura.files.wording import count, listed, quoted
@@ -19,9 +19,9 @@ from mixtura.report.summary import Block, Note, Summary
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from mixtura.estimators.nonparametric import NonparametricMixture
-    from mixtura.mixing.posterior import Posterior
-    from mixtura.report.mixing_summary import Observations
+    from mixtura.estimators.nonparametric.estimator import NonparametricMixture
+    from mixtura.mixing.posterior.answers import Posterior
+    from mixtura.report.mixing_summary import NamedRows
 
 _CAPTION = (
     "Top: the data against the fitted mixture, and the estimated distribution behind it. Bottom: "
@@ -49,7 +49,7 @@ def fit_effects(
         raise ValueError(f"{job.table.name} has the columns {names}; choose one with --column.")
 
     advance("Fitting")
-    from mixtura.estimators.nonparametric import NonparametricMixture
+    from mixtura.estimators.nonparametric.estimator import NonparametricMixture
 
     model = NonparametricMixture(**parameters).fit(scan, **numbers)
     job.facts |= {
@@ -83,7 +83,7 @@ def predict_effects(
     questions: Questions,
 ) -> None:
     from mixtura.report import shift
-    from mixtura.report.mixing_summary import Observations
+    from mixtura.report.mixing_summary import NamedRows
 
     family = model.family_
     numbers, roles = _numbers_and_columns(known)
@@ -100,7 +100,7 @@ def predict_effects(
     effects, verdict = Effects(model, scan, numbers, questions), shift.Verdict()
     judged, samples = shift.rows_to_judge(scan.n_rows), []
 
-    def marks(start: int, data: "Observations") -> dict[str, Any]:
+    def marks(start: int, data: "NamedRows") -> dict[str, Any]:
         log_density = model.score_samples(data.x, **data.keywords(family))
         surprise = shift.surprise_among_atoms(family, model.support_, data)
         samples.append(data[within(judged, start, len(data.x))])
@@ -108,7 +108,7 @@ def predict_effects(
         return {"log_density": log_density, "unlikely": unlikely}
 
     blocks = _answer(job, effects, marks)
-    sample = Observations.joined(samples)
+    sample = NamedRows.joined(samples)
     levels = model.cdf(sample.x, **sample.keywords(family))
     if family.discrete:
         levels -= model.pdf(sample.x, **sample.keywords(family)) / 2
@@ -128,13 +128,13 @@ def _numbers_and_columns(
     )
 
 
-def _observations(effects: Effects, piece: Piece) -> "Observations":
-    from mixtura.report.mixing_summary import Observations
+def _observations(effects: Effects, piece: Piece) -> "NamedRows":
+    from mixtura.report.mixing_summary import NamedRows
 
     model, x = effects.model, piece.values[:, 0]
     known: Any = effects.known(piece).get(model.family_.known or "", model.known_)
     weights = piece.extras.get("weight")
-    return Observations(effects.scan.columns[0], x, np.broadcast_to(known, len(x)), weights)
+    return NamedRows(effects.scan.columns[0], x, np.broadcast_to(known, len(x)), weights)
 
 
 def _description(model: "NonparametricMixture") -> dict[str, Any]:
@@ -147,7 +147,7 @@ def _description(model: "NonparametricMixture") -> dict[str, Any]:
 
 
 def _answer(
-    job: Job, effects: Effects, marks: Callable[[int, "Observations"], dict[str, Any]] | None = None
+    job: Job, effects: Effects, marks: Callable[[int, "NamedRows"], dict[str, Any]] | None = None
 ) -> list[Block]:
     """Write each row's posterior, and return the ranking and the discoveries for the summary."""
     model, ranking = effects.model, Ranking(effects)

@@ -12,7 +12,7 @@ import typer
 from mixtura.files.options import ReadOptions
 
 if TYPE_CHECKING:
-    from mixtura.estimators.mixing_labels import Questions
+    from mixtura.estimators.nonparametric.labels import Questions
 
 
 def option(metavar: str, text: str, panel: str | None = None, **settings: Any) -> Any:
@@ -98,7 +98,7 @@ def _questions(
         float | None, _posterior("VALUE", "Add the probability of exceeding this to --out.")
     ] = None,
 ) -> "Questions":
-    from mixtura.estimators.mixing_labels import Questions
+    from mixtura.estimators.nonparametric.labels import Questions
 
     return Questions(smooth, level, threshold)
 

@@ -26,7 +26,7 @@ def predict(
     from mixtura.cli.clusters import predict_clusters
     from mixtura.cli.effects import predict_effects
     from mixtura.cli.job import running
-    from mixtura.estimators.mixing_labels import Questions
+    from mixtura.estimators.nonparametric.labels import Questions
     from mixtura.estimators.presentation import restore
     from mixtura.files.columns import find_column
     from mixtura.files.models import read_model

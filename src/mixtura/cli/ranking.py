@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mixtura.arrays import Floats, Ints
-from mixtura.estimators.mixing_labels import Effects
+from mixtura.estimators.nonparametric.labels import Effects
 from mixtura.files.notation import is_number
 from mixtura.files.table import Table
 from mixtura.report.summary import Grid, number, shorten
 
 if TYPE_CHECKING:
-    from mixtura.report.mixing_summary import Observations
+    from mixtura.report.mixing_summary import NamedRows
 
 _ROWS_AT_EACH_END = 10
 
@@ -23,10 +23,10 @@ class Ranking:
         self._effects = effects
         self._rows: Ints = np.empty(0, np.intp)
         self._means: Floats = np.empty(0)
-        self._data: list[Observations] = []
+        self._data: list[NamedRows] = []
         self._knowns: set[float] = set()  # more than one if the rows' differ
 
-    def see(self, start: int, data: "Observations", means: Floats) -> None:
+    def see(self, start: int, data: "NamedRows", means: Floats) -> None:
         chosen = _ends(means)
         rows, means = np.r_[self._rows, start + chosen], np.r_[self._means, means[chosen]]
         kept = _ends(means)

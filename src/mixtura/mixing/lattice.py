@@ -6,7 +6,7 @@ import numpy as np
 
 from mixtura.arrays import Floats
 from mixtura.families import Family
-from mixtura.mixing.rows import Atoms, Rows, sums_by
+from mixtura.mixing.observations import Atoms, Observations, sums_by
 
 _STEPS_PER_SPREAD = 6  # at least; steps are powers of two, so that the lattices of all rows nest
 _REACH = 1.5  # spreads: farther out a likelihood is convex, and a sum of convex terms has no peak
@@ -28,7 +28,7 @@ def lattice_step(spread: Floats) -> Floats:
 class SearchGrid:
     """Where the gradient function may peak: near rows, and as finely as those rows are precise."""
 
-    def __init__(self, family: Family, rows: Rows) -> None:
+    def __init__(self, family: Family, rows: Observations) -> None:
         self._family = family
         self._position = np.clip(family.position(rows.x, rows.known), *family.span)
         self._weight = rows.weight

@@ -4,37 +4,37 @@ from dataclasses import replace
 
 from mixtura.data.threads import serial_blas
 from mixtura.families import Family
-from mixtura.mixing.cells import Cells
-from mixtura.mixing.certificate import Certificate, certify, log_likelihood
-from mixtura.mixing.criteria import CRITERIA
+from mixtura.mixing.compress.cells import Cells
+from mixtura.mixing.compress.meshes import ever_finer, sketched
+from mixtura.mixing.compress.pools import pooled
+from mixtura.mixing.compress.streams import Stream
 from mixtura.mixing.deferred import Deferred
-from mixtura.mixing.distance import minimize_distance
-from mixtura.mixing.gradient import Search
-from mixtura.mixing.likelihood import Likelihood
-from mixtura.mixing.meshes import ever_finer, sketched
-from mixtura.mixing.newton import Point, Summit
-from mixtura.mixing.npmle import maximize_likelihood
-from mixtura.mixing.pools import pooled
-from mixtura.mixing.rows import Atoms, Rows
-from mixtura.mixing.settings import Fit, Settings
-from mixtura.mixing.streams import Stream
+from mixtura.mixing.distance.criteria import CRITERIA
+from mixtura.mixing.distance.fit import minimize_distance
+from mixtura.mixing.likelihood.matrix import Likelihood
+from mixtura.mixing.npmle.certificate import Certificate, certify, log_likelihood
+from mixtura.mixing.npmle.fit import Estimate, maximize_likelihood
+from mixtura.mixing.npmle.gradient import PeakFinder
+from mixtura.mixing.npmle.newton import Ascent, Iterate
+from mixtura.mixing.observations import Atoms, Observations
+from mixtura.mixing.settings import Settings
 
 METHODS = ("npmle", *CRITERIA)
 _FEW_ROWS = 1000  # cheaper to keep than to summarise
 
 
-def estimate(family: Family, rows: Rows | Stream, settings: Settings) -> Fit:
+def estimate(family: Family, rows: Observations | Stream, settings: Settings) -> Estimate:
     """Fit valid rows of positive weight."""
     with serial_blas():
         method = maximize_likelihood if settings.method == "npmle" else _fit_by_distance
         return method(family, rows, settings)
 
 
-def _fit_by_distance(family: Family, rows: Rows | Stream, settings: Settings) -> Fit:
+def _fit_by_distance(family: Family, rows: Observations | Stream, settings: Settings) -> Estimate:
     """The fit needs no certificate, which on few rows would take as long again."""
     ranked = pooled(family, rows) if isinstance(rows, Stream) else rows
     atoms, optimal = minimize_distance(family, ranked, settings)
-    if isinstance(rows, Rows) and len(rows) <= _FEW_ROWS:
+    if isinstance(rows, Observations) and len(rows) <= _FEW_ROWS:
         kept = rows.copy()
         cells = Deferred(lambda: next(ever_finer(family, kept)))
         total = log_likelihood(family, rows, atoms)
@@ -43,11 +43,11 @@ def _fit_by_distance(family: Family, rows: Rows | Stream, settings: Settings) ->
         total = log_likelihood(family, rows, atoms, cells.get())
     certificate = Deferred(lambda: _assess(family, cells.get(), atoms, settings))
     sketch = Deferred(lambda: sketched(family, cells.get()))
-    return Fit(atoms, total, optimal, 1, certificate, sketch)
+    return Estimate(atoms, total, optimal, 1, certificate, sketch)
 
 
 def _assess(family: Family, cells: Cells, atoms: Atoms, settings: Settings) -> Certificate:
-    search = Search(Likelihood(family, cells.rows, support=settings.support), settings.support)
-    point = replace(Point.of(search.likelihood, atoms), atoms=atoms)
+    search = PeakFinder(Likelihood(family, cells.rows, support=settings.support), settings.support)
+    point = replace(Iterate.of(search.likelihood, atoms), atoms=atoms)
     peaks = search.exact_peaks(point.density, atoms.support)
-    return certify(cells, Summit(search, point, peaks, 0))
+    return certify(cells, Ascent(search, point, peaks, 0))

@@ -1,11 +1,8 @@
-"""What a fit is asked to do, and what it gives back."""
+"""What a fit is asked to do."""
 
 from dataclasses import dataclass
 
 from mixtura.arrays import Floats
-from mixtura.mixing.certificate import Certificate
-from mixtura.mixing.deferred import Deferred
-from mixtura.mixing.rows import Atoms, Rows
 
 
 @dataclass(frozen=True)
@@ -23,14 +20,3 @@ class Settings:
     def tolerance(self, n: float) -> float:
         """The optimality gap at which a fit to n rows has converged."""
         return max(1e-3, 1e-8 * n) if self.tol is None else self.tol
-
-
-@dataclass(frozen=True)
-class Fit:
-    atoms: Atoms
-    log_likelihood: float
-    converged: bool
-    n_iter: int
-    certificate: Deferred[Certificate]
-    sketch: Deferred[Rows]
-    """Nodes that stand for the data in later refits."""

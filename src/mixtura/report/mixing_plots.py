@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from mixtura.arrays import Floats, Ints
 from mixtura.report import canvas
 from mixtura.report.canvas import BLUE, GREY, INK, RED, Picture, Span, plain, tidy
-from mixtura.report.mixing_summary import Mixing, Observations, small_groups
+from mixtura.report.mixing_summary import Mixing, NamedRows, small_groups
 from mixtura.report.summary import bound, row_count
 
 KINDS = ("fit", "atoms", "optimality", "shrinkage")
@@ -18,7 +18,7 @@ _INTERVALS = 400
 
 def plot_mixing(
     model: Mixing,
-    data: Observations | None,
+    data: NamedRows | None,
     kind: str | None = None,
     figure: Figure | None = None,
     smooth: bool = True,
@@ -47,7 +47,7 @@ def plot_mixing(
     return figure
 
 
-def _draw_fit(axes: Axes, model: Mixing, data: Observations) -> None:
+def _draw_fit(axes: Axes, model: Mixing, data: NamedRows) -> None:
     family, span = model.family_, Span.of(data.x)
     n_rows = float(data.counts.sum())
     x = np.linspace(*span.limits, 800)
@@ -115,7 +115,7 @@ def _draw_optimality(axes: Axes, model: Mixing) -> None:
     tidy(axes, title, model.family_.parameter, "gain from a new atom, D(θ)")
 
 
-def _draw_shrinkage(axes: Axes, model: Mixing, data: Observations, smooth: bool) -> None:
+def _draw_shrinkage(axes: Axes, model: Mixing, data: NamedRows, smooth: bool) -> None:
     family = model.family_
     raw = family.estimate(data.x, data.known)
     span = Span.of(raw)

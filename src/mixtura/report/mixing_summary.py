@@ -9,9 +9,9 @@ import numpy as np
 from mixtura.arrays import Floats, Ints
 from mixtura.families import Family
 from mixtura.files.wording import count
-from mixtura.mixing.findings import Finding
-from mixtura.mixing.posterior import Posterior
-from mixtura.mixing.rows import Atoms
+from mixtura.mixing.diagnostics import Finding
+from mixtura.mixing.observations import Atoms
+from mixtura.mixing.posterior.answers import Posterior
 from mixtura.report.clustering import are_small
 from mixtura.report.summary import Block, Grid, Note, Summary, bound, number, percent, rows
 
@@ -40,7 +40,7 @@ class Mixing(Protocol):
 
 
 @dataclass(frozen=True)
-class Observations:
+class NamedRows:
     name: str
     x: Floats
     known: Floats  # each row's scale, exposure or trials; ones in a family that has none
@@ -53,9 +53,9 @@ class Observations:
         x, known, counts = map(np.concatenate, columns)
         return cls(parts[0].name, x, known, None if parts[0].weights is None else counts)
 
-    def __getitem__(self, chosen: Ints) -> "Observations":
+    def __getitem__(self, chosen: Ints) -> "NamedRows":
         weights = None if self.weights is None else self.weights[chosen]
-        return Observations(self.name, self.x[chosen], self.known[chosen], weights)
+        return NamedRows(self.name, self.x[chosen], self.known[chosen], weights)
 
     @property
     def counts(self) -> Floats:

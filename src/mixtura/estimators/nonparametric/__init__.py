@@ -1,0 +1,1 @@
+"""`NonparametricMixture`, and what turns its arguments into those of `mixtura.mixing`."""

@@ -1,0 +1,1 @@
+"""A few weighted nodes that stand for many rows, in memory or streamed."""

@@ -1,0 +1,1 @@
+"""The minimum-distance estimates of Wang and Witten (1999) and their forerunners."""

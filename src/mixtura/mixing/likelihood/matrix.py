@@ -1,0 +1,200 @@
+"""The likelihood of fixed rows, as a matrix with one column for each value of θ.
+
+A row has next to no likelihood at a θ many spreads away, so the matrix is held as a band of tiles.
+Heavy tails have no such band. But their far entries are too small to matter to a Newton step, and
+so smooth that a few rows of a tile determine those of the rest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mixtura.arrays import Floats, Ints
+from mixtura.families import Family
+from mixtura.mixing.likelihood.interpolation import (
+    Expansion,
+    Interpolated,
+    Skeleton,
+    Stencils,
+    Thinning,
+)
+from mixtura.mixing.likelihood.tiling import (
+    Tiling,
+    for_each_tile,
+    log_table,
+    own_log_density,
+    scaled_exp,
+)
+from mixtura.mixing.observations import Atoms, Observations
+from mixtura.solvers.banded import Banded, Tile
+
+NULL_PSEUDO_COUNT = 9.0
+"""Imaginary rows known to be null. They settle in the null's favour what the data cannot."""
+
+_WORTH_INTERPOLATING = 64  # rows
+_NEAR = 12.0  # spreads
+_FEW_ATOMS = 64
+_MANY_FAR = 150  # columns
+_TINY = 1e-140  # its inverse square is still finite
+
+
+class _Recipe(NamedTuple):
+    """A tile is computed at `theta`, and then expanded to its window."""
+
+    window: slice
+    theta: Floats
+    expansions: Sequence[Expansion] = ()
+    skeleton: Skeleton | None = None
+    """The rows that are computed outside the window."""
+
+
+class Likelihood:
+    """Lᵢ(θ) = f(xᵢ; θ) over about its largest value, so that what matters never underflows.
+
+    With a null, one more row stands for the pseudo-counts: only the null can have produced it.
+    """
+
+    def __init__(
+        self,
+        family: Family,
+        rows: Observations,
+        null: float | None = None,
+        support: Floats | None = None,
+    ) -> None:
+        self.family, self.null = family, null
+        self._tiling = Tiling.of(family, rows)
+        self.rows = rows = rows[self._tiling.order]
+        self._parts = [rows[run] for run in self._tiling.runs]
+        self._spreads = np.array([family.spread(part.known).min() for part in self._parts])
+        crowded = np.array([len(part) >= _WORTH_INTERPOLATING for part in self._parts])
+        self._imprecise = crowded & (self._spreads > 2 * self._spreads.min())
+        self.has_far_field = family.horizon == np.inf and self._tiling.extents is not None
+        self._core = min(0.65 * family.horizon, _NEAR) if support is None else family.horizon
+        self._skeletons: dict[int, Skeleton | None] = {}
+        self._peak = _peak(family, rows, support)
+        self.weight = np.append(rows.weight, [] if null is None else NULL_PSEUDO_COUNT)
+        self.total = float(self.weight.sum())
+        self.offset = float(rows.weight @ self._peak)
+        """What the scaling takes from the log-likelihood."""
+
+    def at(self, theta: Floats) -> Banded:
+        """The columns for sorted θ (m,), or for groups (m, k) whose first members are sorted."""
+        groups = theta.reshape(len(theta), -1)
+        k, theta = groups.shape[1], theta.ravel()
+        core = self._core if len(groups) > _FEW_ATOMS else self.family.horizon
+        windows, cores = (
+            [slice(w.start * k, w.stop * k) for w in self._windows(groups[:, 0], horizon)]
+            for horizon in (self.family.horizon, core)
+        )
+        recipes = [
+            self._recipe(index, theta, *both)
+            for index, both in enumerate(zip(windows, cores, strict=True))
+        ]
+        return replace(self._matrix(theta, recipes), cores=cores)
+
+    def scan(self, theta: Floats, rough: bool = False) -> Banded:
+        """Columns for many sorted θ, good for `gradient` only; if `rough`, to about four digits.
+
+        Precise rows make a grid far finer than imprecise rows need, so those are interpolated.
+        """
+        windows = self._windows(theta, self.family.horizon)
+        cores = self._windows(theta, self._core) if self.has_far_field and not rough else windows
+        position, extents, recipes = self.family.stabilize(theta), self._tiling.extents, []
+        for index, (window, core) in enumerate(zip(windows, cores, strict=True)):
+            window, points, expansions, skeleton = self._recipe(index, theta, window, core)
+            if extents is not None and index < len(self._parts):
+                (low, high, spread), places = (v[index] for v in extents), position[window]
+                if rough and self.has_far_field:
+                    thinning = Thinning.of(places, low, high, _NEAR * spread)
+                    points, places = points[thinning.kept], places[thinning.kept]
+                    expansions = [thinning.expand]
+                if self._imprecise[index] and (
+                    stencils := Stencils.of(self.family, places, self._spreads[index])
+                ):
+                    points, expansions = stencils.theta, [stencils.expand, *expansions]
+            recipes.append(_Recipe(window, points, expansions, skeleton))
+        return self._matrix(theta, recipes)
+
+    def _recipe(self, index: int, theta: Floats, window: slice, core: slice) -> _Recipe:
+        n_far = len(theta[window]) - len(theta[core])
+        if self.has_far_field and n_far > _MANY_FAR and (skeleton := self._skeleton(index)):
+            return _Recipe(core, theta[core], (), skeleton)
+        return _Recipe(window, theta[window])
+
+    def _skeleton(self, index: int) -> Skeleton | None:
+        """Found from θ on both sides of the tile, from just within its core to past all rows."""
+        if index not in self._skeletons and (extents := self._tiling.extents) is not None:
+            low, high, spread = (values[index] for values in extents)
+            nearest = 0.9 * _NEAR * spread
+            farthest = extents.high.max() - extents.low.min() + 2 * _NEAR * extents.spread.max()
+            distance = np.geomspace(nearest, farthest, 30 + int(8 * np.log(farthest / nearest)))
+            theta = self.family.theta_at(np.append(low - distance[::-1], high + distance))
+            self._skeletons[index] = Skeleton.of(self._table(index, theta))
+        return self._skeletons[index]
+
+    def _table(self, index: int, theta: Floats, among: Ints | None = None) -> Floats:
+        rows, peak = self._parts[index], self._peak[self._tiling.runs[index]]
+        if among is not None:
+            rows, peak = rows[among], peak[among]
+        return scaled_exp(log_table(self.family, rows, theta[:, None]), peak)
+
+    def _windows(self, theta: Floats, horizon: float) -> list[slice]:
+        windows = self._tiling.windows(self.family, theta, horizon)
+        if self.null is not None:
+            first = min(int(theta.searchsorted(self.null)), len(theta) - 1)
+            windows.append(slice(first, first + 1))
+        return windows
+
+    def _matrix(self, theta: Floats, recipes: list[_Recipe]) -> Banded:
+        runs, n = self._tiling.runs, len(self.rows)
+
+        def tile(index: int) -> Tile:
+            window, points, expansions, skeleton = recipes[index]
+            if index == len(runs):
+                return Tile(slice(n, n + 1), window, 1.0 * (points[:, None] == self.null))
+            values: Any = self._table(index, points)
+            if expansions:
+                values = Interpolated(values, expansions)
+            if skeleton is None:
+                return Tile(runs[index], window, values)
+            far = self._table(index, theta, skeleton.columns)
+            far[window] = 0.0
+            return Tile(runs[index], window, values, (far, skeleton.mixtures))
+
+        entries = sum(
+            len(part) * len(points) + (len(theta) * len(skeleton.columns) if skeleton else 0)
+            for part, (_, points, _, skeleton) in zip(self._parts, recipes, strict=False)
+        )
+        windows = [recipe.window for recipe in recipes]
+        return Banded.build((len(self.weight), len(theta)), windows, tile, entries)
+
+    def drop_cores(self) -> None:
+        """From now on, let every entry count in a Hessian."""
+        self._core = self.family.horizon
+
+    def density(self, atoms: Atoms) -> Floats:
+        """Σⱼ wⱼ Lᵢ(θⱼ) for each row."""
+        return floored(self.at(atoms.support).times(atoms.weights))
+
+    def gradient(self, columns: Banded, density: Floats) -> Floats:
+        """D(θ) = Σᵢ f(xᵢ; θ) / f_G(xᵢ) − n for each column."""
+        return columns.transpose_times(self.weight / density) - self.total
+
+
+def floored(density: Floats) -> Floats:
+    return np.maximum(density, _TINY)
+
+
+def _peak(family: Family, rows: Observations, support: Floats | None) -> Floats:
+    """About the largest log-density that each row can reach."""
+    if support is None:
+        return own_log_density(family, rows)
+    peak = np.empty(len(rows))
+
+    def work(index: Ints | slice, window: slice) -> None:
+        peak[index] = log_table(family, rows[index], support[window, None]).max(axis=0)
+
+    for_each_tile(family, rows, support, work)
+    return peak

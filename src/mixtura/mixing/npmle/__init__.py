@@ -1,0 +1,1 @@
+"""The nonparametric maximum-likelihood estimate, and the certificate of its optimality."""
