@@ -10,7 +10,7 @@ def test_an_interruption_leaves_the_old_file_and_nothing_else(tmp_path):
     target.write_text("old")
 
     def interrupted():
-        with replacing(target) as draft:
+        with replacing(target, "table of results") as draft:
             draft.write_text("half")
             raise KeyboardInterrupt
 
@@ -24,7 +24,7 @@ def test_a_link_and_private_permissions_survive(tmp_path):
     real, link = tmp_path / "real", tmp_path / "link"
     real.touch(mode=0o600)
     link.symlink_to(real)
-    with replacing(link) as draft:
+    with replacing(link, "model") as draft:
         draft.write_text("new")
     assert link.is_symlink()
     assert (real.read_text(), real.stat().st_mode & 0o777) == ("new", 0o600)
@@ -33,5 +33,5 @@ def test_a_link_and_private_permissions_survive(tmp_path):
 @pytest.mark.parametrize("name", ["nowhere/out.csv", ".", "pipe"])
 def test_an_unwritable_path_fails_at_once(tmp_path, name):
     os.mkfifo(tmp_path / "pipe")
-    with pytest.raises(ValueError, match="Cannot write"), replacing(tmp_path / name):
+    with pytest.raises(ValueError, match="Cannot write"), replacing(tmp_path / name, "model"):
         pass

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mixtura.cli.options import Outputs
-from mixtura.cli.targets import check_targets, image_format
+from mixtura.cli.targets import KINDS, check_targets, image_format
 from mixtura.cli.terminal import announce_compiling, collected_warnings, complain, progress_bar
 from mixtura.data.progress import advance
 from mixtura.estimators.checks import check_some_weight
@@ -159,7 +159,10 @@ def running(
     targets = outputs.targets
     check_targets(targets, [*find_files(files), *filter(None, [model])])
     with ExitStack() as stack:
-        drafts = {option: stack.enter_context(replacing(path)) for option, path in targets.items()}
+        drafts = {
+            option: stack.enter_context(replacing(path, KINDS[option]))
+            for option, path in targets.items()
+        }
         warnings = stack.enter_context(collected_warnings())
         stack.enter_context(progress_bar())
         stack.enter_context(on_first_compilation(announce_compiling))

@@ -3,9 +3,13 @@
 import os
 from pathlib import Path
 
+from mixtura.files.kinds import Kind
 from mixtura.files.parts import STANDARD_INPUT
 from mixtura.files.writing import table_format
 
+KINDS: dict[str, Kind] = {
+    "out": "table of results", "save": "model", "plot": "picture", "report": "page",
+}  # fmt: skip
 _IMAGE_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
 

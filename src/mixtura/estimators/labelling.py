@@ -46,7 +46,7 @@ def write_results(scan: Scan, runs: Iterable[Results], out: str | PathLike[str])
     suffix = table_format(target)
     if target.exists() and any(map(target.samefile, scan.table.files)):
         raise ValueError(f"{target} is one of the scanned files; choose another name.")
-    with replacing(target) as draft:
+    with replacing(target, "table of results") as draft:
         return write_labelled(scan.table, runs, draft, suffix)
 
 

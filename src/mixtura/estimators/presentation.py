@@ -27,7 +27,7 @@ class Presentation:
         from mixtura.files.models import write_model
 
         saved = self._saved({})
-        with replacing(Path(path)) as draft:
+        with replacing(Path(path), "model") as draft:
             write_model(saved, draft)
 
     def _saved(self, roles: dict[str, str]) -> "SavedModel":

@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from mixtura.files.kinds import Kind, holds
+
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
+def replacing(target: Path, kind: Kind) -> Iterator[Path]:
     """A draft beside `target` that takes its place if the block succeeds, and is removed if not.
 
     The draft is created at once, so a path that cannot be written fails before any work is done.
+    An existing file is replaced only if it is of the same `kind`.
     """
     final = Path(os.path.realpath(target))  # write through a link, as opening it would
     draft = final.with_name(f".mixtura-{secrets.token_hex(6)}.part")
@@ -21,6 +24,11 @@ def replacing(target: Path) -> Iterator[Path]:
             raise _unwritable(target, "it is a folder or a device")
         if final.exists() and not os.access(final, os.W_OK):
             raise _unwritable(target, "it is read-only")
+        if final.exists() and not holds(final, kind):
+            raise ValueError(
+                f"{target} exists and is not a {kind}, so it is left as it is; give the {kind} "
+                "a name of its own, or delete that file first."
+            )
         draft.touch(exist_ok=False)
     except FileNotFoundError:
         raise _unwritable(target, "its folder does not exist") from None

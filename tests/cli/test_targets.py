@@ -1,0 +1,46 @@
+"""No output replaces a file of another kind."""
+
+import gzip
+import shutil
+from pathlib import Path
+
+import polars
+import pytest
+
+from mixtura import load, scan
+
+FIT = "cluster faithful.csv --components 1"
+OUTPUTS = {"out": "o.csv", "save": "o.json", "plot": "o.png", "report": "o.html"}
+
+
+def test_an_output_replaces_its_own_kind_and_no_other(mixtura):
+    every = " ".join(f"--{option} {name}" for option, name in OUTPUTS.items())
+    for more in [every, "--out o.parquet --plot o.svg", "--out o.tsv.gz --plot o.pdf"]:
+        assert [mixtura(f"{FIT} {more}").status for _ in range(2)] == [0, 0]
+    Path("settings.json").write_text('{"format": "other"}')
+    Path("packed").write_bytes(gzip.compress(Path("claims.csv").read_bytes()))
+    polars.read_csv("claims.csv").write_parquet("typed")
+    for option, own in OUTPUTS.items():
+        for other in {*OUTPUTS.values(), "galaxies.csv", "settings.json", "packed", "typed"} - {
+            own
+        }:
+            target = Path(shutil.copy(other, "target" + Path(own).suffix))
+            assert "left as it is" in mixtura(f"{FIT} --{option} {target}").err
+            assert target.read_bytes() == Path(other).read_bytes()
+
+
+@pytest.mark.parametrize("option", ["report", "save", "out"])
+def test_a_forgotten_name_does_not_cost_the_first_table(mixtura, option):
+    shutil.copy("faithful.csv", "a.csv")
+    assert mixtura(f"cluster --{option} a.csv faithful.csv").status == 1
+    assert Path("a.csv").read_bytes() == Path("faithful.csv").read_bytes()
+
+
+def test_the_library_is_as_careful(mixtura):
+    mixtura(f"{FIT} --save m.json")
+    model, before = load("m.json"), Path("claims.csv").read_bytes()
+    with pytest.raises(ValueError, match="is not a model"):
+        model.save("claims.csv")
+    with pytest.raises(ValueError, match="is not a table of results"):
+        model.label(scan("faithful.csv"), "claims.csv")
+    assert Path("claims.csv").read_bytes() == before
