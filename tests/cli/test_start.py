@@ -19,7 +19,7 @@ import sys, tempfile
 from pathlib import Path
 from mixtura.cli.job import running
 from mixtura.cli.options import Outputs
-from mixtura.files.options import ReadOptions
+from mixtura.files.read.options import ReadOptions
 from mixtura.kernels.compiler import kernel
 
 def refuse(*arguments, **options):

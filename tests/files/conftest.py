@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from mixtura.files import sizes
-from mixtura.files.columns import select
-from mixtura.files.options import ReadOptions
-from mixtura.files.reading import open_table
+from mixtura.files.read.opening import open_table
+from mixtura.files.read.options import ReadOptions
+from mixtura.files.read.selection import select
 
 
 @pytest.fixture(scope="module", params=["held", "streamed"])

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from mixtura.files.atomic import replacing
+from mixtura.files.write.atomic import replacing
 
 
 def test_an_interruption_leaves_the_old_file_and_nothing_else(tmp_path):

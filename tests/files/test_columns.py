@@ -2,8 +2,8 @@ import numpy as np
 import pandas
 import pytest
 
-from mixtura.files.columns import refuse_totals, select
-from mixtura.files.reading import open_table
+from mixtura.files.read.opening import open_table
+from mixtura.files.read.selection import refuse_totals, select
 
 
 def test_counters_and_identifiers_are_left_out_with_a_reason(read):

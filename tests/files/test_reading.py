@@ -17,7 +17,7 @@ from numpy.testing import assert_array_equal
 from pyarrow import parquet
 
 from mixtura.files import limits
-from mixtura.files.reading import open_table
+from mixtura.files.read.opening import open_table
 
 CLEAN = "name,length,width\nab,1.5,1234.25\ncd,-2.5,2000.5\nef,3.125,17\ngh,4.5,1.5\n"
 VALUES = [[1.5, 1234.25], [-2.5, 2000.5], [3.125, 17], [4.5, 1.5]]

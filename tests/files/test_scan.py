@@ -11,7 +11,7 @@ from scipy.stats import binom, norm, poisson
 
 from mixtura import GaussianMixture, NonparametricMixture, scan
 from mixtura.files import sizes
-from mixtura.files.table import Table
+from mixtura.files.read.table import Table
 from mixtura.mixing.compress import streams
 
 

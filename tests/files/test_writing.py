@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from mixtura.files import sizes
-from mixtura.files.options import ReadOptions
-from mixtura.files.reading import open_table
+from mixtura.files.read.opening import open_table
+from mixtura.files.read.options import ReadOptions
 from mixtura.files.scan import Scan
-from mixtura.files.writing import Results, table_format, write_labelled
+from mixtura.files.write.labelled import Results, table_format, write_labelled
 
 
 @pytest.fixture(scope="module")

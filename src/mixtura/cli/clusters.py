@@ -11,7 +11,7 @@ from mixtura.estimators.gaussian.labels import cluster_columns, cluster_results
 from mixtura.estimators.labelling import numbered
 from mixtura.files.scan import Piece, within
 from mixtura.files.wording import count
-from mixtura.files.writing import Results
+from mixtura.files.write.labelled import Results
 from mixtura.report.summary import Grid, Summary, percent, rows
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from mixtura.cli.job import Job
 from mixtura.cli.ranking import Ranking
 from mixtura.data.progress import advance
 from mixtura.estimators.nonparametric.labels import Effects, Questions
-from mixtura.files.columns import COUNTER
+from mixtura.files.read.selection import COUNTER
 from mixtura.files.scan import Piece, within
 from mixtura.files.wording import count, listed, quoted
-from mixtura.files.writing import Results
+from mixtura.files.write.labelled import Results
 from mixtura.report.summary import Block, Note, Summary
 
 if TYPE_CHECKING:

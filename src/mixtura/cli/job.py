@@ -18,16 +18,16 @@ from mixtura.cli.targets import KINDS, check_targets, image_format
 from mixtura.cli.terminal import announce_compiling, collected_warnings, complain, progress_bar
 from mixtura.data.progress import advance
 from mixtura.estimators.checks import check_some_weight
-from mixtura.files.atomic import replacing
 from mixtura.files.models import write_model
 from mixtura.files.names import name_key
-from mixtura.files.options import ReadOptions
-from mixtura.files.parts import find_files
-from mixtura.files.reading import open_table
+from mixtura.files.read.opening import open_table
+from mixtura.files.read.options import ReadOptions
+from mixtura.files.read.parts import find_files
+from mixtura.files.read.table import Table
 from mixtura.files.scan import Scan
-from mixtura.files.table import Table
 from mixtura.files.wording import count, listed
-from mixtura.files.writing import Results, table_format, write_labelled
+from mixtura.files.write.atomic import replacing
+from mixtura.files.write.labelled import Results, table_format, write_labelled
 from mixtura.kernels.onlooker import on_first_compilation
 from mixtura.report.summary import Block, Note, Summary
 

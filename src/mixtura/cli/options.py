@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import typer
 
-from mixtura.files.options import ReadOptions
+from mixtura.files.read.options import ReadOptions
 
 if TYPE_CHECKING:
     from mixtura.estimators.nonparametric.labels import Questions

@@ -28,9 +28,9 @@ def predict(
     from mixtura.cli.job import running
     from mixtura.estimators.nonparametric.labels import Questions
     from mixtura.estimators.presentation import restore
-    from mixtura.files.columns import find_column
     from mixtura.files.models import read_model
     from mixtura.files.names import name_key
+    from mixtura.files.read.selection import find_column
 
     saved = read_model(model)
     with running(files, reading, outputs, model) as job:

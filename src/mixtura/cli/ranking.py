@@ -6,8 +6,8 @@ import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.estimators.nonparametric.labels import Effects
-from mixtura.files.notation import is_number
-from mixtura.files.table import Table
+from mixtura.files.read.notation import is_number
+from mixtura.files.read.table import Table
 from mixtura.report.summary import Grid, number, shorten
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from mixtura.files.kinds import Kind
-from mixtura.files.parts import STANDARD_INPUT
-from mixtura.files.writing import table_format
+from mixtura.files.read.parts import STANDARD_INPUT
+from mixtura.files.write.kinds import Kind
+from mixtura.files.write.labelled import table_format
 
 KINDS: dict[str, Kind] = {
     "out": "table of results", "save": "model", "plot": "picture", "report": "page",

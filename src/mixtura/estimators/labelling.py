@@ -10,11 +10,11 @@ import numpy as np
 
 from mixtura.data.shapes import check_one_a_row, count_columns
 from mixtura.estimators.checks import check_sample_weight
-from mixtura.files.atomic import replacing
-from mixtura.files.options import ReadOptions
-from mixtura.files.reading import open_columns
+from mixtura.files.read.opening import open_columns
+from mixtura.files.read.options import ReadOptions
 from mixtura.files.scan import Piece, Scan
-from mixtura.files.writing import Results, table_format, write_labelled
+from mixtura.files.write.atomic import replacing
+from mixtura.files.write.labelled import Results, table_format, write_labelled
 
 
 @contextmanager

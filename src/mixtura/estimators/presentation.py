@@ -23,8 +23,8 @@ class Presentation:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model as JSON, from which `mixtura.load` predicts bit for bit alike."""
-        from mixtura.files.atomic import replacing
         from mixtura.files.models import write_model
+        from mixtura.files.write.atomic import replacing
 
         saved = self._saved({})
         with replacing(Path(path), "model") as draft:

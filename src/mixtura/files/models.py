@@ -4,7 +4,6 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from mixtura.files import limits
 
@@ -15,7 +14,7 @@ VERSION = 1
 @dataclass(frozen=True)
 class SavedModel:
     kind: str
-    model: dict[str, Any]
+    model: dict[str, object]
     columns: list[str] | None = None
     roles: dict[str, str] = field(default_factory=dict)  # such as {"scale": "se"}
 
@@ -56,7 +55,7 @@ def damaged(path: Path, cause: str) -> ValueError:
     return ValueError(f"{path} is damaged ({cause}); restore it from a copy, or fit it again.")
 
 
-def _read_json(path: Path) -> Any:
+def _read_json(path: Path) -> object:
     try:
         if path.stat().st_size > limits.MODEL_BYTES:
             raise ValueError(
@@ -75,7 +74,7 @@ def _read_json(path: Path) -> Any:
         ) from None
 
 
-def _checksum(content: dict[str, Any]) -> str:
+def _checksum(content: dict[str, object]) -> str:
     """A digest of the values alone, which survives changes of spacing, key order and 1.0 to 1."""
     values = json.loads(json.dumps(content), parse_int=float)
     text = json.dumps(values, sort_keys=True, separators=(",", ":"))

@@ -15,11 +15,11 @@ from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block, concatenate, sample_positions
 from mixtura.data.places import ROW, renumbered
 from mixtura.data.threads import map_in_order, thread_count
-from mixtura.files.columns import Selection, find_column, refuse_totals, select
-from mixtura.files.options import ReadOptions
-from mixtura.files.reading import open_table
-from mixtura.files.store import Loader
-from mixtura.files.table import Table
+from mixtura.files.read.opening import open_table
+from mixtura.files.read.options import ReadOptions
+from mixtura.files.read.selection import Selection, find_column, refuse_totals, select
+from mixtura.files.read.store import Loader
+from mixtura.files.read.table import Table
 from mixtura.files.wording import quoted
 
 Result = TypeVar("Result")

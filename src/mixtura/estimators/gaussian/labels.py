@@ -9,7 +9,7 @@ from mixtura.arrays import Floats, Ints
 from mixtura.data.named import NamedColumns
 from mixtura.estimators.labelling import numbered
 from mixtura.files.scan import Scan
-from mixtura.files.writing import Results
+from mixtura.files.write.labelled import Results
 
 if TYPE_CHECKING:
     from mixtura.estimators.gaussian.estimator import GaussianMixture

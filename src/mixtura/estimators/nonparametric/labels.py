@@ -11,7 +11,7 @@ from mixtura.arrays import Floats, Ints
 from mixtura.data.progress import advance
 from mixtura.estimators.labelling import numbered
 from mixtura.files.scan import Piece, Scan
-from mixtura.files.writing import Results
+from mixtura.files.write.labelled import Results
 
 if TYPE_CHECKING:
     from mixtura.estimators.nonparametric.estimator import NonparametricMixture

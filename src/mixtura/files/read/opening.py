@@ -13,14 +13,14 @@ from typing import Any
 
 import duckdb
 
-from mixtura.files import faults
-from mixtura.files.array_table import ArrayTable, open_npy
-from mixtura.files.options import ReadOptions
-from mixtura.files.parquet_table import ParquetTable
-from mixtura.files.parts import STANDARD_INPUT, Parts, find_files
-from mixtura.files.sql import connect
-from mixtura.files.table import Table
-from mixtura.files.text_table import open_sheet, open_text
+from mixtura.files.read import faults
+from mixtura.files.read.array_table import ArrayTable, open_npy
+from mixtura.files.read.options import ReadOptions
+from mixtura.files.read.parquet_table import ParquetTable
+from mixtura.files.read.parts import STANDARD_INPUT, Parts, find_files
+from mixtura.files.read.sql import connect
+from mixtura.files.read.table import Table
+from mixtura.files.read.text_table import open_sheet, open_text
 from mixtura.files.wording import listed
 
 # Formats go by a file's first bytes, because a pipe has no name.

@@ -8,9 +8,9 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from mixtura.files.delimiters import LINES_TO_JUDGE, data_rows, usual_width
-from mixtura.files.notation import is_missing, is_number
-from mixtura.files.records import Record
+from mixtura.files.read.delimiters import LINES_TO_JUDGE, data_rows, usual_width
+from mixtura.files.read.notation import is_missing, is_number
+from mixtura.files.read.records import Record
 
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}|Err:[0-9]+")
 _DAMAGED_NUMBER = re.compile(  # 1.2.3, <5, about 12, 1.5kg

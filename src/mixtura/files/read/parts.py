@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 
-from mixtura.files.table import Table
+from mixtura.files.read.table import Table
 from mixtura.files.wording import count
 
 STANDARD_INPUT = Path("-")

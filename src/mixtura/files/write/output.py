@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from mixtura.files.streams import batches
-from mixtura.files.table import Table, cells_sql
+from mixtura.files.read.streams import batches
+from mixtura.files.read.table import Table, cells_sql
 
 
 class Output(ABC):

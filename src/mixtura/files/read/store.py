@@ -14,7 +14,7 @@ import numpy as np
 
 from mixtura.arrays import Floats
 from mixtura.files import sizes
-from mixtura.files.table import Block, Table
+from mixtura.files.read.table import Numbers, Table
 
 Loader = Callable[[], Floats]
 
@@ -55,7 +55,7 @@ class Store:
         self._share = 1.0  # of the rows, in the sample
         self._random = np.random.default_rng(0)
 
-    def fill(self) -> Iterator[Block]:
+    def fill(self) -> Iterator[Numbers]:
         """Read every part, and show each block on its way in."""
         room = min(sizes.COPIED_BYTES, shutil.disk_usage(self.table.scratch).free // 4)
         for part in self.table.parts:

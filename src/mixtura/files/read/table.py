@@ -9,15 +9,16 @@ from typing import NamedTuple
 import duckdb
 
 from mixtura.arrays import Bools, Floats
-from mixtura.files import faults, limits, sizes, streams
+from mixtura.files import limits, sizes
 from mixtura.files.names import unique_names
-from mixtura.files.notation import Notation, is_number
+from mixtura.files.read import faults, streams
+from mixtura.files.read.notation import Notation, is_number
 from mixtura.files.wording import count
 
 _SEPARATE_COLUMNS = 64  # up to here, columns arrive sooner one by one than as a list
 
 
-class Block(NamedTuple):
+class Numbers(NamedTuple):
     values: Floats  # (n, columns), NaN where a cell is missing or unreadable
     unreadable: Bools | None  # the cells that hold something other than a number, if any do
 
@@ -149,7 +150,7 @@ class Table(ABC):
             table.notation = notation
         self.database.execute(f"CREATE OR REPLACE MACRO as_number(cell) AS {notation.sql('cell')}")
 
-    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+    def blocks(self, columns: Sequence[int]) -> Iterator[Numbers]:
         """The given columns as numbers, in one pass over the file."""
         n_rows = 0
         with self.reading():
@@ -158,7 +159,7 @@ class Table(ABC):
                 yield block
         self.n_rows = n_rows
 
-    def _blocks(self, columns: Sequence[int], size: int) -> Iterator[Block]:
+    def _blocks(self, columns: Sequence[int], size: int) -> Iterator[Numbers]:
         query = f"SELECT {self.is_empty_row}, {self.numbers_sql(columns)[0]} FROM {self.source}"
         n_empty = 0
         for rows in streams.Queue(streams.batches(self.database, query, size)).tables(size):
@@ -167,7 +168,7 @@ class Table(ABC):
                 n_empty += int(spacing.sum())
                 cells = cells.filter(~spacing)
             if len(cells):
-                yield Block(streams.values_of(cells), streams.nulls_of(cells))
+                yield Numbers(streams.values_of(cells), streams.nulls_of(cells))
         self._n_empty_rows = n_empty
 
     def bad_cell(self, row: int, column: int) -> ValueError:

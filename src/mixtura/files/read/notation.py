@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from mixtura.files.sql import literal
+from mixtura.files.read.sql import literal
 
 Mark = Literal[".", ","]
 

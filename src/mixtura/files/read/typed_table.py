@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow
 
 from mixtura.arrays import Bools, Floats
-from mixtura.files import streams
-from mixtura.files.notation import Notation, find_notation
-from mixtura.files.options import ReadOptions
-from mixtura.files.sql import read_parquet
-from mixtura.files.table import Block, Table
+from mixtura.files.read import streams
+from mixtura.files.read.notation import Notation, find_notation
+from mixtura.files.read.options import ReadOptions
+from mixtura.files.read.sql import read_parquet
+from mixtura.files.read.table import Numbers, Table
 
 
 class TypedTable(Table):
@@ -50,7 +50,7 @@ class TypedTable(Table):
         names = ", ".join(f"c{j}" for j in range(len(self.header)))
         return f"{read_parquet(self.parquet)} AS source({names})"
 
-    def _blocks(self, columns: Sequence[int], size: int) -> Iterator[Block]:
+    def _blocks(self, columns: Sequence[int], size: int) -> Iterator[Numbers]:
         is_plain = np.array([self._is_plain_number(j) for j in columns], bool)
         plain, others = (np.compress(chosen, columns).tolist() for chosen in (is_plain, ~is_plain))
         tables = streams.Queue(self.batches(size, plain)).tables(size)
@@ -58,7 +58,7 @@ class TypedTable(Table):
         if not plain:
             return parsed
         if not others:
-            return (Block(values, None) for values in numbers)
+            return (Numbers(values, None) for values in numbers)
         return (_merged(is_plain, *both) for both in zip(numbers, parsed, strict=True))
 
     def _is_plain_number(self, column: int) -> bool:
@@ -68,10 +68,10 @@ class TypedTable(Table):
         return bool(is_number and is_named_once and self.may_hold_numbers(column))
 
 
-def _merged(is_plain: Bools, numbers: Floats, parsed: Block) -> Block:
+def _merged(is_plain: Bools, numbers: Floats, parsed: Numbers) -> Numbers:
     order = np.argsort(np.argsort(~is_plain, kind="stable"))  # each column's place among the two
     values, unreadable = np.hstack([numbers, parsed.values]).take(order, axis=1), None
     if parsed.unreadable is not None:
         unreadable = np.zeros(values.shape, bool)
         unreadable[:, ~is_plain] = parsed.unreadable
-    return Block(values, unreadable)
+    return Numbers(values, unreadable)

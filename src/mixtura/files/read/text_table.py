@@ -12,13 +12,13 @@ from typing import TypeVar
 import duckdb
 
 from mixtura.files import limits
-from mixtura.files.delimiters import ONE_COLUMN, find_delimiter
-from mixtura.files.layout import find_layout
-from mixtura.files.notation import Notation, find_notation, is_number
-from mixtura.files.options import ReadOptions
-from mixtura.files.records import Record, sheet_records, split_lines, text_lines
-from mixtura.files.sql import exact_file, literal
-from mixtura.files.table import Block, Table, check_width
+from mixtura.files.read.delimiters import ONE_COLUMN, find_delimiter
+from mixtura.files.read.layout import find_layout
+from mixtura.files.read.notation import Notation, find_notation, is_number
+from mixtura.files.read.options import ReadOptions
+from mixtura.files.read.records import Record, sheet_records, split_lines, text_lines
+from mixtura.files.read.sql import exact_file, literal
+from mixtura.files.read.table import Numbers, Table, check_width
 from mixtura.files.wording import count
 
 Item = TypeVar("Item")
@@ -89,7 +89,7 @@ class TextTable(Table):
         joined = f"concat({', '.join(f'c{j}' for j in range(len(self.header)))})"
         return f"CASE WHEN ltrim(c0) <> '' THEN false ELSE ltrim({joined}) = '' END"
 
-    def _blocks(self, columns: Sequence[int], size: int) -> Iterator[Block]:
+    def _blocks(self, columns: Sequence[int], size: int) -> Iterator[Numbers]:
         n_given = 0
         try:
             for block in super()._blocks(columns, size):
@@ -102,7 +102,9 @@ class TextTable(Table):
         self._tidy()
         for values, unreadable in super()._blocks(columns, size):  # on from where it failed
             if n_given < len(values):
-                yield Block(values[n_given:], None if unreadable is None else unreadable[n_given:])
+                yield Numbers(
+                    values[n_given:], None if unreadable is None else unreadable[n_given:]
+                )
             n_given = max(n_given - len(values), 0)
 
     def place(self, row: int) -> str:

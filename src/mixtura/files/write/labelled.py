@@ -13,11 +13,11 @@ from mixtura.arrays import Bools
 from mixtura.data.progress import advance
 from mixtura.files import sizes
 from mixtura.files.names import unique_names
-from mixtura.files.output import Output
-from mixtura.files.parquet_output import ParquetOutput
-from mixtura.files.streams import Queue
-from mixtura.files.table import Table
-from mixtura.files.text_output import TextOutput
+from mixtura.files.read.streams import Queue
+from mixtura.files.read.table import Table
+from mixtura.files.write.output import Output
+from mixtura.files.write.parquet_output import ParquetOutput
+from mixtura.files.write.text_output import TextOutput
 
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 

@@ -10,10 +10,10 @@ from typing import Any
 import pyarrow
 from pyarrow.parquet import ParquetWriter
 
-from mixtura.files.output import Output
-from mixtura.files.streams import batches
-from mixtura.files.table import Table
-from mixtura.files.typed_table import TypedTable
+from mixtura.files.read.streams import batches
+from mixtura.files.read.table import Table
+from mixtura.files.read.typed_table import TypedTable
+from mixtura.files.write.output import Output
 
 # Text that a number type gives back unchanged, unlike 007, +44 or twenty digits.
 _WHOLE = "0|-?[1-9][0-9]{0,17}"

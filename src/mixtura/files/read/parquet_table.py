@@ -9,10 +9,10 @@ import duckdb
 import pyarrow
 from pyarrow.parquet import ParquetFile
 
-from mixtura.files import faults
-from mixtura.files.options import ReadOptions
-from mixtura.files.sql import read_parquet
-from mixtura.files.typed_table import TypedTable
+from mixtura.files.read import faults
+from mixtura.files.read.options import ReadOptions
+from mixtura.files.read.sql import read_parquet
+from mixtura.files.read.typed_table import TypedTable
 
 _SETTINGS = {
     "buffer_size": 2**16,  # for each column, so that no row group is read whole

@@ -10,10 +10,10 @@ from typing import Any
 
 import duckdb
 
-from mixtura.files.output import Output
-from mixtura.files.sql import literal
-from mixtura.files.table import Table
+from mixtura.files.read.sql import literal
+from mixtura.files.read.table import Table
 from mixtura.files.wording import count
+from mixtura.files.write.output import Output
 
 # What a spreadsheet would run, and the amounts that only look like it: -5%, -$3, +44 20 7946.
 _FORMULA = r"(?s)^[\t\r\n ]*[=@+-]."

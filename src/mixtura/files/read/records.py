@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mixtura.files import limits
-from mixtura.files.notation import Mark
+from mixtura.files.read.notation import Mark
 from mixtura.files.wording import quoted
 
 

@@ -12,9 +12,9 @@ from pyarrow.parquet import ParquetWriter
 
 from mixtura.data.mapped import release
 from mixtura.files import sizes
-from mixtura.files.options import ReadOptions
-from mixtura.files.table import Table, check_width
-from mixtura.files.typed_table import TypedTable
+from mixtura.files.read.options import ReadOptions
+from mixtura.files.read.table import Table, check_width
+from mixtura.files.read.typed_table import TypedTable
 
 
 class ArrayTable(TypedTable):

@@ -9,12 +9,12 @@ import numpy as np
 
 from mixtura.arrays import Floats
 from mixtura.files import limits
-from mixtura.files.layout import no_rows
 from mixtura.files.names import name_key
-from mixtura.files.notation import is_missing, is_number
-from mixtura.files.profile import Column, profile
-from mixtura.files.store import Store
-from mixtura.files.table import Table
+from mixtura.files.read.layout import no_rows
+from mixtura.files.read.notation import is_missing, is_number
+from mixtura.files.read.profile import Column, profile
+from mixtura.files.read.store import Store
+from mixtura.files.read.table import Table
 
 COUNTER = "a row counter"
 

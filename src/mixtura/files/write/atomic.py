@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from mixtura.files.kinds import Kind, holds
+from mixtura.files.write.kinds import Kind, holds
 
 
 @contextmanager

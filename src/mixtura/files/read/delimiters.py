@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 
-from mixtura.files.notation import Mark, is_missing, is_number
+from mixtura.files.read.notation import Mark, is_missing, is_number
 
 ONE_COLUMN = "\x1f"  # a delimiter that text does not contain
 LINES_TO_JUDGE = 30

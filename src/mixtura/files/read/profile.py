@@ -6,7 +6,7 @@ import numpy as np
 
 from mixtura.arrays import Floats
 from mixtura.data.progress import advance
-from mixtura.files.store import Store
+from mixtura.files.read.store import Store
 
 
 @dataclass
