@@ -1,0 +1,1 @@
+"""How good the fits are: `python -m benchmarks.yardstick --help`."""
