@@ -17,7 +17,7 @@ from distributed import Client, wait
 from benchmarks.problems import mixture
 from benchmarks.timing import best_time, print_header, print_row
 from mixtura import GaussianMixture
-from mixtura.data.sources import as_source
+from mixtura.data.opening import as_source
 from mixtura.data.threads import thread_count
 from mixtura.estimators.gaussian_input import training_rows
 from mixtura.finite.model import Model

@@ -14,7 +14,8 @@ from distributed import wait
 from benchmarks.dask_pass import cluster
 from benchmarks.problems import kept
 from mixtura import GaussianMixture, NonparametricMixture
-from mixtura.data import dask_source, progress
+from mixtura.data import progress
+from mixtura.data.sources import dask_chunks
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sending large graph")
 
@@ -60,7 +61,7 @@ def test_frames_with_missing_cells_weights_and_unknown_lengths(client, untidy):
 
 
 def test_rows_that_the_cluster_has_no_room_for_are_read_anew(client, problem, monkeypatch):
-    monkeypatch.setattr(dask_source, "_KEPT_SHARE", 0)
+    monkeypatch.setattr(dask_chunks, "_KEPT_SHARE", 0)
     X = problem.X.astype(np.float32)
     assert_same_fit(GaussianMixture(3).fit(chunked(X)), GaussianMixture(3).fit(X))
 

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.problems import kept
 from mixtura import GaussianMixture
 from mixtura.data.device import DeviceBlock, to_host
-from mixtura.data.device_source import DeviceSource
+from mixtura.data.sources.on_device import DeviceSource
 from mixtura.finite import passes, products
 from mixtura.finite.model import Model
 from tests import reference

@@ -12,15 +12,18 @@ import numpy as np
 import pytest
 
 from mixtura import GaussianMixture
-from mixtura.data import sources
+from mixtura.data import opening
 from mixtura.data.block import Block
-from mixtura.data.device_source import DeviceSource
-from mixtura.data.mapped import MappedSource
+from mixtura.data.source import ExternalSource
+from mixtura.data.sources.mapped import MappedSource
+from mixtura.data.sources.on_device import DeviceSource
 from mixtura.estimators.gaussian import presentation
 
 
-class Plain:
-    """A source that offers the protocol and nothing more."""
+class Plain(ExternalSource):
+    """A source that offers the interface and nothing more."""
+
+    n_rows = n_columns = total_weight = map = sample = None
 
     def __init__(self, X, weights):
         rows = Block(X, weights)
@@ -35,7 +38,7 @@ def mapped(path, array, mode="r"):
 
 @pytest.fixture
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr(sources, "_SMALL_CELLS", 0)
+    monkeypatch.setattr(opening, "_SMALL_CELLS", 0)
     monkeypatch.setattr(MappedSource, "block_cells", 6_000)
     monkeypatch.setattr(DeviceSource, "block_cells", 60_000)
 

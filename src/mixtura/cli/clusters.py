@@ -7,6 +7,7 @@ import numpy as np
 from mixtura.cli.job import Job
 from mixtura.data.named import NamedColumns
 from mixtura.data.progress import advance
+from mixtura.data.source import locating
 from mixtura.estimators.gaussian.labels import cluster_columns, cluster_results
 from mixtura.estimators.labelling import numbered
 from mixtura.files.scan import Piece, within
@@ -89,7 +90,7 @@ def predict_clusters(
     def label(start: int, piece: Piece) -> dict[str, Any]:
         advance("Labelling")
         X, weights = NamedColumns(piece.values, scan.columns), piece.counts
-        with scan.locating(start):
+        with locating(scan, start):
             components, log_density = model.predict(X), model.score_samples(X)
         unlikely = verdict.see(model._surprise(X), weights, log_density)
         sizes[:] += np.bincount(fit.clusters[components], weights, minlength=len(sizes))

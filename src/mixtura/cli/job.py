@@ -17,6 +17,7 @@ from mixtura.cli.options import Outputs
 from mixtura.cli.targets import KINDS, check_targets, image_format
 from mixtura.cli.terminal import announce_compiling, collected_warnings, complain, progress_bar
 from mixtura.data.progress import advance
+from mixtura.data.source import locating
 from mixtura.estimators.checks import check_some_weight
 from mixtura.files.models import write_model
 from mixtura.files.names import name_key
@@ -28,7 +29,7 @@ from mixtura.files.scan import Scan
 from mixtura.files.wording import count, listed
 from mixtura.files.write.atomic import replacing
 from mixtura.files.write.labelled import Results, table_format, write_labelled
-from mixtura.kernels.onlooker import on_first_compilation
+from mixtura.kernels.compilation import on_first_compilation
 from mixtura.report.summary import Block, Note, Summary
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ class Job:
         """The rows that have values, in the named columns and in the column of each role."""
         table, scan = self.table, Scan(self.table, names, roles, self.options, skip_missing=True)
         found, n_rows = scan.selection, scan.n_rows
-        self.context.enter_context(scan.locating())
+        self.context.enter_context(locating(scan))
         n_skipped = found.store.n_rows - n_rows
 
         self.notes += [f"Columns used: {listed(found.names, 30)}.", *table.remarks()]

@@ -1,7 +1,8 @@
-"""Rows in memory, and the interface that any source of rows offers."""
+"""Rows in memory: their values, weights and extras, which always travel together."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, Protocol, TypeVar
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,53 +19,47 @@ _BLOCK_WORK = 2_500_000
 _MOST_BLOCKS = 64
 
 
-class Source(Protocol):
-    """Runs a function over all its rows, block by block, and knows no statistics.
-
-    It may have `columns`, a list of names. Its blocks carry their weights and may be unchecked.
-    """
-
-    @property
-    def n_rows(self) -> int: ...
-    @property
-    def n_columns(self) -> int: ...
-    @property
-    def total_weight(self) -> float: ...
-
-    def map(self, function: Callable[["Block"], Result], work_per_row: int) -> Iterable[Result]:
-        """The function's result on each block, in row order and with cuts that never vary.
-
-        The function may run in another process, so it must pickle and return all that it finds.
-        The results of a `Reduction` may come back already merged.
-        """
-
-    def sample(self, size: int, seed: int) -> "Block":
-        """About `size` rows drawn evenly, with their own weights; all rows if there are no more."""
-
-
 class Block:
-    """`values` (n, d) and `weights` (n,), empty where every row counts once.
+    """Rows in memory, which are also the simplest `Source`. All arrays are read-only float64.
 
-    `incomplete` says that some cells may be NaN.
+    `values` has shape (n, d), and `incomplete` says that some of its cells may be NaN. `weights`
+    has shape (n,), or is empty where every row counts once. `extras` holds, by name, whatever else
+    is known of each row, such as its label or its errors, in arrays of shape (n, ...).
     """
 
-    __slots__ = ("incomplete", "n_columns", "n_rows", "total_weight", "values", "weights")
+    __slots__ = ("extras", "incomplete", "n_columns", "n_rows", "total_weight", "values", "weights")
+
+    columns: Sequence[str] | None = None
 
     def __init__(
-        self, values: Floats, weights: Floats | None = None, incomplete: bool = False
+        self,
+        values: Floats,
+        weights: Floats | None = None,
+        incomplete: bool = False,
+        extras: Mapping[str, Floats] | None = None,
     ) -> None:
         self.values = frozen(values)
         self.weights = frozen(weights) if weights is not None and weights.size else UNWEIGHTED
         self.incomplete = incomplete
+        self.extras = {name: frozen(part) for name, part in extras.items()} if extras else {}
         self.n_rows, self.n_columns = self.values.shape
         self.total_weight = float(self.weights.sum() if self.weights.size else self.n_rows)
 
     def __getitem__(self, chosen: slice | Ints | Bools) -> "Block":
         weights = self.weights[chosen] if self.weights.size else None
-        return Block(self.values[chosen], weights, self.incomplete)
+        extras = self.extras and {name: part[chosen] for name, part in self.extras.items()}
+        return Block(self.values[chosen], weights, self.incomplete, extras)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Block, (self.values, self.weights, self.incomplete)
+    def __reduce__(self) -> tuple[object, ...]:
+        return Block, (self.values, self.weights, self.incomplete, self.extras)
+
+    def with_values(self, values: Floats, incomplete: bool | None = None) -> "Block":
+        """The same rows with other cells, as incomplete as before unless that is given."""
+        incomplete = self.incomplete if incomplete is None else incomplete
+        return Block(values, self.weights, incomplete, self.extras)
+
+    def with_weights(self, weights: Floats | None) -> "Block":
+        return Block(self.values, weights, self.incomplete, self.extras)
 
     def counts(self) -> Floats:
         """Each row's weight, shape (n,)."""
@@ -82,6 +77,18 @@ class Block:
         if self.n_rows * work_per_row < 2 * _BLOCK_WORK:
             return [function(self)]
         return map_in_order(lambda cut: function(self[cut]), self.cuts(work_per_row))
+
+    def reduce(
+        self,
+        function: Callable[["Block"], Result],
+        merge: Callable[[Result, Result], Result],
+        work_per_row: int,
+        portable: bool = False,
+    ) -> Result:
+        return functools.reduce(merge, self.map(function, work_per_row))
+
+    def locate(self, row: int) -> None:
+        return None
 
     def sample(self, size: int, seed: int) -> "Block":
         return self if size >= self.n_rows else self[sample_positions(self.n_rows, size, seed)]
@@ -111,4 +118,5 @@ def concatenate(parts: list[Block]) -> Block:
         np.concatenate([part.values for part in parts]),
         np.concatenate([part.counts() for part in parts]) if weighted else None,
         any(part.incomplete for part in parts),
+        {name: np.concatenate([part.extras[name] for part in parts]) for name in parts[0].extras},
     )

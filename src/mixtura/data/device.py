@@ -1,5 +1,6 @@
 """Blocks of rows in any library of the array API standard, such as PyTorch's or CuPy's."""
 
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,9 +34,15 @@ def beside(array: Array, small: Any) -> Array:
 class DeviceBlock:
     """What `Block` holds, in float64 arrays that stay on their device."""
 
-    def __init__(self, values: Array, weights: Array | None = None, incomplete: bool = False):
+    def __init__(
+        self,
+        values: Array,
+        weights: Array | None = None,
+        incomplete: bool = False,
+        extras: Mapping[str, Array] | None = None,
+    ) -> None:
         self.xp = namespace(values)
-        self.values, self.incomplete = values, incomplete
+        self.values, self.incomplete, self.extras = values, incomplete, dict(extras or {})
         self.weights = beside(values, np.empty(0)) if weights is None else weights
         self.n_rows, self.n_columns = values.shape
 
@@ -47,7 +54,15 @@ class DeviceBlock:
         if chosen.dtype == xp.bool:
             chosen = xp.nonzero(chosen)[0]
         weights = xp.take(self.weights, chosen) if self.weights.shape[0] else None
-        return DeviceBlock(xp.take(self.values, chosen, axis=0), weights, self.incomplete)
+        extras = {name: xp.take(part, chosen, axis=0) for name, part in self.extras.items()}
+        return DeviceBlock(xp.take(self.values, chosen, axis=0), weights, self.incomplete, extras)
+
+    def with_values(self, values: Array, incomplete: bool | None = None) -> "DeviceBlock":
+        incomplete = self.incomplete if incomplete is None else incomplete
+        return DeviceBlock(values, self.weights, incomplete, self.extras)
+
+    def with_weights(self, weights: Array | None) -> "DeviceBlock":
+        return DeviceBlock(self.values, weights, self.incomplete, self.extras)
 
     def counts(self) -> Array:
         return self.weights if self.weights.shape[0] else self.xp.ones_like(self.values[:, 0])
@@ -56,7 +71,8 @@ class DeviceBlock:
 def on_host(block: Block | DeviceBlock) -> Block:
     if isinstance(block, Block):
         return block
-    return Block(to_host(block.values), to_host(block.weights), block.incomplete)
+    extras = {name: to_host(part) for name, part in block.extras.items()}
+    return Block(to_host(block.values), to_host(block.weights), block.incomplete, extras)
 
 
 AnyBlock = TypeVar("AnyBlock", Block, DeviceBlock)

@@ -1,4 +1,4 @@
-"""How fitting loops tell an onlooker, such as the command's progress bar, that work goes on."""
+"""How fitting loops tell a listener, such as the command's progress bar, that work goes on."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,17 +1,21 @@
 """What every array that a source reads must be, in the same words for all of them."""
 
-from typing import Any
+from collections.abc import Sequence
+
+WEIGHT = "weight"  # the name that the weights go by while they travel with the extras
 
 
-def check_one_a_row(what: str, shape: tuple[Any, ...], n_rows: int) -> None:
-    if tuple(shape) != (n_rows,):
+def check_one_a_row(name: str, shape: Sequence[float], n_rows: int) -> None:
+    """Weights have one number for each row, and an extra may have an array for each."""
+    if tuple(shape if name == WEIGHT else shape[:1]) != (n_rows,):
+        one = name.removesuffix("s")
         raise ValueError(
-            f"The {what}s have shape {tuple(shape)} but the data has {n_rows} rows; "
-            f"give one {what} for each row."
+            f"The {one}s have shape {tuple(shape)} but the data has {n_rows} rows; "
+            f"give one {one} for each row."
         )
 
 
-def count_columns(shape: tuple[Any, ...]) -> int:
+def count_columns(shape: Sequence[float]) -> int:
     """Of a table, or 1 for a vector."""
     if len(shape) not in (1, 2) or tuple(shape[1:]) == (0,):
         raise ValueError(
@@ -20,6 +24,6 @@ def count_columns(shape: tuple[Any, ...]) -> int:
     return int(shape[1]) if len(shape) == 2 else 1
 
 
-def check_real(is_real: bool, dtype: Any, what: str = "The data") -> None:
+def check_real(is_real: bool, dtype: object, what: str = "The data") -> None:
     if not is_real:
         raise ValueError(f"{what} has the type {dtype}; give real numbers only.")

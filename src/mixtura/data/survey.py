@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura.arrays import Bools
-from mixtura.data.block import Block, Source
+from mixtura.data.block import Block
 from mixtura.data.device import Array, DeviceBlock, namespace, to_host
-from mixtura.data.reductions import Reduction
+from mixtura.data.source import Source
 
 LARGEST = 1e100  # so that squares and their sums stay finite
 
@@ -19,14 +19,14 @@ class Cell(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """A row is useful if it has a positive weight and at least one value."""
+    """A row is informative if it has a positive weight and at least one value."""
 
     n_rows: int
     total_weight: float
-    n_useful: int
-    useful_weight: float
-    heaviest: float  # of the useful rows
-    seen: Bools  # (d,): the columns in which a useful row has a value
+    n_informative: int
+    informative_weight: float
+    heaviest: float  # of the informative rows
+    seen: Bools  # (d,): the columns in which a informative row has a value
     incomplete: bool
     extreme: Cell | None  # the first that is infinite or too large
     bad_weight: Cell | None  # the first that is negative or not finite
@@ -34,7 +34,7 @@ class Survey(NamedTuple):
 
 def survey(source: Source) -> Survey:
     """Of a source that has rows."""
-    return Reduction(_survey_block, _merge, portable=True).over(source, 10 * source.n_columns)
+    return source.reduce(_survey_block, _merge, 10 * source.n_columns, portable=True)
 
 
 def inspect_cells(values: Array) -> tuple[bool, Cell | None]:
@@ -62,21 +62,21 @@ def _survey_block(block: Block | DeviceBlock) -> Survey:
 
     weights = block.counts()
     bad_weight = _first((~xp.isfinite(weights) | (weights < 0))[:, None], weights[:, None])
-    useful = weights > 0
+    informative = weights > 0
     if incomplete:
-        present = ~xp.isnan(block.values) & useful[:, None]
-        useful, seen = xp.any(present, axis=1), to_host(xp.any(present, axis=0))
-    n_useful, kept = int(xp.count_nonzero(useful)), xp.where(useful, weights, 0.0)
-    totals = float(xp.sum(weights)), n_useful, float(xp.sum(kept)), float(xp.max(kept))
-    return Survey(n, *totals, seen & (n_useful > 0), incomplete, extreme, bad_weight)
+        present = ~xp.isnan(block.values) & informative[:, None]
+        informative, seen = xp.any(present, axis=1), to_host(xp.any(present, axis=0))
+    n_informative, kept = int(xp.count_nonzero(informative)), xp.where(informative, weights, 0.0)
+    totals = float(xp.sum(weights)), n_informative, float(xp.sum(kept)), float(xp.max(kept))
+    return Survey(n, *totals, seen & (n_informative > 0), incomplete, extreme, bad_weight)
 
 
 def _merge(first: Survey, second: Survey) -> Survey:
     return Survey(
         first.n_rows + second.n_rows,
         first.total_weight + second.total_weight,
-        first.n_useful + second.n_useful,
-        first.useful_weight + second.useful_weight,
+        first.n_informative + second.n_informative,
+        first.informative_weight + second.informative_weight,
         max(first.heaviest, second.heaviest),
         first.seen | second.seen,
         first.incomplete or second.incomplete,

@@ -1,43 +1,57 @@
 """A source seen through a function that changes each block."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from mixtura.data.block import Block, Source
+from mixtura.data.block import Block
 from mixtura.data.device import AnyBlock
-from mixtura.data.reductions import Reduction
+from mixtura.data.source import Source
 
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class View:
-    """`change` takes `Block` or `DeviceBlock`, and the sizes are those of what it leaves."""
+    """`change` takes a `DeviceBlock` too, and the sizes are those of what it leaves."""
 
     source: Source
-    change: Callable[[Any], Any]
+    change: Callable[[Block], Block]
     n_rows: int
     n_columns: int
     total_weight: float
 
+    columns = None
+
     def map(self, function: Callable[[Block], Result], work_per_row: int) -> Iterable[Result]:
-        changed: Callable[[Block], Result] = partial(_after, self.change, function)
-        if isinstance(function, Reduction):
-            changed = replace(function, of_block=changed)
-        return self.source.map(changed, work_per_row)
+        return self.source.map(partial(_after, self.change, function), work_per_row)
+
+    def reduce(
+        self,
+        function: Callable[[Block], Result],
+        merge: Callable[[Result, Result], Result],
+        work_per_row: int,
+        portable: bool = False,
+    ) -> Result:
+        changed = partial(_after, self.change, function)
+        return self.source.reduce(changed, merge, work_per_row, portable)
 
     def sample(self, size: int, seed: int) -> Block:
-        rows: Block = self.change(self.source.sample(size, seed))
-        return rows
+        return self.change(self.source.sample(size, seed))
+
+    def locate(self, row: int) -> str | None:
+        """A view that leaves rows out numbers the rest anew, so it cannot tell."""
+        return self.source.locate(row) if self.n_rows == self.source.n_rows else None
 
 
-def _after(change: Callable[[Any], Any], function: Callable[[Any], Result], block: Any) -> Result:
+def _after(
+    change: Callable[[Block], Block], function: Callable[[Block], Result], block: Block
+) -> Result:
     return function(change(block))
 
 
-def lighter(source: Source, divisor: float) -> Source:
+def divide_weights(source: Source, divisor: float) -> Source:
     """`source` with every weight divided by `divisor`."""
     if isinstance(source, Block):
         return _divide(divisor, source)
@@ -46,4 +60,4 @@ def lighter(source: Source, divisor: float) -> Source:
 
 
 def _divide(divisor: float, block: AnyBlock) -> AnyBlock:
-    return type(block)(block.values, block.counts() / divisor, block.incomplete)
+    return block.with_weights(block.counts() / divisor)

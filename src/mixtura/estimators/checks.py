@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mixtura.arrays import Floats
+from mixtura.data.errors import RowError
 from mixtura.data.shapes import check_one_a_row
 
 
@@ -27,9 +28,10 @@ def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats 
 
 def refuse_weight(row: int, weight: float) -> NoReturn:
     cause = "negative" if weight < 0 else "not finite"
-    raise ValueError(
-        f"The weight of row {row} (counting from 0) is {cause} ({weight:g}); "
-        "a weight counts rows, so make it zero or a positive number."
+    raise RowError(
+        "The weight of ",
+        row,
+        f" is {cause} ({weight:g}); a weight counts rows, so make it zero or a positive number.",
     )
 
 

@@ -1,7 +1,6 @@
 """Turn the `X` of `GaussianMixture`'s methods into checked rows."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, NoReturn
 
@@ -10,13 +9,15 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import validate_data
 
 from mixtura.arrays import Bools, Floats
-from mixtura.data.block import Block, Source
+from mixtura.data.block import Block
 from mixtura.data.device import AnyBlock
+from mixtura.data.errors import RowError
+from mixtura.data.informative import InformativeRows, informative_part, marked_rows
 from mixtura.data.named import NamedColumns
-from mixtura.data.sources import as_source, column_names
+from mixtura.data.opening import as_source
+from mixtura.data.source import ExternalSource, Source, locating
 from mixtura.data.survey import LARGEST, Cell, Survey, inspect_cells, survey
-from mixtura.data.useful import UsefulRows, marked_rows, useful_part
-from mixtura.data.views import lighter
+from mixtura.data.views import divide_weights
 from mixtura.estimators.checks import check_sample_weight, check_some_weight, refuse_weight
 
 MOST_COLUMNS = 2000  # for whole covariance matrices, each of which then takes 32 MB
@@ -63,22 +64,24 @@ def checked_source(estimator: Any, X: Any, sample_weight: Any) -> Source:
     return marked_rows(source, _checked_survey(estimator, source))
 
 
-def training_rows(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Block | UsefulRows:
+def training_rows(
+    estimator: Any, X: Any, sample_weight: Any, reset: bool
+) -> Block | InformativeRows:
     """`checked_source` without the rows that carry no information, arranged for fast passes."""
-    rows: Block | UsefulRows
+    rows: Block | InformativeRows
     source = _source(estimator, X, sample_weight, reset)
     if source is None:
         rows = checked_rows(estimator, X, sample_weight, reset)
         if rows.incomplete or rows.weights.size:
-            rows = useful_part(rows)
+            rows = informative_part(rows)
         if rows.incomplete:
             _check_seen(estimator, ~np.isnan(np.fmax.reduce(rows.values, axis=0, initial=np.nan)))
     else:
         found = _checked_survey(estimator, source)
         _check_seen(estimator, found.seen)
-        rows = UsefulRows.of(source, found)
+        rows = InformativeRows.of(source, found)
         if rows.n_rows <= min(_FETCHED_ROWS, _FETCHED_CELLS // rows.n_columns):
-            rows = useful_part(rows.sample(rows.n_rows, 0))
+            rows = informative_part(rows.sample(rows.n_rows, 0))
     magnitudes = np.fmax.reduce(np.abs(rows.sample(1000, 0).values), axis=0)
     for column in np.flatnonzero((magnitudes > 0) & (magnitudes < 1 / LARGEST)).tolist():
         raise ValueError(
@@ -88,7 +91,7 @@ def training_rows(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Bl
     return rows
 
 
-def counted_rows(rows: Block | UsefulRows) -> tuple[Source, float]:
+def counted_rows(rows: Block | InformativeRows) -> tuple[Source, float]:
     """The rows with their weights as counts, and the weight that counts as one.
 
     Weights that are all below 1 cannot be counts of rows, so there the heaviest counts as one.
@@ -97,7 +100,7 @@ def counted_rows(rows: Block | UsefulRows) -> tuple[Source, float]:
         heaviest = float(rows.weights.max()) if rows.weights.size else 1.0
     else:
         heaviest = rows.heaviest
-    return (rows, 1.0) if heaviest >= 1 else (lighter(rows, heaviest), heaviest)
+    return (rows, 1.0) if heaviest >= 1 else (divide_weights(rows, heaviest), heaviest)
 
 
 def for_each_row(estimator: Any, X: Any, answer: Callable[[Any], Any]) -> Any:
@@ -105,27 +108,22 @@ def for_each_row(estimator: Any, X: Any, answer: Callable[[Any], Any]) -> Any:
     source: Any = _source(estimator, X, None, reset=False)
     if source is None:
         return answer(checked_rows(estimator, X))
-    if not hasattr(source, "map_rows"):
-        source = marked_rows(source, _checked_survey(estimator, source))
-        return np.concatenate(list(source.map(answer, 1000)))
-    if not getattr(source, "lazy", False) and not source.n_rows:
+    if not type(X).__module__.startswith("dask.") and not source.n_rows:
         raise ValueError(_NO_ROWS)
     like = answer(Block(np.zeros((1, source.n_columns))))[:0]
-    return source.map_rows(partial(_checked_answer, _names(estimator), answer), like)
+    return source.map_rows(partial(_checked_answer, _names(estimator), answer), like, True)
 
 
-def _checked_answer(
-    names: Any, answer: Callable[[AnyBlock], Any], block: AnyBlock, start: int | None
-) -> Any:
+def _checked_answer(names: Any, answer: Callable[[AnyBlock], Any], block: AnyBlock) -> Any:
     incomplete, extreme = inspect_cells(block.values)
     if extreme:
-        _refuse_extreme(names, extreme, start)
+        _refuse_extreme(names, extreme)
     return answer(type(block)(block.values, None, incomplete))
 
 
-def _source(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Source | None:
+def _source(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> ExternalSource | None:
     """An unchecked source whose columns are those of the fit, or None for rows in memory."""
-    source = as_source(X, sample_weight)
+    source = as_source(X, {"weight": sample_weight})
     if source is None:
         return None
     if getattr(X, "ndim", 2) != 2:
@@ -133,8 +131,8 @@ def _source(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Source |
             "Expected 2D array, got 1D array instead; give a table, such as X[:, None] or "
             "X.to_frame() for one column."
         )
-    if (names := column_names(source)) is not None:
-        _match_names(estimator, names, reset)
+    if (names := source.columns) is not None:
+        _match_names(estimator, list(names), reset)
     else:
         shape = np.empty((0, source.n_columns))
         validate_data(estimator, shape, reset=reset, skip_check_array=True)
@@ -145,7 +143,7 @@ def _checked_survey(estimator: Any, source: Source) -> Survey:
     if not source.n_rows:
         raise ValueError(_NO_ROWS)
     found = survey(source)
-    with getattr(source, "locating", nullcontext)():  # files add the row's file and line
+    with locating(source):  # files add the row's file and line
         if found.extreme:
             _refuse_extreme(_names(estimator), found.extreme)
         if found.bad_weight:
@@ -185,13 +183,13 @@ def _match_names(estimator: Any, names: list[str], reset: bool) -> None:
         raise ValueError(f"The columns {names} are not those of the fit; give the same ones.")
 
 
-def _refuse_extreme(names: Any, cell: Cell, start: int | None = 0) -> NoReturn:
-    """`start` is the row at which the cell's block starts, if that is known."""
-    row = f"{cell.row} of a partition" if start is None else start + cell.row
-    place = f"row {row} (counting from 0) of column {_label(names, cell.column)}"
+def _refuse_extreme(names: Any, cell: Cell) -> NoReturn:
+    column = f" of column {_label(names, cell.column)}"
     if np.isinf(cell.value):
-        raise ValueError(f"There is an infinity in {place}; correct it or mark it as missing.")
-    raise ValueError(
-        f"The value {cell.value:g} in {place} is too large to square; correct it, "
-        "rescale the column or take logarithms."
+        remedy = "correct it or mark it as missing"
+        raise RowError("There is an infinity in ", cell.row, f"{column}; {remedy}.")
+    raise RowError(
+        f"The value {cell.value:g} in ",
+        cell.row,
+        f"{column} is too large to square; correct it, rescale the column or take logarithms.",
     )

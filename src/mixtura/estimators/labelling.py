@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mixtura.data.shapes import check_one_a_row, count_columns
+from mixtura.data.source import locating
 from mixtura.estimators.checks import check_sample_weight
 from mixtura.files.read.opening import open_columns
 from mixtura.files.read.options import ReadOptions
@@ -55,7 +56,7 @@ def numbered(scan: Scan) -> Iterator[tuple[int, Piece]]:
     start = 0
     for piece in scan.pieces():
         if (weights := piece.extras.get("weight")) is not None and (scan.is_held or weights.any()):
-            with scan.locating(start):
+            with locating(scan, start):
                 check_sample_weight(weights, len(weights))
         yield start, piece
         start += len(piece.values)

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cached_property
 from itertools import islice
 from os import PathLike
@@ -13,7 +13,7 @@ import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block, concatenate, sample_positions
-from mixtura.data.places import ROW, renumbered
+from mixtura.data.source import ExternalSource
 from mixtura.data.threads import map_in_order, thread_count
 from mixtura.files.read.opening import open_table
 from mixtura.files.read.options import ReadOptions
@@ -38,10 +38,9 @@ class Piece(NamedTuple):
     def counts(self) -> Floats:
         return self.extras.get("weight", np.ones(len(self.values)))
 
-    def rows(self, known: str | None = None) -> Block:
-        """With the column of the role `known`, if any, after the others."""
-        values = np.column_stack([self.values, self.extras[known]]) if known else self.values
-        return Block(values, self.extras.get("weight"))
+    def rows(self) -> Block:
+        extras = dict(self.extras)
+        return Block(self.values, extras.pop("weight", None), False, extras)
 
 
 class Tally(NamedTuple):
@@ -49,7 +48,7 @@ class Tally(NamedTuple):
     total_weight: float
 
 
-class Scan:
+class Scan(ExternalSource):
     """A `Source`. The files are read when their rows are first needed."""
 
     def __init__(
@@ -153,19 +152,17 @@ class Scan:
         joined = {role: np.concatenate([part[role] for part in extras]) for role in self.roles}
         return Piece(np.concatenate(values), joined, None)
 
-    def map(
-        self, function: Callable[[Block], Result], work_per_row: int, known: str | None = None
-    ) -> Iterable[Result]:
+    def map(self, function: Callable[[Block], Result], work_per_row: int) -> Iterable[Result]:
         if self.is_held:
-            return self._marked(self._sampled, known).map(function, work_per_row)
-        return self._results(function, known)
+            return self._marked(self._sampled).map(function, work_per_row)
+        return self._results(function)
 
-    def sample(self, size: int, seed: int, known: str | None = None) -> Block:
+    def sample(self, size: int, seed: int) -> Block:
         if self.is_held or size <= len(self._sampled.values):
-            return self._marked(self._sampled, known).sample(size, seed)
+            return self._marked(self._sampled).sample(size, seed)
         positions, start, parts = sample_positions(self.n_rows, size, seed), 0, []
         for piece in self.pieces():
-            parts.append(self._marked(piece, known)[within(positions, start, len(piece.values))])
+            parts.append(self._marked(piece)[within(positions, start, len(piece.values))])
             start += len(piece.values)
         return concatenate(parts)
 
@@ -191,17 +188,8 @@ class Scan:
             first += len(piece.values)
         raise LookupError("No row was skipped.")
 
-    @contextmanager
-    def locating(self, start: int = 0) -> Iterator[None]:
-        """Add its file and line to a complaint about a row, counted from the scan's row `start`."""
-        try:
-            yield
-        except ValueError as error:
-            row = ROW.search(str(error))
-            if not row or " That is " in str(error):
-                raise
-            place = self.table.where(self.table_rows([start + int(row[1])])[0])
-            raise ValueError(f"{renumbered(str(error), start)} That is {place}.") from None
+    def locate(self, row: int) -> str:
+        return self.table.where(self.table_rows([row])[0])
 
     @cached_property
     def _sampled(self) -> Piece:
@@ -215,9 +203,9 @@ class Scan:
         self._check_open()
         return self.selection.store.loaders()
 
-    def _results(self, function: Callable[[Block], Result], known: str | None) -> Iterator[Result]:
+    def _results(self, function: Callable[[Block], Result]) -> Iterator[Result]:
         def work(load: Loader) -> list[Result]:
-            rows = self._marked(self._piece(load()), known)
+            rows = self._marked(self._piece(load()))
             return [function(rows)] if rows.n_rows else []
 
         loaders, most = self._loaders(), min(_BLOCKS_PER_THREAD * thread_count(), _MOST_BLOCKS)
@@ -225,8 +213,8 @@ class Scan:
             for results in map_in_order(work, some):
                 yield from results
 
-    def _marked(self, piece: Piece, known: str | None) -> Block:
-        rows = piece.rows(known)
+    def _marked(self, piece: Piece) -> Block:
+        rows = piece.rows()
         rows.incomplete = self.selection.has_gaps and bool(np.isnan(rows.values).any())
         return rows
 

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from mixtura.arrays import Bools, Ints
-from mixtura.data.block import Block, Source
+from mixtura.data.block import Block
+from mixtura.data.source import Source
 from mixtura.data.threads import serial_blas
-from mixtura.data.views import lighter
+from mixtura.data.views import divide_weights
 from mixtura.finite.borrowing import Fit, fit_soundly
 from mixtura.finite.covariances.structures import Structure
 from mixtura.finite.distribution import marginal
@@ -112,7 +113,7 @@ def _fit(source: Source, settings: Settings) -> Result:
     if copies == 1:
         return _best_fit(source, settings)
     effort = replace(settings.effort, remaining=settings.effort.remaining / copies)
-    result = _best_fit(lighter(source, copies), replace(settings, effort=effort))
+    result = _best_fit(divide_weights(source, copies), replace(settings, effort=effort))
     likelihoods = [copies * value for value in result.likelihoods]
     return replace(result, log_likelihood=copies * result.log_likelihood, likelihoods=likelihoods)
 

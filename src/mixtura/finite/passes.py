@@ -10,9 +10,9 @@ from typing import cast
 import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
-from mixtura.data.block import UNWEIGHTED, Block, Source, join
+from mixtura.data.block import UNWEIGHTED, Block, join
 from mixtura.data.device import DeviceBlock, beside, namespace, on_host
-from mixtura.data.reductions import Reduction
+from mixtura.data.source import Source
 from mixtura.data.threads import map_in_order
 from mixtura.finite import products
 from mixtura.finite.model import Model
@@ -35,8 +35,8 @@ def work_per_row(model: Model) -> int:
 def total_moments(source: Source, model: Model) -> tuple[float, Floats]:
     """The log-likelihood and the moments table of `kernels.sweep`, over all rows."""
     model.is_valid()  # factorise once, not in every thread
-    moments = Reduction(partial(block_moments, model), _add_moments, True)
-    return moments.over(source, work_per_row(model))
+    moments = partial(block_moments, model)
+    return source.reduce(moments, _add_moments, work_per_row(model), portable=True)
 
 
 def _add_moments(first: tuple[float, Floats], second: tuple[float, Floats]) -> tuple[float, Floats]:
@@ -45,8 +45,8 @@ def _add_moments(first: tuple[float, Floats], second: tuple[float, Floats]) -> t
 
 def total_log_density(source: Source, model: Model) -> float:
     """The log-likelihood alone."""
-    total = Reduction(partial(_block_log_density, model), float.__add__, portable=True)
-    return total.over(source, work_per_row(model))
+    total = partial(_block_log_density, model)
+    return source.reduce(total, float.__add__, work_per_row(model), portable=True)
 
 
 def _block_log_density(model: Model, block: Block | DeviceBlock) -> float:
@@ -56,8 +56,8 @@ def _block_log_density(model: Model, block: Block | DeviceBlock) -> float:
 def farthest_rows(source: Source, model: Model, beyond: float, most: int) -> Block:
     """Up to `most` rows whose `squared_distances` are over `beyond`, the farthest first."""
     farthest = partial(_farthest, model, beyond, most)
-    found = Reduction(farthest, partial(_join_within, 2 * most, farthest), portable=True)
-    return farthest(found.over(source, work_per_row(model)))
+    merge = partial(_join_within, 2 * most, farthest)
+    return farthest(source.reduce(farthest, merge, work_per_row(model), portable=True))
 
 
 def _farthest(model: Model, beyond: float, most: int, rows: Block | DeviceBlock) -> Block:
@@ -70,8 +70,8 @@ def _farthest(model: Model, beyond: float, most: int, rows: Block | DeviceBlock)
 
 def rows_of(source: Source, model: Model, chosen: Bools) -> Block:
     """The rows whose likeliest component is one of the `chosen` (k,)."""
-    found = Reduction(partial(_block_rows_of, model, chosen), join, portable=True)
-    return found.over(source, work_per_row(model))
+    found = partial(_block_rows_of, model, chosen)
+    return source.reduce(found, join, work_per_row(model), portable=True)
 
 
 def _block_rows_of(model: Model, chosen: Bools, rows: Block | DeviceBlock) -> Block:

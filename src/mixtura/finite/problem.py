@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura.arrays import Bools, Floats
-from mixtura.data.block import Block, Source
+from mixtura.data.block import Block
+from mixtura.data.source import Source
 from mixtura.finite.covariances.structures import Structure
 from mixtura.finite.model import Model
 from mixtura.finite.passes import total_moments, work_per_row

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from mixtura.arrays import Floats
-from mixtura.data.block import Block, Source, join
+from mixtura.data.block import Block, join
 from mixtura.data.device import AnyBlock, DeviceBlock, beside, namespace, on_host, to_host
-from mixtura.data.reductions import Reduction
+from mixtura.data.source import Source
 from mixtura.finite.model import Model
 from mixtura.finite.passes import likeliest, work_per_row
 
@@ -18,10 +18,9 @@ _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples fill [0, 1) evenly, and follow
 def thinned(source: Source, model: Model, cells: int) -> Block:
     """About `cells` numbers at most, in rows weighted to stand for those that are left out."""
     most = cells / (source.n_columns * len(model))
-    sizes: Reduction[Floats] = Reduction(partial(_sizes, model), np.add, portable=True)
-    strides = np.maximum(sizes.over(source, work_per_row(model)) / most, 1.0)
-    kept = Reduction(partial(_thin, model, strides), join, portable=True)
-    return kept.over(source, work_per_row(model))
+    sizes: Floats = source.reduce(partial(_sizes, model), np.add, work_per_row(model), True)
+    thin = partial(_thin, model, np.maximum(sizes / most, 1.0))
+    return source.reduce(thin, join, work_per_row(model), portable=True)
 
 
 def _sizes(model: Model, block: Block | DeviceBlock) -> Floats:
@@ -38,5 +37,5 @@ def _thin(model: Model, strides: Floats, block: AnyBlock) -> Block:
     xp = namespace(block.values)
     stride = xp.take(beside(block.values, strides), likeliest(model, block))
     places = xp.arange(1, block.n_rows + 1, dtype=xp.float64, device=block.values.device)
-    weighted = type(block)(block.values, block.counts() * stride, block.incomplete)
+    weighted = block.with_weights(block.counts() * stride)
     return on_host(weighted[places * _GOLDEN % 1.0 * stride < 1])

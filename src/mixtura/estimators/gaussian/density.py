@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.device import beside, namespace
-from mixtura.data.sources import as_source
+from mixtura.data.opening import as_source
 from mixtura.estimators.gaussian.options import PARTS, structure_named
 from mixtura.estimators.gaussian.starts import check_parameters
 from mixtura.estimators.gaussian_input import checked_rows, checked_source, for_each_row

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from mixtura.arrays import Ints
-from mixtura.data.block import Source
+from mixtura.data.source import Source
 from mixtura.estimators.gaussian.density import GaussianDensity
 from mixtura.estimators.gaussian.errors import StandardErrors, standard_errors
 from mixtura.estimators.gaussian.options import make_settings

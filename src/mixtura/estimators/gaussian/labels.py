@@ -7,6 +7,7 @@ import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.named import NamedColumns
+from mixtura.data.source import locating
 from mixtura.estimators.labelling import numbered
 from mixtura.files.scan import Scan
 from mixtura.files.write.labelled import Results
@@ -40,6 +41,6 @@ def cluster_results(model: "GaussianMixture", scan: Scan) -> Iterator[Results]:
     for start, piece in numbered(scan):
         X, columns = NamedColumns(piece.values, scan.columns), {}
         if len(piece.values):
-            with scan.locating(start):
+            with locating(scan, start):
                 columns = cluster_columns(model, X, model.predict(X), model.score_samples(X))
         yield Results(columns, piece.used)

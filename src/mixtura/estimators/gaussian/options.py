@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from mixtura.arrays import Bools
 from mixtura.data import progress
-from mixtura.data.block import Source
+from mixtura.data.source import Source
 from mixtura.estimators.gaussian.starts import INITIALISERS, Given, read_given, starts
 from mixtura.estimators.gaussian_input import MOST_COLUMNS
 from mixtura.finite.covariances.structures import STRUCTURES, Structure

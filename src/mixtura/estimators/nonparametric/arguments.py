@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixtura.arrays import Floats
 from mixtura.data import block as data
-from mixtura.data.places import renumbered
-from mixtura.data.sources import as_source
+from mixtura.data.opening import as_source
+from mixtura.data.source import locating
 from mixtura.estimators.nonparametric import input as check
 from mixtura.estimators.nonparametric import sources
 from mixtura.families import Family
@@ -65,7 +65,7 @@ class MixingArguments:
     def _rows(self, X: Any, given: Given) -> Observations:
         x, known, weight = self._unpacked(X, given)
         self._check_known(known)
-        with X.locating() if sources.is_scan(X) else nullcontext():
+        with locating(X) if sources.is_scan(X) else nullcontext():
             return check.weighted(check.checked_rows(self.family_, x, known), weight)
 
     def _anywhere(self, X: Any, given: Given) -> Observations | Stream:
@@ -124,10 +124,6 @@ class MixingArguments:
 
 
 def _answer_block(
-    answer: Answer, family: Family, atoms: Atoms, known: Any, block: data.Block, start: int | None
+    answer: Answer, family: Family, atoms: Atoms, known: Any, block: data.Block
 ) -> Any:
-    try:
-        return answer(family, check.checked_rows(family, block.values[:, 0], known), atoms)
-    except ValueError as error:
-        where = "" if start is not None else " Rows are counted within their partition."
-        raise ValueError(renumbered(str(error), start or 0) + where) from None
+    return answer(family, check.checked_rows(family, block.values[:, 0], known), atoms)

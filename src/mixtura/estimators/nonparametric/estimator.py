@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura.arrays import Floats, Ints
-from mixtura.data.block import Source
+from mixtura.data.source import Source
 from mixtura.estimators.nonparametric import input as check
 from mixtura.estimators.nonparametric import sources
 from mixtura.estimators.nonparametric.arguments import Known, MixingArguments, by_role

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
 from mixtura.arrays import Bools, Floats
+from mixtura.data.errors import RowError
 from mixtura.estimators.checks import check_sample_weight
 from mixtura.families import Family
 from mixtura.mixing.observations import Observations
@@ -68,9 +69,8 @@ def check_known(family: Family, known: ArrayLike, n_rows: int) -> Floats:
             remedy = f"a number from {1 / _LARGEST:g} to {_LARGEST:g} by a change of units"
         if not np.ndim(known):
             raise ValueError(f"The {name} is {values[row]:g}; make it {remedy}.")
-        raise ValueError(
-            f"The {name} of row {row} (counting from 0) is {values[row]:g}; "
-            f"make it {remedy}, or leave the row out."
+        raise RowError(
+            f"The {name} of ", row, f" is {values[row]:g}; make it {remedy}, or leave the row out."
         )
     return values[:1] if len(values) and values.min() == values.max() else values
 
@@ -126,7 +126,7 @@ def training_rows(
 def _refuse_row(x: Floats, usable: Bools, reason: str) -> None:
     if not usable.all():
         row = int(usable.argmin())
-        raise ValueError(f"The value of row {row} (counting from 0) is {x[row]:g}, {reason}.")
+        raise RowError("The value of ", row, f" is {x[row]:g}, {reason}.")
 
 
 def refuse_unused(family: str, given: Mapping[str, Any], taken: str | None = None) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.progress import advance
+from mixtura.data.source import locating
 from mixtura.estimators.labelling import numbered
 from mixtura.files.scan import Piece, Scan
 from mixtura.files.write.labelled import Results
@@ -84,7 +85,7 @@ class Effects:
             weights = piece.extras.get("weight") if self.scan.is_held else None
             arguments, posterior = (piece.values, self.questions.smooth, weights), None
             if len(piece.values):
-                with self.scan.locating(start):
+                with locating(self.scan, start):
                     posterior = self.model.posterior(*arguments, **self.known(piece))
             yield start, piece, posterior
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 from mixtura.data.named import NamedColumns
-from mixtura.data.sources import as_source
+from mixtura.data.opening import as_source
+from mixtura.data.source import locating
 from mixtura.estimators.nonparametric import input as check
-from mixtura.estimators.nonparametric.streams import SAMPLED_ROWS, Training, WithKnown, streamed
+from mixtura.estimators.nonparametric.streams import SAMPLED_ROWS, Training, streamed
 from mixtura.families import Family
 from mixtura.mixing.observations import is_constant
 
@@ -67,23 +68,23 @@ def training_data(
         unmet = {role: value for role, value in defaults.items() if role != own}
         default = check.pick_known(family, unmet)
         number = default if number is None else number
-        with scan.locating():
+        with locating(scan):
             if scan.is_held:
                 return _held(family, *in_memory(scan, family, number)), scan.columns[0]
-            return streamed(family, WithKnown(scan, own), number), scan.columns[0]
+            return streamed(family, scan, number), scan.columns[0]
 
     known = {**defaults, **{role: value for role, value in given.items() if value is not None}}
     weight, value = known.get("weight"), check.pick_known(family, known)
-    extra = [value] if is_vector(value) else []
-    source, name = as_source(X, weight, extra), check.column_name(X)
+    extra = {"value": value} if is_vector(value) else {}
+    source, name = as_source(X, {"weight": weight, **extra}), check.column_name(X)
     if source is None:
         return _held(family, X, value, weight), name
-    if (n_columns := source.n_columns - len(extra)) != 1:
+    if (n_columns := source.n_columns) != 1:
         raise ValueError(f"The data has {n_columns} columns; give exactly one column.")
     if 0 < source.n_rows <= SAMPLED_ROWS:
         rows = source.sample(source.n_rows, 0)
         weight = rows.weights if rows.weights.size else None
-        return _held(family, rows.values[:, 0], rows.values[:, 1] if extra else value, weight), name
+        return _held(family, rows.values[:, 0], rows.extras.get("value", value), weight), name
     return streamed(family, source, None if extra else value), name
 
 

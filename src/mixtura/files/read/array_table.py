@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow
 from pyarrow.parquet import ParquetWriter
 
-from mixtura.data.mapped import release
+from mixtura.data.sources.mapped import release
 from mixtura.files import sizes
 from mixtura.files.read.options import ReadOptions
 from mixtura.files.read.table import Table, check_width

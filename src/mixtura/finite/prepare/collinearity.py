@@ -11,9 +11,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from mixtura.arrays import Floats, Ints
-from mixtura.data.block import Block, Source
+from mixtura.data.block import Block
 from mixtura.data.device import AnyBlock, DeviceBlock, beside, namespace, to_host
-from mixtura.data.reductions import Reduction
+from mixtura.data.source import Source
 from mixtura.data.views import View
 from mixtura.finite.model import Model
 from mixtura.finite.prepare.floors import covered_length
@@ -99,8 +99,7 @@ def find_dependence(source: Source, sample: Block) -> Dependence | None:
 
     kept, suspects = np.flatnonzero(~dependent), np.flatnonzero(dependent)
     guess = Dependence(kept, suspects, intercepts[suspects], slopes[np.ix_(kept, suspects)])
-    misses: Reduction[Floats] = Reduction(guess.residuals, np.maximum, portable=True)
-    worst = misses.over(source, d * len(suspects) + 100)
+    worst: Floats = source.reduce(guess.residuals, np.maximum, d * len(suspects) + 100, True)
     holds = worst <= [_EXACT * covered_length(values[:, j]) for j in suspects]
     return guess.only(holds) if holds.any() else None
 
@@ -120,4 +119,4 @@ def keep_columns(source: Source, kept: Ints) -> Source:
 
 def _narrow(kept: Ints, block: AnyBlock) -> AnyBlock:
     values = namespace(block.values).take(block.values, beside(block.values, kept), axis=1)
-    return type(block)(values, block.weights, block.incomplete)
+    return block.with_values(values)

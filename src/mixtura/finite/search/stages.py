@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from mixtura.data.block import Block, Source
+from mixtura.data.block import Block
+from mixtura.data.source import Source
 from mixtura.finite.model import Model
 from mixtura.finite.prepare.copies import tamed
 from mixtura.finite.problem import Problem, nothing_held

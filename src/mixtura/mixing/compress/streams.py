@@ -6,11 +6,9 @@ from functools import partial
 from operator import add
 from typing import NamedTuple
 
-import numpy as np
-
 from mixtura.data import block as data
 from mixtura.data.progress import advance
-from mixtura.data.reductions import Reduction
+from mixtura.data.source import Source
 from mixtura.mixing.observations import Observations
 
 WORK_PER_ROW = 200
@@ -26,9 +24,9 @@ class _Heap(NamedTuple):
 
 @dataclass(frozen=True)
 class Stream:
-    """The valid rows of a source whose columns are x and, unless it is common, `known`."""
+    """The valid rows of a source of x, with `known` as its extra unless that is common."""
 
-    source: data.Source
+    source: Source
     known: float | None
     n_rows: int
     total_weight: float
@@ -39,13 +37,13 @@ class Stream:
     def reduced(self, reduce: Callable[[Observations], Observations]) -> Observations:
         """One pass. `reduce` gives fewer rows that stand for the same; they may need it again."""
         advance("Summarising the rows")
-        reduction = Reduction(partial(_heap, self.known, reduce), partial(_merge, reduce))
-        return Observations.join(reduction.over(self.source, WORK_PER_ROW).parts)
+        heap, merge = partial(_heap, self.known, reduce), partial(_merge, reduce)
+        return Observations.join(self.source.reduce(heap, merge, WORK_PER_ROW).parts)
 
     def total(self, term: Callable[[Observations], float]) -> float:
         """The sum of `term` over blocks, in one pass."""
-        summed: Reduction[float] = Reduction(partial(_term, self.known, term), add)
-        return summed.over(self.source, WORK_PER_ROW)
+        summed: float = self.source.reduce(partial(_term, self.known, term), add, WORK_PER_ROW)
+        return summed
 
     def sample(self, size: int) -> Observations:
         return counted_rows(self.source.sample(size, 0), self.known)
@@ -55,7 +53,7 @@ def counted_rows(block: data.Block, known: float | None) -> Observations:
     """Those of positive weight."""
     if block.weights.size and not block.weights.all():
         block = block[block.weights > 0]
-    x, *own = np.ascontiguousarray(block.values.T)
+    x, own = block.values[:, 0], list(block.extras.values())
     return Observations.of(
         x, own[0] if known is None else known, block.weights if block.weights.size else 1.0
     )

@@ -1,16 +1,16 @@
-"""Views of a surveyed source: with missing cells marked, and without its idle rows."""
+"""Views of a surveyed source: with missing cells marked, and with only its informative rows."""
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from mixtura.data.block import Block, Source, join
+from mixtura.data.block import Block, join
 from mixtura.data.device import AnyBlock, DeviceBlock, namespace, on_host, to_host
-from mixtura.data.reductions import Reduction
+from mixtura.data.source import ExternalSource, Source
 from mixtura.data.survey import Survey
 from mixtura.data.views import View
 
@@ -22,7 +22,7 @@ _MOST_OVERSAMPLING = 4
 def _marked(block: AnyBlock) -> AnyBlock:
     """The block, saying truly whether its cells may be NaN."""
     xp = namespace(block.values)
-    return type(block)(block.values, block.weights, bool(xp.any(xp.isnan(block.values))))
+    return block.with_values(block.values, bool(xp.any(xp.isnan(block.values))))
 
 
 def marked_rows(source: Source, found: Survey) -> Source:
@@ -32,44 +32,55 @@ def marked_rows(source: Source, found: Survey) -> Source:
     return View(source, _marked, found.n_rows, source.n_columns, found.total_weight)
 
 
-def useful_part(block: AnyBlock) -> AnyBlock:
-    """The useful rows. In memory, those that lack the same columns are adjacent and share work."""
+def informative_part(block: AnyBlock) -> AnyBlock:
+    """The rows with a positive weight and a value.
+
+    In memory, those that lack the same columns are made adjacent, so that they share work.
+    """
     xp = namespace(block.values)
     weighted = block.weights.shape[0] > 0
     if not block.incomplete:
         return block[block.weights > 0] if weighted and not xp.all(block.weights > 0) else block
-    useful, missing = block.counts() > 0, xp.isnan(block.values)
+    informative, missing = block.counts() > 0, xp.isnan(block.values)
     if isinstance(block, DeviceBlock):
-        return block[useful & ~xp.all(missing, axis=1)]
+        return block[informative & ~xp.all(missing, axis=1)]
     # NumPy is slow along short rows, so only those with holes are looked at that way.
     holed = np.zeros(block.n_rows, np.bool_)
     holed[np.flatnonzero(missing) // block.n_columns] = True
-    rows = np.flatnonzero(useful & holed)
+    rows = np.flatnonzero(informative & holed)
     patterns = np.packbits(missing.take(rows, axis=0), axis=1)
     order = np.lexsort(patterns.T)
     some = (patterns != np.packbits(np.ones(block.n_columns, np.bool_))).any(axis=1)
-    rows = np.concatenate([np.flatnonzero(useful & ~holed), rows[order[some[order]]]])
-    return Block(block.values.take(rows, axis=0), block.weights[rows] if weighted else None, True)
+    rows = np.concatenate([np.flatnonzero(informative & ~holed), rows[order[some[order]]]])
+    weights = block.weights[rows] if weighted else None
+    extras = {name: part[rows] for name, part in block.extras.items()}
+    return Block(block.values.take(rows, axis=0), weights, True, extras)
 
 
 @dataclass(frozen=True)
-class UsefulRows(View):
-    """The useful rows of a surveyed source. Each sample is drawn once."""
+class InformativeRows(View):
+    """The informative rows of a surveyed source. Each sample is drawn once."""
 
     heaviest: float
-    _ready: Source | None  # the same rows, where a cluster keeps them
+    _persisted: Source | None  # the same rows, where a cluster keeps them
     _samples: dict[tuple[int, int], Block] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, source: Source, found: Survey) -> "UsefulRows":
-        sizes = found.n_useful, source.n_columns, found.useful_weight
-        untidy = found.incomplete or found.n_useful < found.n_rows
-        ready = source.kept(_tidied) if untidy and hasattr(source, "kept") else None
-        return cls(marked_rows(source, found), useful_part, *sizes, found.heaviest, ready)
+    def of(cls, source: ExternalSource, found: Survey) -> "InformativeRows":
+        sizes = found.n_informative, source.n_columns, found.informative_weight
+        changes = found.incomplete or found.n_informative < found.n_rows
+        kept = source.persisted(_marked_informative) if changes else None
+        return cls(marked_rows(source, found), informative_part, *sizes, found.heaviest, kept)
 
-    def map(self, function: Callable[[Block], Result], work_per_row: int) -> Iterable[Result]:
-        run = self._ready.map if self._ready else super().map
-        return run(function, work_per_row)
+    def reduce(
+        self,
+        function: Callable[[Block], Result],
+        merge: Callable[[Result, Result], Result],
+        work_per_row: int,
+        portable: bool = False,
+    ) -> Result:
+        run = self._persisted.reduce if self._persisted else super().reduce
+        return run(function, merge, work_per_row, portable)
 
     def sample(self, size: int, seed: int) -> Block:
         if (size, seed) not in self._samples:
@@ -81,11 +92,11 @@ class UsefulRows(View):
         if dilution < _MOST_OVERSAMPLING:
             return super().sample(round(size * dilution), seed)
         draw = partial(_share_of, size / self.n_rows, seed)
-        return Reduction(draw, join, portable=True).over(self, self.n_columns)
+        return self.reduce(draw, join, self.n_columns, portable=True)
 
 
-def _tidied(block: Block) -> Block:
-    return useful_part(_marked(block))
+def _marked_informative(block: Block) -> Block:
+    return informative_part(_marked(block))
 
 
 def _share_of(share: float, seed: int, block: Block | DeviceBlock) -> Block:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -13,34 +13,44 @@ from dask.base import get_scheduler
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block, concatenate, sample_positions, split_positions
-from mixtura.data.shapes import check_one_a_row, check_real, count_columns
+from mixtura.data.errors import RowError
+from mixtura.data.shapes import WEIGHT, check_one_a_row, check_real, count_columns
+from mixtura.data.source import Answer, ExternalSource
 
 Result = TypeVar("Result")
-Chunk = tuple[Floats, Floats, bool]  # what `Block` holds, in a form whose size Dask can tell
+# What `Block` holds, in a form whose size Dask can tell.
+Chunk = tuple[Floats, Floats, bool, dict[str, Floats]]
 
 _KEPT_SHARE = 0.2  # of the workers' memory, for each of two forms; they start to spill at 0.6
 
 
-class DaskSource:
-    """The columns of `X`, then each of the vectors `extra`. Nothing runs until it is needed."""
+class DaskSource(ExternalSource):
+    """The rows of `X`, with their weights and extras. Nothing runs until it is needed."""
 
-    lazy = True
-
-    def __init__(self, X: Any, sample_weight: Any, extra: Sequence[Any]) -> None:
+    def __init__(self, X: Any, per_row: Mapping[str, Any]) -> None:
+        self._names = None
         if not isinstance(X, da.Array):
-            self.columns = list(X.columns) if X.ndim == 2 else [X.name]
+            self._names = list(X.columns) if X.ndim == 2 else [X.name]
         values = _as_array(X)
-        self.n_columns = count_columns(values.shape) + len(extra)
+        self._n_columns = count_columns(values.shape)
         self._values = values[:, None] if values.ndim == 1 else values.rechunk({1: -1})
-        self._weights, self._extra = sample_weight, extra
+        self._per_row = per_row
 
     @property
     def n_rows(self) -> int:
         return int(self._measured.shape[0])
 
+    @property
+    def n_columns(self) -> int:
+        return self._n_columns
+
+    @property
+    def columns(self) -> Sequence[str] | None:
+        return self._names if all(isinstance(name, str) for name in self._names or ()) else None
+
     @cached_property
     def total_weight(self) -> float:
-        return float(self.n_rows if self._weights is None else sum(self.map(_weight, 1)))
+        return float(sum(self.map(_weight, 1)) if WEIGHT in self._per_row else self.n_rows)
 
     def map(self, function: Callable[[Block], Result], work_per_row: int) -> list[Result]:
         return self._run(partial(_apply, function), self._chunks)
@@ -52,18 +62,16 @@ class DaskSource:
         pairs = [pair for pair in zip(self._chunks, chosen, strict=True) if len(pair[1])]
         return concatenate(self._run(_take, *map(list, zip(*pairs, strict=True))))
 
-    def kept(self, change: Callable[[Block], Block]) -> "DaskSource | None":
-        """For `map` alone: the chunks changed once and for all, if the cluster has room."""
+    def persisted(self, change: Callable[[Block], Block]) -> "DaskSource | None":
         if dask.is_dask_collection(self._chunks[0]):
             return None
         changed = copy.copy(self)
         changed._chunks = self._client.map(partial(_changed, change), self._chunks, pure=False)
         return changed
 
-    def map_rows(self, function: Callable[[Block, int | None], Any], like: Any) -> Any:
-        """A lazy array of `function(block, first row if known)`, with rows shaped as `like`'s."""
+    def map_rows(self, answer: Answer, like: Any, portable: bool = False) -> Any:
         return self._values.map_blocks(
-            partial(_describe, function, like),
+            partial(_describe, answer, like),
             chunks=(self._values.chunks[0], *((size,) for size in like.shape[1:])),
             drop_axis=1 if like.ndim == 1 else None,
             dtype=like.dtype,
@@ -82,18 +90,15 @@ class DaskSource:
     @cached_property
     def _chunks(self) -> list[Any]:
         """The chunks that hold rows: futures where the cluster has room, otherwise recipes."""
-        columns = [self._measured, *(self._aligned("value", part) for part in self._extra)]
-        lengths = self._measured.chunks[0]
-        weights = [None] * len(lengths)
-        if self._weights is not None:
-            weights = self._aligned("weight", self._weights).to_delayed()
-        parts = zip(lengths, weights, *(part.to_delayed().ravel() for part in columns), strict=True)
-        chunks = [dask.delayed(_prepare)(length, *part) for length, *part in parts if length]
+        arrays = [self._measured, *(self._aligned(*item) for item in self._per_row.items())]
+        lengths, prepare = self._measured.chunks[0], partial(_prepare, list(self._per_row))
+        parts = zip(lengths, *(array.to_delayed().ravel() for array in arrays), strict=True)
+        chunks = [dask.delayed(prepare)(length, *part) for length, *part in parts if length]
         if self._client is None:
             return chunks
         workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
         room = _KEPT_SHARE * sum(worker["memory_limit"] or 0 for worker in workers)
-        fits = 8 * self.n_rows * (self.n_columns + (self._weights is not None)) < room
+        fits = 8 * sum(array.size for array in arrays) < room
         return self._client.compute(chunks) if fits else chunks
 
     def _run(self, task: Callable[..., Result], chunks: list[Any], *more: Any) -> list[Result]:
@@ -103,18 +108,16 @@ class DaskSource:
         self._futures = self._client.map(task, chunks, *more, key="mixtura-pass", pure=False)
         return self._client.gather(self._futures)  # type: ignore[no-any-return]
 
-    def _aligned(self, what: str, vector: Any) -> Any:
-        """One number a row, cut as the rows are."""
-        chunks = (self._measured.chunks[0],)
-        if dask.is_dask_collection(vector):
-            array = _with_lengths(_as_array(vector))
-            check_one_a_row(what, array.shape, self.n_rows)
-            return array.rechunk(chunks)
-        array = np.asarray(vector, dtype=np.float64)
-        if not array.ndim:
-            return da.full(self.n_rows, float(array), chunks=chunks)
-        check_one_a_row(what, array.shape, self.n_rows)
-        return da.from_array(array, chunks=chunks, name=False)
+    def _aligned(self, name: str, given: Any) -> Any:
+        """Cut as the rows are."""
+        if dask.is_dask_collection(given):
+            array = _with_lengths(_as_array(given))
+        elif np.ndim(given):
+            array = da.from_array(np.asarray(given, dtype=np.float64), name=False)
+        else:
+            array = da.full(self.n_rows, float(given))
+        check_one_a_row(name, array.shape, self.n_rows)
+        return array.rechunk((self._measured.chunks[0], *array.shape[1:]))
 
 
 def _as_array(X: Any) -> Any:
@@ -137,20 +140,23 @@ def _with_lengths(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
 
 
-def _prepare(length: int, weights: Any, values: Any, *extra: Any) -> Chunk:
-    for part in (values, *extra, *([] if weights is None else [weights])):
+def _prepare(names: list[str], length: int, values: Floats, *per_row: Floats) -> Chunk:
+    for part in (values, *per_row):
         if len(part) != length:
             raise ValueError(
                 f"A chunk has {len(part)} rows where Dask expects {length}; correct its declared "
                 "shape, or persist() data that changes from one reading to the next."
             )
-    rows = Block(np.column_stack([values, *extra]) if extra else values, weights)
-    return rows.values, rows.weights, False
+    extras = dict(zip(names, per_row, strict=True))
+    return _chunk(Block(values, extras.pop(WEIGHT, None), False, extras))
+
+
+def _chunk(rows: Block) -> Chunk:
+    return rows.values, rows.weights, rows.incomplete, rows.extras
 
 
 def _changed(change: Callable[[Block], Block], chunk: Chunk) -> Chunk:
-    rows = change(Block(*chunk))
-    return rows.values, rows.weights, rows.incomplete
+    return _chunk(change(Block(*chunk)))
 
 
 def _apply(function: Callable[[Block], Result], chunk: Chunk) -> Result:
@@ -165,10 +171,11 @@ def _weight(rows: Block) -> float:
     return rows.total_weight
 
 
-def _describe(
-    function: Callable[[Block, int | None], Any], like: Any, values: Any, block_info: Any = None
-) -> Any:
+def _describe(answer: Answer, like: Any, values: Any, block_info: Any = None) -> Any:
     start = block_info[0]["array-location"][0][0]
-    return (
-        function(Block(values), None if math.isnan(start) else int(start)) if len(values) else like
-    )
+    try:
+        return answer(Block(values)) if len(values) else like
+    except RowError as error:
+        if math.isnan(start):
+            raise error.shifted(0, "its number within its partition") from None
+        raise error.shifted(int(start)) from None

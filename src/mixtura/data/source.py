@@ -1,0 +1,137 @@
+"""What the fitting code may ask of rows, wherever they are."""
+
+import functools
+from abc import ABC
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Protocol, TypeVar, cast
+
+import numpy as np
+
+from mixtura.data.block import Block
+from mixtura.data.device import Array
+from mixtura.data.errors import RowError
+
+Result = TypeVar("Result")
+Answer = Callable[[Block], Array]  # gives an array with one row for each row of the block
+
+_ANSWER_WORK = 1000
+
+
+class Source(Protocol):
+    """Runs functions over all its rows, block by block, and knows no statistics.
+
+    Blocks come in row order, with cuts that never vary, and carry their weights and extras. A
+    function may run in another process, so it must pickle and return all that it finds.
+    `work_per_row` is roughly the function's multiply-adds, from which a source sizes its blocks.
+    """
+
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def n_columns(self) -> int: ...
+    @property
+    def total_weight(self) -> float: ...
+
+    @property
+    def columns(self) -> Sequence[str] | None:
+        """The columns' names, if they have any."""
+        return None
+
+    def map(self, function: Callable[[Block], Result], work_per_row: int) -> Iterable[Result]:
+        """The function's result on each block."""
+
+    def reduce(
+        self,
+        function: Callable[[Block], Result],
+        merge: Callable[[Result, Result], Result],
+        work_per_row: int,
+        portable: bool = False,
+    ) -> Result:
+        """One result for all rows. `merge` joins those of consecutive rows, and may reuse them.
+
+        A `portable` function takes a `DeviceBlock` too; any other gets its blocks on the host.
+        """
+        return functools.reduce(merge, self.map(function, work_per_row))
+
+    def sample(self, size: int, seed: int) -> Block:
+        """About `size` rows drawn evenly, with their own weights; all rows if there are no more."""
+
+    def locate(self, row: int) -> str | None:
+        """Where a person would find the row, such as a file and a line, beyond its number."""
+        return None
+
+
+class ExternalSource(Source, ABC):
+    """Rows that stay where the caller has them: in files, in Dask or on a device."""
+
+    def map_rows(self, answer: Answer, like: Array, portable: bool = False) -> Array:
+        """The answers of all blocks as one array, with rows typed and shaped as `like`'s."""
+        parts = checked_reduce(self, partial(_listed, answer), list.__add__, _ANSWER_WORK)
+        return np.concatenate(parts)
+
+    def with_roles(self, **roles: str) -> "ExternalSource":
+        """The same rows, with the columns of these names as their "weight" or as extras."""
+        raise ValueError(
+            f"The {next(iter(roles))} is the name of a column, which only scan(path) can look up; "
+            "give the column's values instead."
+        )
+
+    def persisted(self, change: Callable[[Block], Block]) -> Source | None:
+        """For passes alone: the blocks changed once and kept, if there is room to keep them."""
+        return None
+
+
+@contextmanager
+def locating(source: Source, start: int = 0) -> Iterator[None]:
+    """Add its place in `source` to an error about a row that was counted from the row `start`."""
+    try:
+        yield
+    except RowError as error:
+        if error.place:
+            raise
+        raise error.shifted(start, source.locate(start + error.row)) from None
+
+
+def checked_reduce(
+    source: Source,
+    function: Callable[[Block], Result],
+    merge: Callable[[Result, Result], Result],
+    work_per_row: int,
+    portable: bool = False,
+) -> Result:
+    """`source.reduce` for a function that may raise a `RowError` about a row of its block.
+
+    A block does not know where it starts, so the error travels back as a result. The first in row
+    order is raised, with the row's number and place in the source.
+    """
+    attempt = partial(_attempt, function)
+    _, outcome = source.reduce(attempt, partial(_merge_attempts, merge), work_per_row, portable)
+    if isinstance(outcome, RowError):
+        raise outcome.shifted(0, source.locate(outcome.row))
+    return cast(Result, outcome)
+
+
+def _attempt(function: Callable[[Block], Result], block: Block) -> tuple[int, Result | RowError]:
+    try:
+        return block.n_rows, function(block)
+    except RowError as error:
+        return block.n_rows, error.with_traceback(None)  # whose frames would keep the block alive
+
+
+def _merge_attempts(
+    merge: Callable[[Result, Result], Result],
+    first: tuple[int, Result | RowError],
+    second: tuple[int, Result | RowError],
+) -> tuple[int, Result | RowError]:
+    (n_before, before), (n_after, after) = first, second
+    if isinstance(before, RowError):
+        return first
+    if isinstance(after, RowError):
+        return n_before, after.shifted(n_before)
+    return n_before + n_after, merge(before, after)
+
+
+def _listed(answer: Answer, block: Block) -> list[Array]:
+    return [answer(block)]

@@ -1,0 +1,80 @@
+"""Arrays on other devices, such as PyTorch's or CuPy's."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar, cast
+
+import numpy as np
+from array_api_compat import is_torch_array
+
+from mixtura.arrays import Ints
+from mixtura.data.block import Block
+from mixtura.data.device import Array, DeviceBlock, beside, namespace, on_host, to_host
+from mixtura.data.shapes import WEIGHT, check_real
+from mixtura.data.source import Answer, locating
+from mixtura.data.sources.sliced import Sliced
+
+Result = TypeVar("Result")
+
+
+class DeviceSource(Sliced):
+    """An array of the array API standard. Portable functions run where it is."""
+
+    block_cells = 2**24
+
+    def __init__(self, X: Array, per_row: Mapping[str, object]) -> None:
+        xp = self._xp = namespace(X)
+        check_real(not xp.isdtype(X.dtype, "complex floating"), X.dtype)
+        if "float64" not in xp.__array_namespace_info__().dtypes(device=X.device):
+            raise ValueError(
+                f"The device {X.device} has no float64, which a fit needs; move the data to "
+                "another device or to NumPy."
+            )
+        super().__init__(_detached(X), per_row)
+
+    def map(
+        self, function: Callable[[Block], Result], work_per_row: int, portable: bool = False
+    ) -> Iterator[Result]:
+        return (self._call(function, cut, portable) for cut in self._cuts)
+
+    def reduce(
+        self,
+        function: Callable[[Block], Result],
+        merge: Callable[[Result, Result], Result],
+        work_per_row: int,
+        portable: bool = False,
+    ) -> Result:
+        return functools.reduce(merge, self.map(function, work_per_row, portable))
+
+    def map_rows(self, answer: Answer, like: Array, portable: bool = False) -> Array:
+        parts = []
+        for cut in self._cuts:
+            with locating(self, cut.start):
+                parts.append(self._call(answer, cut, portable))
+        return namespace(parts[0]).concat(parts)
+
+    def _call(self, function: Callable[[Block], Result], cut: slice, portable: bool) -> Result:
+        block = self._block(cut)
+        return function(cast(Block, block) if portable else on_host(block))
+
+    def _take(self, cut: slice, rows: Ints) -> Block:
+        return on_host(self._block(cut)[rows])
+
+    def _block(self, cut: slice) -> DeviceBlock:
+        def in_float64(array: Array) -> Array:
+            return self._xp.astype(array[cut, ...], self._xp.float64, copy=False)
+
+        extras = {name: in_float64(array) for name, array in self._per_row.items()}
+        return DeviceBlock(in_float64(self._values), extras.pop(WEIGHT, None), False, extras)
+
+    def _as_array(self, given: object) -> Array:
+        if isinstance(given, type(self._values)):
+            if given.device == self._values.device:
+                return _detached(given)
+            given = to_host(_detached(given))
+        return beside(self._values, np.asarray(given, dtype=np.float64))
+
+
+def _detached(array: Array) -> Array:
+    """PyTorch would record every pass over a tensor that wants gradients, and export none."""
+    return array.detach() if is_torch_array(array) else array
