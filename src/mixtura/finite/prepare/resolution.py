@@ -1,0 +1,249 @@
+"""How a table's values were recorded: the interval that each tied value stands for.
+
+A density at a point has no bound, so a narrow component gains without limit by sitting on ties.
+Spread over their intervals (dequantisation), the ties are gone and a smooth model explains them.
+`intervals` says how the intervals are read.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Self, TypedDict
+
+import numpy as np
+from scipy.special import ndtri
+
+from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.block import Block
+from mixtura.finite.prepare.intervals import read_intervals
+from mixtura.kernels.compiler import frozen
+from mixtura.kernels.finite.ties import (
+    FIRST,
+    HIGH,
+    LAST,
+    LOW,
+    ORIGIN,
+    SCALE,
+    SHARE,
+    STEP,
+    VALUE,
+    spread_column,
+)
+
+SAMPLE_SIZE = 40_000  # rows to learn from: as many as a search ever judges at once
+_MOST_TIES = 1000  # of a column; any other holds under a thousandth of the rows
+_FEWEST_LEVELS = 4  # fewer distinct values are codes, which show no step
+_SPIKE = 2e-3  # the step of a code, relative to the gap to the next; absolute if there is none
+_SMALLEST = 1e-130  # p-values can lie closer, but the square must not underflow
+_KNOTS = 2**13
+_SCORES = frozen(ndtri(np.clip(np.arange(_KNOTS + 1), 0.15, _KNOTS - 0.15) / _KNOTS))
+_NO_PIECES = frozen(np.empty((0, HIGH + 1)))
+
+
+class ColumnRecord(TypedDict):
+    finest: float
+    grid: float
+    tolerance: float
+    is_code: bool
+    pieces: list[list[float]]
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnResolution:
+    """`pieces` is the table of `kernels.finite.ties`, and is empty if no value is tied.
+
+    There, numbers from LOW to HIGH are recorded as the VALUE, and STEP sets its variance floor.
+    """
+
+    finest: float  # the step of a value that is not tied
+    grid: float = 0.0  # all values differ by multiples of this, unless it is 0
+    tolerance: float = 0.0  # values this close differ by floating-point error alone
+    is_code: bool = False
+    pieces: Floats = field(default_factory=lambda: _NO_PIECES)
+
+    def nearest(self, numbers: Floats) -> Ints:
+        """The first piece of the tied value that is nearest to each number."""
+        values = self.pieces[:, VALUE]
+        return values.searchsorted(values[((values[1:] + values[:-1]) / 2).searchsorted(numbers)])
+
+    def centre(self, numbers: Floats) -> Floats:
+        pieces, first = self.pieces, self.nearest(numbers)
+        middles = pieces[:, ORIGIN] + pieces[:, SCALE] * ndtri(pieces[:, [FIRST, LAST]].mean(1))
+        tied = np.abs(pieces[first, VALUE] - numbers) <= self.tolerance
+        return np.where(tied, middles[first], numbers)
+
+    def record(self, numbers: Floats) -> Floats:
+        pieces = self.pieces[self.pieces[:, SHARE] == 1]
+        ends, values = pieces[:, [LOW, HIGH]].ravel(), pieces[:, VALUE].repeat(2)
+        ends = np.maximum.accumulate(ends)
+        recorded = np.interp(numbers, ends, values)
+        # Beyond the outermost intervals, numbers keep their distance, unless those are censored.
+        outside = numbers - np.clip(numbers, ends[0], ends[-1])
+        censored = (pieces[:, FIRST] == 0) & (pieces[:, LAST] < 1)
+        closed = np.where(outside < 0, censored[0], censored[-1]) | self.is_code
+        recorded += outside * ~closed
+        if not self.grid:
+            return recorded
+        origin = self.pieces[self.nearest(recorded), VALUE]
+        return origin + self.grid * np.round((recorded - origin) / self.grid)
+
+    def steps(self, places: Floats) -> Floats:
+        """The step of the values that were recorded around each place."""
+        if not len(self.pieces):
+            return np.full(len(places), self.finest)
+        near = self.pieces[self.nearest(places)]
+        within = np.abs(near[:, VALUE] - places) <= near[:, STEP]
+        return np.maximum(near[:, STEP] * within, self.finest)
+
+
+@dataclass(frozen=True, eq=False)
+class Resolution:
+    """What each column's tied values stand for. Other values, and NaN, stand for themselves."""
+
+    columns: tuple[ColumnResolution, ...]
+
+    @classmethod
+    def of(cls, sample: Block) -> Self:
+        """Learn from about `SAMPLE_SIZE` rows at most, whose weights count observations."""
+        columns = np.array(sample.values.T, order="C")
+        columns.sort(axis=1)
+        return cls(tuple(_read_column(ordered, sample, j) for j, ordered in enumerate(columns)))
+
+    @property
+    def has_ties(self) -> bool:
+        return any(len(column.pieces) for column in self.columns)
+
+    def spread(self, block: Block, seed: int = 0) -> Block:
+        """The rows with each tied cell drawn from its interval, by its place in the block."""
+        if not self.has_ties:
+            return block
+        values = block.values.copy()
+        for j, column in self._tied():
+            spread_column(values, j, column.pieces, column.tolerance, _SCORES, seed % 2**15)
+        return Block(values, block.weights, block.incomplete)
+
+    def centre(self, values: Floats) -> Floats:
+        """`values` (n, d) with each tied value at the middle of its interval."""
+        centred = np.array(values)
+        for j, column in self._tied():
+            centred[:, j] = column.centre(values[:, j])
+        return centred
+
+    def record(self, values: Floats) -> Floats:
+        """What would have been recorded for draws (n, d) from a model of the spread rows."""
+        recorded = np.array(values)
+        for j, column in self._tied():
+            recorded[:, j] = column.record(values[:, j])
+        return recorded
+
+    def floor(self, means: Floats | None = None) -> Floats:
+        """The least variances (k, d) of components at `means` (k, d), or (d,) of any component.
+
+        From a standard deviation of half a step up, components on single values blend into a
+        smooth density and gain nothing by their ties.
+        """
+        if means is None:
+            return (np.array([column.finest for column in self.columns]) / 2) ** 2
+        steps = [column.steps(at) for column, at in zip(self.columns, means.T, strict=True)]
+        return (np.column_stack(steps) / 2) ** 2
+
+    def to_record(self) -> list[ColumnRecord]:
+        """Finite numbers and lists, for JSON."""
+        return [
+            ColumnRecord(
+                finest=c.finest,
+                grid=c.grid,
+                tolerance=c.tolerance,
+                is_code=c.is_code,
+                pieces=c.pieces.tolist(),
+            )
+            for c in self.columns
+        ]
+
+    @classmethod
+    def from_record(cls, record: list[ColumnRecord]) -> Self:
+        return cls(tuple(map(_restore_column, record)))
+
+    def _tied(self) -> Iterator[tuple[int, ColumnResolution]]:
+        return ((j, column) for j, column in enumerate(self.columns) if len(column.pieces))
+
+
+def _restore_column(record: ColumnRecord) -> ColumnResolution:
+    pieces = frozen(np.array(record["pieces"], np.float64).reshape(-1, HIGH + 1))
+    shares = pieces[:, [SHARE, FIRST, LAST]]
+    # The kernel finds its way by these shares, and checks no bounds.
+    if not ((shares >= 0) & (shares <= 1)).all() or (pieces[-1:, SHARE] != 1).any():
+        raise ValueError("The intervals of a column's tied values are damaged.")
+    sizes = float(record["finest"]), float(record["grid"]), float(record["tolerance"])
+    return ColumnResolution(*sizes, bool(record["is_code"]), pieces)
+
+
+def _read_column(ordered: Floats, sample: Block, j: int) -> ColumnResolution:
+    """From column j of `sample`, which is also given sorted."""
+    if sample.incomplete:
+        ordered = ordered[: ordered.searchsorted(np.nan)]
+    gaps = ordered[1:] - ordered[:-1]
+    least = float(gaps.min()) if len(gaps) else 0.0
+    if len(ordered) >= _FEWEST_LEVELS and least > 1e-14 * max(-ordered[0], ordered[-1]):
+        return ColumnResolution(max(least, _SMALLEST))
+
+    tolerance = _tolerance(ordered, gaps)
+    starts = np.concatenate([[True], gaps > tolerance]).nonzero()[0]
+    if len(starts) < 2:
+        return ColumnResolution(_SPIKE)
+    values, rows = ordered[starts], np.diff(starts, append=len(ordered))
+    gaps = values[1:] - values[:-1]
+    least, is_code = float(gaps.min()), len(values) < _FEWEST_LEVELS
+    finest = max(least * _SPIKE if is_code else least, _SMALLEST)
+    if rows.max() == 1:
+        return ColumnResolution(finest)
+
+    counts = rows.astype(np.float64)
+    if sample.weights.size:
+        counts = np.add.reduceat(
+            sample.weights[sample.values[:, j].argsort()][: len(ordered)], starts
+        )
+    listed = rows > (0 if is_code else 1)
+    if np.count_nonzero(listed) > _MOST_TIES:
+        listed &= counts > np.partition(counts[listed], -_MOST_TIES - 1)[-_MOST_TIES - 1]
+    table, level = _tabulate(values, counts, listed)
+    if is_code:
+        table[:, STEP] = 0.0
+    # Numbers are recorded by rank: a value takes as large a share of the spread rows as it has.
+    spread = ordered[:, None].copy()
+    if len(table):
+        spread_column(spread, 0, frozen(table), tolerance, _SCORES, 0)
+    spread = np.sort(spread[:, 0])
+    between = np.concatenate([spread[:1], (spread[1:] + spread[:-1]) / 2, spread[-1:]])
+    table[:, LOW], table[:, HIGH] = between[starts[level]], between[(starts + rows)[level]]
+    multiples = gaps / least
+    on_grid = multiples.max() < 1e9 and np.abs(multiples - multiples.round()).max() < 1e-3
+    return ColumnResolution(finest, least * bool(on_grid), tolerance, is_code, frozen(table))
+
+
+def _tolerance(ordered: Floats, gaps: Floats) -> float:
+    """A distance that is tiny against both the values and the wider gaps between them."""
+    gaps = gaps[gaps > 0]
+    if not len(gaps):
+        return 0.0
+    wide = len(gaps) * 9 // 10
+    size = max(-ordered[len(ordered) // 20], ordered[-1 - len(ordered) // 20])
+    return float(min(1e-10 * size, 1e-7 * np.partition(gaps, wide)[wide]))
+
+
+def _tabulate(values: Floats, counts: Floats, listed: Bools) -> tuple[Floats, Ints]:
+    """The table of the `listed` values' pieces, and each piece's position in `values`."""
+    pieces = read_intervals(values, counts)
+    kept = np.flatnonzero(listed[pieces.level] & (pieces.weight > 0))
+    kept = kept[pieces.level[kept].argsort(kind="stable")]
+    level, weight = pieces.level[kept], pieces.weight[kept]
+    table = np.empty((len(kept), HIGH + 1))
+    table[:, VALUE] = values[level]
+    running = weight.cumsum()
+    before = (running - weight)[level.searchsorted(level)]
+    table[:, SHARE] = (running - before) / (
+        running[level.searchsorted(level, "right") - 1] - before
+    )
+    table[:, ORIGIN:STEP] = np.array(pieces[2:6]).T[kept]
+    squares = np.bincount(pieces.level, pieces.weight * pieces.step**2)
+    table[:, STEP] = np.sqrt(squares[level] / counts[level])
+    return table, level
