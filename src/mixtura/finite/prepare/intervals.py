@@ -70,7 +70,8 @@ class _Cells:
         """Where so many rows lie below, if each value's rows fill its cell evenly."""
         cell = self.ranks[1:-1].searchsorted(ranks)
         share = (ranks - self.ranks[cell]) / self.counts[cell]
-        return self.low[cell] + share * (self.high[cell] - self.low[cell])
+        places: Floats = self.low[cell] + share * (self.high[cell] - self.low[cell])
+        return places
 
     def beyond(self, boundary: Ints, side: Ints) -> Floats:
         """The rows below (side −1) or above (side 1) each boundary."""
@@ -80,8 +81,9 @@ class _Cells:
         """The length that `rows` take from `start` on, which has this `rank`; negative rows go
         down. A sudden stretch is a gap between clusters, and does not count."""
         shares = np.array([[1.0], [0.5], [0.25], [0.125]])
-        lengths: Floats = np.abs(self.quantiles(rank + shares * rows) - start) / shares**1.5
-        return np.min(lengths, axis=0)
+        lengths = np.abs(self.quantiles(rank + shares * rows) - start) / shares**1.5
+        least: Floats = lengths.min(axis=0)
+        return least
 
 
 def read_intervals(values: Floats, counts: Floats) -> Pieces:
@@ -167,7 +169,7 @@ def _tails(cells: _Cells, levels: Ints, inward: Ints) -> Pieces:
     share = counts / (counts + others)
     edge = ndtri(share)
     rise = ndtri(share + measured / (counts + others)) - edge
-    length = cells.length(cells.ranks[boundary], start, inward * measured)
+    length = cells.length(cells.ranks[boundary], start, np.copysign(measured, inward))
     widths = cells.high[levels] - cells.low[levels]
     scale = np.divide(length, rise, out=widths / 2, where=rise > 1e-9)
     room = cells.gaps[boundary - inward] / 3  # so as not to fill the gap to another cluster

@@ -75,7 +75,7 @@ class ColumnResolution:
         pieces = self.pieces[self.pieces[:, SHARE] == 1]
         ends, values = pieces[:, [LOW, HIGH]].ravel(), pieces[:, VALUE].repeat(2)
         ends = np.maximum.accumulate(ends)
-        recorded = np.interp(numbers, ends, values)
+        recorded: Floats = np.interp(numbers, ends, values)
         # Beyond the outermost intervals, numbers keep their distance, unless those are censored.
         outside = numbers - np.clip(numbers, ends[0], ends[-1])
         censored = (pieces[:, FIRST] == 0) & (pieces[:, LAST] < 1)
@@ -84,7 +84,8 @@ class ColumnResolution:
         if not self.grid:
             return recorded
         origin = self.pieces[self.nearest(recorded), VALUE]
-        return origin + self.grid * np.round((recorded - origin) / self.grid)
+        recorded = origin + self.grid * np.round((recorded - origin) / self.grid)
+        return recorded
 
     def steps(self, places: Floats) -> Floats:
         """The step of the values that were recorded around each place."""
@@ -119,7 +120,7 @@ class Resolution:
         values = block.values.copy()
         for j, column in self._tied():
             spread_column(values, j, column.pieces, column.tolerance, _SCORES, seed % 2**15)
-        return Block(values, block.weights, block.incomplete)
+        return block.with_values(values)
 
     def centre(self, values: Floats) -> Floats:
         """`values` (n, d) with each tied value at the middle of its interval."""
@@ -144,7 +145,7 @@ class Resolution:
         if means is None:
             return (np.array([column.finest for column in self.columns]) / 2) ** 2
         steps = [column.steps(at) for column, at in zip(self.columns, means.T, strict=True)]
-        return (np.column_stack(steps) / 2) ** 2
+        return np.square(np.column_stack(steps) / 2)
 
     def to_record(self) -> list[ColumnRecord]:
         """Finite numbers and lists, for JSON."""
