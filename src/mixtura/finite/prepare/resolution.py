@@ -81,10 +81,9 @@ class ColumnResolution:
         censored = (pieces[:, FIRST] == 0) & (pieces[:, LAST] < 1)
         closed = np.where(outside < 0, censored[0], censored[-1]) | self.is_code
         recorded += outside * ~closed
-        if not self.grid:
-            return recorded
-        origin = self.pieces[self.nearest(recorded), VALUE]
-        recorded = origin + self.grid * np.round((recorded - origin) / self.grid)
+        if self.grid:
+            origin = self.pieces[self.nearest(recorded), VALUE]
+            recorded = origin + self.grid * np.round((recorded - origin) / self.grid)
         return recorded
 
     def steps(self, places: Floats) -> Floats:
@@ -145,7 +144,8 @@ class Resolution:
         if means is None:
             return (np.array([column.finest for column in self.columns]) / 2) ** 2
         steps = [column.steps(at) for column, at in zip(self.columns, means.T, strict=True)]
-        return np.square(np.column_stack(steps) / 2)
+        floors: Floats = (np.column_stack(steps) / 2) ** 2
+        return floors
 
     def to_record(self) -> list[ColumnRecord]:
         """Finite numbers and lists, for JSON."""
