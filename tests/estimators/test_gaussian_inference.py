@@ -10,10 +10,10 @@ from scipy.stats import kstest, norm
 from benchmarks.coverage import coverage
 from benchmarks.problems import mixture
 from mixtura import GaussianMixture
-from mixtura.finite.covariances.structures import STRUCTURES
+from mixtura.finite.covariances import COVARIANCES
 from tests import reference
 
-KINDS = list(STRUCTURES)
+KINDS = ["full", "tied", "diag", "spherical"]
 
 
 def test_one_normals_errors_are_the_textbooks():
@@ -66,13 +66,13 @@ def test_errors_are_withheld_where_the_likelihood_is_flat():
 
 
 def random_mixture(seed, kind, d=4):
-    structure = STRUCTURES[kind]
+    structure = COVARIANCES[kind]
     model = structure.impose(reference.random_model(np.random.default_rng(seed), 3, d))
     shapes = structure.to_public(model.covariances)
     return GaussianMixture.from_parameters(model.weights, model.means, shapes, kind, seed)
 
 
-@given(st.integers(0, 999), st.sampled_from(KINDS))
+@given(st.integers(0, 999), st.sampled_from(list(COVARIANCES)))
 def test_the_joint_is_the_marginal_times_the_conditional(seed, kind):
     joint = random_mixture(seed, kind)
     x = joint.sample(1)[0]

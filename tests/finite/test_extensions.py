@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.problems import mixture
 from mixtura import GaussianMixture, load
-from mixtura.finite.covariances.structures import STRUCTURES, Structure
+from mixtura.finite.covariances import COVARIANCES, Diagonal, Shared, Spherical
 from mixtura.finite.optimize.steps import STEP_RULES
 
 
@@ -13,8 +13,8 @@ from mixtura.finite.optimize.steps import STEP_RULES
 def test_a_registered_structure_is_fitted_searched_saved_and_given_errors(
     isotropic, monkeypatch, tmp_path
 ):
-    structure = Structure(diagonal=True, shared=True, isotropic=isotropic)
-    monkeypatch.setitem(STRUCTURES, "new", structure)
+    structure = Shared(Spherical() if isotropic else Diagonal())
+    monkeypatch.setitem(COVARIANCES, "new", structure)
     labels = np.repeat([0, 1, 2], [500, 300, 200])
     noise = np.random.default_rng(0).normal(size=(1000, 2)) * (1 if isotropic else [1, 3])
     X = np.array([[0, 0], [40, 0], [0, 90]])[labels] + noise

@@ -26,7 +26,7 @@ def draw(seed, n, d, k, diagonal, spread=2.0, missing=0.0):
 def assert_moments(found, model, X, weights):
     log_likelihood, table = found
     counts, firsts, seconds = reference.moments(model, X, weights)
-    moments = Model(table, model.n_columns)
+    moments = model.with_table(table)
     assert log_likelihood == pytest.approx(weights @ reference.log_densities(model, X), abs=1e-8)
     np.testing.assert_allclose(moments.weights, counts, atol=1e-9)
     np.testing.assert_allclose(moments.means, firsts, atol=1e-9)
@@ -82,7 +82,7 @@ def test_very_many_columns_agree_with_the_fused_loop():
     by_products = passes.total_moments(Block(X), model)
     fused = passes.total_moments(Block(X, incomplete=True), model)
     assert by_products[0] == pytest.approx(fused[0])
-    lower = [np.tril(Model(table, 1000).covariances) for _, table in (by_products, fused)]
+    lower = [np.tril(model.with_table(table).covariances) for _, table in (by_products, fused)]
     np.testing.assert_allclose(*lower, atol=1e-9)
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from mixtura.arrays import Bools, Floats
 from mixtura.data.block import Block
+from mixtura.finite.covariances.floor import on_floor
 from mixtura.finite.model import Model
 from mixtura.finite.optimize.climb import Effort, climb
 from mixtura.finite.passes import likeliest
-from mixtura.finite.prepare.floors import on_floor
 from mixtura.finite.problem import AMPLE, COVARIANCE, Point, Problem, nothing_held
 
 _TOO_NARROW = 3.0  # the ratio of variances from which a borrowed shape is scaled up
@@ -87,7 +87,7 @@ def _lend(
     """Give each borrower the shape of the ample components."""
     own = ample(problem, model, counts) & ~borrowed
     lenders = model[own] if own.any() else lenders or _pooled(problem, observed, counts)
-    lent = Model(model.table.copy(), model.n_columns)
+    lent = model.with_table(model.table.copy())
     lent.covariances[borrowed] = shapes_near(lenders, model.means[borrowed])
     lent = problem.constrain(lent, ~np.column_stack([borrowed] * 3))
     return lent if problem.structure.shared else _widened(lent, observed, borrowed)
@@ -102,7 +102,7 @@ def _widened(lent: Model, observed: Model, borrowed: Bools) -> Model:
         return lent
     table = lent.table.copy()
     table[narrow, 1 + d :] *= widths[narrow, None]
-    return Model(table, d)
+    return lent.with_table(table)
 
 
 def shapes_near(lenders: Model, places: Floats) -> Floats:

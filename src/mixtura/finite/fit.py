@@ -12,14 +12,15 @@ from mixtura.data.source import Source
 from mixtura.data.threads import serial_blas
 from mixtura.data.views import divide_weights
 from mixtura.finite.borrowing import Fit, fit_soundly
-from mixtura.finite.covariances.structures import Structure
+from mixtura.finite.covariances import Covariance
+from mixtura.finite.covariances.floor import on_floor
 from mixtura.finite.distribution import marginal
 from mixtura.finite.model import Model
 from mixtura.finite.optimize.climb import Effort
 from mixtura.finite.passes import responsibilities, total_moments
 from mixtura.finite.prepare.collinearity import find_dependence, keep_columns
 from mixtura.finite.prepare.copies import usual_copies
-from mixtura.finite.prepare.floors import blunt_floor, on_floor, variance_floor
+from mixtura.finite.prepare.floors import blunt_floor, variance_floor
 from mixtura.finite.problem import COVARIANCE, WEIGHT, Problem, nothing_held, sparsity
 from mixtura.finite.search.criterion import merit
 from mixtura.finite.search.stages import LAST_SAMPLE, regrow, search
@@ -30,7 +31,7 @@ _EMPTY = 1e-3  # rows
 
 @dataclass(frozen=True)
 class Settings:
-    structure: Structure
+    structure: Covariance
     effort: Effort
     k: int | None = None  # None: as many as pay, up to `limit`
     limit: int = 64
@@ -64,7 +65,7 @@ def fit(source: Source, settings: Settings) -> Result:
         if structure.diagonal:
             dependence = dependence.only(np.count_nonzero(dependence.slopes, axis=0) == 0)
         given = settings.fixed is not None or settings.ridge is not None
-        if given or not len(dependence.dependent) or (structure.isotropic and not settings.seeds):
+        if given or not len(dependence.dependent) or (structure.spherical and not settings.seeds):
             return replace(_fit(source, settings), dependent=dependent)
 
         starts = settings.starts(_guarded(Problem(source, structure))) if settings.starts else ()
@@ -72,7 +73,7 @@ def fit(source: Source, settings: Settings) -> Result:
         kept = keep_columns(source, dependence.kept)
         result = _fit(kept, replace(settings, starts=lambda _: narrowed))
         model = dependence.restore(result.model, structure.diagonal)
-        if structure.isotropic:  # the search, at least, is spared a column that rewards any split
+        if structure.spherical:  # the search, at least, is spared a column that rewards any split
             start = iter([structure.impose(model)])
             final = _fit(source, replace(settings, k=len(model), seeds=(), starts=lambda _: start))
             passes = result.passes + final.passes
@@ -96,9 +97,10 @@ def _guarded(problem: Problem) -> Problem:
 
 def _search(problem: Problem, settings: Settings, seed: int) -> Model:
     """Search the measurements first; categories make components only where those have too few."""
-    structure, k, limit = problem.structure, settings.k, settings.limit
+    structure, k, limit = problem.structure.relaxed, settings.k, settings.limit
+    problem = replace(problem, structure=structure)
     values = problem.source.sample(_SURVEYED_ROWS, 0).values
-    floor = blunt_floor(values, structure.shared or structure.isotropic)
+    floor = blunt_floor(values, structure.shared or structure.spherical)
     if floor is not None:
         blunt = replace(problem, floor=structure.even_out(floor))
         model = search(blunt, None, k or limit, seed)
@@ -171,4 +173,4 @@ def _fit_given(problem: Problem, start: Model, settings: Settings) -> Fit:
     table = np.where(held, start.table, grown.table[order])
     free = ~fixed[:, WEIGHT]
     table[free, 0] *= (1 - table[~free, 0].sum()) / table[free, 0].sum()
-    return fit_soundly(problem, Model(table, start.n_columns), settings.effort, fixed)
+    return fit_soundly(problem, start.with_table(table), settings.effort, fixed)

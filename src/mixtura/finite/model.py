@@ -1,11 +1,32 @@
 """A normal mixture as a value: one table, with a row [ weight | mean | covariance ] a component."""
 
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.kernels.finite.parameters import factorise
+
+
+class Layout(NamedTuple):
+    """Where a component's row keeps what. Moments, factors and gradients are laid out alike."""
+
+    n_columns: int
+    diagonal: bool  # covariances are stored as their diagonals, and not whole
+    means: slice
+    covariances: slice
+    variances: slice
+    covariance_shape: tuple[int, ...]  # of one component
+
+
+@cache
+def layout_of(d: int, diagonal: bool) -> Layout:
+    """The layout for d columns. The weight is a row's first cell."""
+    diagonal = diagonal or d == 1
+    variances = slice(1 + d, None, 1 if diagonal else d + 1)
+    shape = (d,) if diagonal else (d, d)
+    return Layout(d, diagonal, slice(1, 1 + d), slice(1 + d, None), variances, shape)
 
 
 class Model:
@@ -14,9 +35,9 @@ class Model:
     One flat table lets a step rule treat all parameters as a vector. Never change it in place.
     """
 
-    def __init__(self, table: Floats, n_columns: int) -> None:
-        self.table = table
-        self.n_columns = n_columns
+    def __init__(self, table: Floats, layout: Layout) -> None:
+        self.table, self.layout = table, layout
+        self.n_columns, self.diagonal = layout.n_columns, layout.diagonal
         self._factors: Floats | None = None
 
     @classmethod
@@ -24,14 +45,25 @@ class Model:
         """From weights (k,), means (k, d) and covariances (k, d, d) or (k, d)."""
         k, d = means.shape
         parts = (weights.reshape(k, 1), means, covariances.reshape(k, -1))
-        return cls(np.ascontiguousarray(np.concatenate(parts, axis=1), dtype=np.float64), d)
+        table = np.ascontiguousarray(np.concatenate(parts, axis=1), dtype=np.float64)
+        return cls(table, layout_of(d, covariances.shape == (k, d)))
+
+    def with_table(self, table: Floats) -> "Model":
+        """Another table of this layout, with its parts under their names."""
+        return Model(table, self.layout)
+
+    def with_covariances(self, covariances: Floats) -> "Model":
+        """The same weights and means, with other covariances that are stored alike."""
+        table = self.table.copy()
+        table[:, self.layout.covariances] = covariances.reshape(len(table), -1)
+        return Model(table, self.layout)
 
     def __len__(self) -> int:
         return len(self.table)
 
     def __getitem__(self, chosen: list[int] | Ints | Bools) -> "Model":
         """Some of the components, with their weights as they are."""
-        return Model(self.table[chosen], self.n_columns)
+        return Model(self.table[chosen], self.layout)
 
     def without(self, *components: int) -> "Model":
         """The other components, with their weights as they are."""
@@ -39,7 +71,7 @@ class Model:
 
     def __add__(self, other: "Model") -> "Model":
         """The components of both, with their weights as they are."""
-        return Model(np.concatenate([self.table, other.table]), self.n_columns)
+        return Model(np.concatenate([self.table, other.table]), self.layout)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Model.of, (self.weights, self.means, self.covariances)
@@ -48,11 +80,7 @@ class Model:
         """The same components with weights that sum to `total`."""
         table = self.table.copy()
         table[:, 0] *= total / table[:, 0].sum()
-        return Model(table, self.n_columns)
-
-    @property
-    def diagonal(self) -> bool:
-        return bool(self.table.shape[1] == 1 + 2 * self.n_columns)
+        return Model(table, self.layout)
 
     @property
     def weights(self) -> Floats:
@@ -60,7 +88,7 @@ class Model:
 
     @property
     def means(self) -> Floats:
-        return self.table[:, 1 : 1 + self.n_columns]
+        return self.table[:, self.layout.means]
 
     @property
     def covariances(self) -> Floats:
@@ -69,8 +97,7 @@ class Model:
     @property
     def variances(self) -> Floats:
         """The covariances' diagonals, shape (k, d)."""
-        d = self.n_columns
-        return self.table[:, 1 + d :: 1 if self.diagonal else d + 1]
+        return self.table[:, self.layout.variances]
 
     def dense_covariances(self) -> Floats:
         """Shape (k, d, d), however they are stored."""
@@ -119,8 +146,7 @@ class Model:
         return whitened
 
     def _shapes(self, table: Floats) -> Floats:
-        d = self.n_columns
-        return table[:, 1 + d :] if self.diagonal else table[:, 1 + d :].reshape(-1, d, d)
+        return table[:, self.layout.covariances].reshape(-1, *self.layout.covariance_shape)
 
     def _dense(self, shapes: Floats) -> Floats:
         return shapes[:, :, None] * np.eye(self.n_columns) if self.diagonal else shapes

@@ -10,10 +10,9 @@ import numpy as np
 from mixtura.arrays import Bools, Floats
 from mixtura.data.block import Block
 from mixtura.data.source import Source
-from mixtura.finite.covariances.structures import Structure
+from mixtura.finite.covariances import Covariance
 from mixtura.finite.model import Model
 from mixtura.finite.passes import total_moments, work_per_row
-from mixtura.finite.prepare.floors import raise_to_floor
 from mixtura.kernels.finite.parameters import differentiate, maximise
 from mixtura.kernels.finite.secants import ASCENT
 
@@ -50,13 +49,13 @@ class Meter:
 
 @dataclass(frozen=True)
 class Problem:
-    """With a `floor` (d,), covariances stay above it; without, `ridge` is added to them.
+    """With a `floor`, (d,) or (k, d), covariances stay above it; without, `ridge` is added to them.
 
     `sparsity` rows with missing cells determine a covariance as well as one complete row.
     """
 
     source: Source
-    structure: Structure
+    structure: Covariance
     floor: Floats | None = None
     ridge: float = 0.0
     sparsity: float = 1.0
@@ -92,27 +91,38 @@ class Problem:
             self.meter.rows += self.source.n_rows
             self.meter.work += self.work_per_pass(model)
         log_likelihood, moments = self._last_pass[model]
-        image = self.constrain(self.maximise(model, moments, held, self.fewest_rows), held)
+        image = self.maximise(model, moments, held, self.fewest_rows)
+        image = self.constrain(image, held, moments[:, 0], model)
         state = np.empty((3, *moments.shape))
         differentiate(model.table, model.n_columns, model.factors, moments, image.table, state)
         return Point(model, log_likelihood, moments, image, state.reshape(3, -1))
 
     def maximise(self, model: Model, moments: Floats, held: Bools, fewest_rows: float) -> Model:
-        """The parameters that fit moments centred on `model`'s means, before any floor."""
+        """The parameters that fit moments about `model`'s means, before `constrain`."""
         image = np.empty(moments.shape)
-        pooling = self.structure.shared, self.structure.isotropic
-        d = model.n_columns
-        maximise(model.table, d, moments, held, fewest_rows, *pooling, self.ridge, image)
-        return Model(image, d)
+        maximise(model.table, model.n_columns, moments, held, fewest_rows, self.ridge, image)
+        return model.with_table(image)
 
-    def constrain(self, model: Model, held: Bools | None = None) -> Model:
-        """Raise the covariances that are not held to the floor."""
-        if self.floor is None:
+    def constrain(
+        self,
+        model: Model,
+        held: Bools | None = None,
+        counts: Floats | None = None,
+        near: Model | None = None,
+    ) -> Model:
+        """Bring the covariances that are not held into their structure, and above the floor.
+
+        Components count by their weights, unless `counts` (k,) are given. A structure that has
+        to iterate starts from `near`, or else from `model`.
+        """
+        kept = None if held is None else held[:, COVARIANCE]
+        if kept is not None and np.count_nonzero(kept) == len(kept):
             return model
-        return raise_to_floor(model, self.floor, None if held is None else held[:, COVARIANCE])
+        counts = model.weights if counts is None else counts
+        return self.structure.constrain(model, counts, near or model, self.floor, kept)
 
 
-def sparsity(rows: Block, structure: Structure) -> float:
+def sparsity(rows: Block, structure: Covariance) -> float:
     """A likelihood has no maximum unless enough rows are complete, with a margin for chance. With
     many holes a sound local maximum appears sooner: in simulations, by 3/(share of cells seen)³."""
     if not rows.incomplete:

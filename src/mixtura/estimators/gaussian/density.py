@@ -20,7 +20,7 @@ from mixtura.estimators.gaussian.starts import check_parameters
 from mixtura.estimators.gaussian_input import checked_rows, checked_source, for_each_row
 from mixtura.finite import distribution, passes
 from mixtura.finite.clusters.modes import find_clusters
-from mixtura.finite.covariances.structures import Structure
+from mixtura.finite.covariances import Covariance
 from mixtura.finite.model import Model
 from mixtura.finite.problem import COVARIANCE, MEAN, WEIGHT, nothing_held
 
@@ -168,7 +168,7 @@ class GaussianDensity(DensityMixin, BaseEstimator):
             self._last_model, self._clusters = model, None
         return self._last_model
 
-    def _adopt(self, model: Model, structure: Structure) -> None:
+    def _adopt(self, model: Model, structure: Covariance) -> None:
         """Publish `model` in scikit-learn's attributes."""
         self._describe(structure, len(model), model.n_columns)
         self._last_model = model
@@ -180,7 +180,7 @@ class GaussianDensity(DensityMixin, BaseEstimator):
             whiteners if model.diagonal else whiteners.mT
         )
 
-    def _describe(self, structure: Structure, k: int, d: int) -> None:
+    def _describe(self, structure: Covariance, k: int, d: int) -> None:
         self._structure, self._fixed = structure, nothing_held(k)
         self._last_model = self._clusters = None
         self.n_components_, self.n_features_in_ = k, d
@@ -200,11 +200,10 @@ class GaussianDensity(DensityMixin, BaseEstimator):
         return self._for_each_row(X, distribution.tail_probability)
 
     def _n_parameters(self) -> int:
-        k, d = self._model.means.shape
+        d = self._model.n_columns
         free = (~self._fixed).sum(axis=0)
-        shapes = free[COVARIANCE] // k if self._structure.shared else free[COVARIANCE]
-        shape_size = self._structure.n_shape_parameters(d)
-        return int(max(free[WEIGHT] - 1, 0) + free[MEAN] * d + shapes * shape_size)
+        covariances = self._structure.n_parameters(int(free[COVARIANCE]), d)
+        return int(max(free[WEIGHT] - 1, 0) + free[MEAN] * d + covariances)
 
     def _one_column(self, method: str) -> Model:
         model = self._model
@@ -234,7 +233,7 @@ class GaussianDensity(DensityMixin, BaseEstimator):
     def _derived(self, model: Model, columns: Ints) -> Self:
         options = {"covariance_type": self.covariance_type, "random_state": self.random_state}
         mixture = type(self)(len(model), **options)
-        mixture._adopt(model, self._structure)
+        mixture._adopt(model, self._structure.relaxed)
         if hasattr(self, "feature_names_in_"):
             mixture.feature_names_in_ = self.feature_names_in_[columns]
         return mixture

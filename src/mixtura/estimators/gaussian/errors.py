@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixtura.arrays import Floats
-from mixtura.finite.covariances.structures import Structure
+from mixtura.finite.covariances import Covariance
 from mixtura.finite.model import Model
 from mixtura.finite.optimize.information import Information, error_table
 
@@ -27,7 +27,7 @@ class StandardErrors:
 
 
 def standard_errors(
-    information: Information, model: Model, structure: Structure, flags: list[str | None]
+    information: Information, model: Model, structure: Covariance, flags: list[str | None]
 ) -> StandardErrors:
     """From the observed information; a flagged component's likelihood is not regular."""
     size = information.chart.size
@@ -38,7 +38,7 @@ def standard_errors(
         )
     table = error_table(information) if size else np.zeros(model.table.shape)
     withheld = [flag or (_FLAT if table is None else None) for flag in flags]
-    errors = Model(np.zeros(model.table.shape) if table is None else table, model.n_columns)
+    errors = model.with_table(np.zeros(model.table.shape) if table is None else table)
     errors.table[[reason is not None for reason in withheld]] = np.nan
     covariances = structure.to_public(errors.covariances)
     return StandardErrors(errors.weights.copy(), errors.means.copy(), covariances, withheld)

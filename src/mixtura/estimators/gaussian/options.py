@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from mixtura.arrays import Bools
+from mixtura.arrays import Bools, Ints
 from mixtura.data import progress
 from mixtura.data.source import Source
 from mixtura.estimators.gaussian.starts import INITIALISERS, Given, read_given, starts
 from mixtura.estimators.gaussian_input import MOST_COLUMNS
-from mixtura.finite.covariances.structures import STRUCTURES, Structure
+from mixtura.finite.covariances import COVARIANCES, Covariance
 from mixtura.finite.fit import Settings
 from mixtura.finite.optimize.climb import Effort
 from mixtura.finite.optimize.steps import STEP_RULES, step_rule
@@ -73,15 +73,15 @@ def make_settings(estimator: Any, source: Source, warm: Given | None) -> Setting
     )
 
 
-def structure_named(name: Any) -> Structure:
-    if not isinstance(name, str) or name not in STRUCTURES:
+def structure_named(name: Any) -> Covariance:
+    if not isinstance(name, str) or name not in COVARIANCES:
         raise ValueError(
-            f"There is no covariance type {name!r}; choose from {', '.join(STRUCTURES)}."
+            f"There is no covariance type {name!r}; choose from {', '.join(COVARIANCES)}."
         )
-    return STRUCTURES[name]
+    return COVARIANCES[name]
 
 
-def fixed_mask(fixed: Any, given: Given, structure: Structure) -> Bools | None:
+def fixed_mask(fixed: Any, given: Given, structure: Covariance) -> Bools | None:
     """The mask (k, 3) that `fixed={"means": [0], "covariances": True}` describes."""
     if fixed is None:
         return None
@@ -104,9 +104,19 @@ def fixed_mask(fixed: Any, given: Given, structure: Structure) -> Bools | None:
                 f"fixed[{part!r}] is {chosen!r}; list components from 0 to {len(held) - 1}, "
                 "or give True for all."
             )
+        if part == "covariances" and structure.coupled and not structure.shared:
+            _check_all_fixed(indices, len(held))
         held[slice(None) if part == "covariances" and structure.shared else indices,
              PARTS.index(part)] = True  # fmt: skip
     return held if held.any() else None
+
+
+def _check_all_fixed(indices: Ints, k: int) -> None:
+    if len(set(indices)) < k:
+        raise ValueError(
+            "Covariances of this type have parts in common, so none can be fixed alone; "
+            "fix all with True, or choose the full covariance type."
+        )
 
 
 def _is_auto(value: Any) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mixtura.estimators.gaussian.errors import StandardErrors
 from mixtura.estimators.gaussian.options import PARTS
-from mixtura.finite.covariances.structures import STRUCTURES
+from mixtura.finite.covariances import COVARIANCES
 
 _FACTS = {
     "log_likelihood": float,
@@ -26,7 +26,7 @@ def to_record(mixture: Any) -> dict[str, Any]:
     errors = getattr(mixture, "standard_errors_", None)
     record = {
         "parameters": mixture.get_params(),
-        "covariance_type": next(n for n, s in STRUCTURES.items() if s == mixture._structure),
+        "covariance_type": next(n for n, s in COVARIANCES.items() if s == mixture._structure),
         **{part: getattr(mixture, f"{part}_") for part in PARTS},
         "clusters": clusters,
         "flags": mixture.flags_,

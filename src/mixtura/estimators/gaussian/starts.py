@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
-from mixtura.finite.covariances.structures import Structure
+from mixtura.finite.covariances import Covariance
 from mixtura.finite.distribution import LEAST_WEIGHT
 from mixtura.finite.model import Model
 from mixtura.finite.passes import impute, likeliest
@@ -33,7 +33,7 @@ class Given(NamedTuple):
         return all(part is None for part in self[1:])
 
 
-def read_given(estimator: Any, structure: Structure, k: int | None, d: int) -> Given:
+def read_given(estimator: Any, structure: Covariance, k: int | None, d: int) -> Given:
     """The estimator's `weights_init`, `means_init` and `covariances_init` or `precisions_init`."""
     if estimator.precisions_init is not None and estimator.covariances_init is not None:
         raise ValueError("precisions_init and covariances_init say the same; give only one.")
@@ -52,7 +52,7 @@ def read_given(estimator: Any, structure: Structure, k: int | None, d: int) -> G
 def check_parameters(
     parts: tuple[ArrayLike | None, ...],
     names: tuple[str, ...],
-    structure: Structure,
+    structure: Covariance,
     k: int | None,
     d: int,
 ) -> Given:

@@ -47,7 +47,7 @@ class Climb(NamedTuple):
 
 def climb(problem: Problem, start: Model, held: Bools, effort: Effort) -> Climb:
     """Maximise the likelihood from `start`, over the parameters that are not `held` (k, 3)."""
-    point = problem.evaluate(start, held)
+    point = problem.evaluate(problem.constrain(start, held) if effort.max_steps else start, held)
     curvature = Curvature(start.table.size)
     likelihoods: list[float] = []
     before, calm = effort.earlier_likelihood, 0
@@ -96,7 +96,7 @@ def _step(
 ) -> Point:
     """The safeguard of every rule: shorten a step until it is valid, refuse it if it descends."""
     least = point.log_likelihood - _ROUNDING * abs(point.log_likelihood)
-    for model in _valid_models(problem, point, rule(point, curvature)):
+    for model in _valid_models(point, rule(point, curvature)):
         trial = problem.evaluate(problem.constrain(model, held), held)
         curvature.learn(point, trial)
         if trial.log_likelihood >= least:
@@ -106,12 +106,12 @@ def _step(
     return trial
 
 
-def _valid_models(problem: Problem, point: Point, steps: Iterator[Floats]) -> Iterator[Model]:
-    table, d, structure = point.model.table, point.model.n_columns, problem.structure
+def _valid_models(point: Point, steps: Iterator[Floats]) -> Iterator[Model]:
+    table, d = point.model.table, point.model.n_columns
     for step in steps:
         for _ in range(8):
-            model = Model(step.reshape(table.shape).copy(), d)
-            take_step(table, d, structure.shared, structure.isotropic, model.table)
+            model = point.model.with_table(step.reshape(table.shape).copy())
+            take_step(table, d, model.table)
             if model.is_valid():
                 yield model
                 break

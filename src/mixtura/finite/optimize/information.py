@@ -6,13 +6,15 @@ it holds for every structure, with missing cells and with fixed parameters.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import null_space
 
 from mixtura.arrays import Bools, Floats
 from mixtura.data.threads import serial_blas
+from mixtura.finite.covariances import Covariance, Diagonal, Full
+from mixtura.finite.covariances.base import owners
 from mixtura.finite.model import Model
 from mixtura.finite.problem import COVARIANCE, MEAN, WEIGHT, Problem
 from mixtura.kernels.finite.secants import GRADIENT
@@ -40,15 +42,14 @@ class StepAnalysis:
 
 
 class Chart:
-    """A linear map T from free coordinates to changes of the model's table, with T Tᵀ = Q.
+    """Free coordinates v around a model. To first order its table changes by T v, with T Tᵀ = Q.
 
-    With Σ = LLᵀ and weight α: δα = √α a, δμ = L b/√α and δΣ = √(2/α) L B Lᵀ, for a, b and a
-    symmetric B of unit length.
+    With Σ = LLᵀ and weight α: δα = √α a and δμ = L b/√α, for a and b of unit length. The
+    covariance structure gives its own directions.
     """
 
-    def __init__(self, problem: Problem, model: Model, held: Bools) -> None:
-        self._model, self._structure = model, problem.structure
-        d, roots = model.n_columns, np.sqrt(model.weights)
+    def __init__(self, structure: Covariance, model: Model, held: Bools) -> None:
+        self._model, roots = model, np.sqrt(model.weights)
         self._lowers = (
             np.sqrt(model.covariances) if model.diagonal else np.linalg.cholesky(model.covariances)
         )
@@ -56,76 +57,76 @@ class Chart:
         self._weight_axes = np.zeros((len(model), max(int(free.sum()) - 1, 0)))
         if free.any():
             self._weight_axes[free] = roots[free, None] * null_space(roots[None, free])
-        self._mean_owners = np.diag(1 / roots)[:, ~held[:, MEAN]]
-        owners = np.ones((len(model), 1)) if self._structure.shared else np.diag(1 / roots)
-        self._shape_owners = math.sqrt(2) * owners[:, ~held[: owners.shape[1], COVARIANCE]]
-        self._lower_half = np.tril_indices(d)
-        self._off_diagonal = np.where(np.equal(*self._lower_half), 1.0, math.sqrt(0.5))
-        shape_size = self._shape_owners.shape[1] * self._structure.n_shape_parameters(d)
-        sizes = [self._weight_axes.shape[1], self._mean_owners.shape[1] * d, shape_size]
-        *self._ends, self.size = (int(end) for end in np.cumsum(sizes))
+        self._mean_owners = owners(model.weights, ~held[:, MEAN])
+        self._covariances = structure.directions(model, ~held[:, COVARIANCE])
+        self._n_weights = self._weight_axes.shape[1]
+        self._n_linear = self._n_weights + self._mean_owners.shape[1] * model.n_columns
+        self.size = self._n_linear + self._covariances.size
 
     def displacements(self, coordinates: Floats) -> Floats:
         """T v: tables (m, k, ·) from coordinates (m, p)."""
-        m, k, d = len(coordinates), len(self._model), self._model.n_columns
-        weights, means, shapes = np.split(coordinates, self._ends, axis=1)
-        means = self._mean_owners @ means.reshape(m, self._mean_owners.shape[1], d)
-        one_shape = self._structure.n_shape_parameters(d)
-        shapes = self._shape_owners @ shapes.reshape(m, self._shape_owners.shape[1], one_shape)
-        if self._model.diagonal:
-            means, shapes = self._lowers * means, self._lowers**2 * shapes
-            shapes /= math.sqrt(d if self._structure.isotropic else 1)
-        else:
-            rows, columns = self._lower_half
-            square = np.empty((m, k, d, d))
-            square[..., rows, columns] = square[..., columns, rows] = shapes * self._off_diagonal
-            means = (self._lowers @ means[..., None])[..., 0]
-            shapes = (self._lowers @ square @ self._lowers.mT).reshape(m, k, -1)
-        return np.concatenate([(weights @ self._weight_axes.T)[..., None], means, shapes], axis=2)
+        covariances = self._covariances.displacements(coordinates[:, self._n_linear :])
+        return self._tables(coordinates, covariances)
 
-    def slopes(self, gradients: Floats) -> Floats:
-        """Tᵀ g: coordinates (m, p) from gradient tables (m, k, ·)."""
-        m, k, d = len(gradients), len(self._model), self._model.n_columns
-        weights, means, shapes = np.split(gradients, [1, 1 + d], axis=2)
+    def models(self, coordinates: Floats) -> list[Model]:
+        """The models at coordinates (m, p), which are exactly of the structure."""
+        covariances = self._covariances.changes(coordinates[:, self._n_linear :])
+        tables = self._model.table + self._tables(coordinates, covariances)
+        return [self._model.with_table(table) for table in tables]
+
+    def slopes(self, gradients: Floats, at: Floats) -> Floats:
+        """Tᵀ g: coordinates (m, p) from gradient tables (m, k, ·) at the coordinates `at`."""
+        layout, (m, k, _) = self._model.layout, gradients.shape
+        means = gradients[..., layout.means]
         if self._model.diagonal:
-            means, shapes = self._lowers * means, self._lowers**2 * shapes
-            if self._structure.isotropic:
-                shapes = shapes.sum(axis=2, keepdims=True) / math.sqrt(d)
+            means = self._lowers * means
         else:
             means = (self._lowers.mT @ means[..., None])[..., 0]
-            square = self._lowers.mT @ shapes.reshape(m, k, d, d) @ self._lowers
-            shapes = square[..., self._lower_half[0], self._lower_half[1]] / self._off_diagonal
-        parts = [self._mean_owners.T @ means, self._shape_owners.T @ shapes]
-        flat = [part.reshape(m, part[0].size) for part in parts]
-        return np.concatenate([weights[..., 0] @ self._weight_axes, *flat], axis=1)
+        covariances = gradients[..., layout.covariances].reshape(m, k, *layout.covariance_shape)
+        parts = [
+            gradients[..., 0] @ self._weight_axes,
+            (self._mean_owners.T @ means).reshape(m, self._n_linear - self._n_weights),
+            self._covariances.slopes(covariances, at[:, self._n_linear :]),
+        ]
+        return np.concatenate(parts, axis=1)
+
+    def _tables(self, coordinates: Floats, covariances: Floats) -> Floats:
+        m, (k, d) = len(coordinates), self._model.means.shape
+        weights = coordinates[:, : self._n_weights] @ self._weight_axes.T
+        means = coordinates[:, self._n_weights : self._n_linear]
+        means = self._mean_owners @ means.reshape(m, self._mean_owners.shape[1], d)
+        if self._model.diagonal:
+            means = self._lowers * means
+        else:
+            means = (self._lowers @ means[..., None])[..., 0]
+        return np.concatenate([weights[..., None], means, covariances.reshape(m, k, -1)], axis=2)
 
 
 class Information:
     """QR at `model`, over the parameters that are not `held` (k, 3)."""
 
     def __init__(self, problem: Problem, model: Model, held: Bools) -> None:
-        self._problem, self._model, self._held = problem, model, held
-        self.chart = Chart(problem, model, held)
+        self.chart = Chart(problem.structure, model, held)
         self.total_weight = problem.source.total_weight
+        # The chart applies the structure, so it needs the gradient before any is applied.
+        self._problem = replace(problem, structure=Diagonal() if model.diagonal else Full())
+        self._held, self._nudge = held, _NUDGE * math.sqrt(model.weights.min())
 
     def times(self, vectors: Floats) -> Floats:
         """QR v for each of `vectors` (m, p), of about unit length."""
-        nudge = _NUDGE * math.sqrt(self._model.weights.min())
-        changes = [
-            self._gradient(-step) - self._gradient(step)
-            for step in nudge * self.chart.displacements(vectors)
-        ]
-        return self.chart.slopes(np.array(changes)) / (2 * nudge * self.total_weight)
+        places = self._nudge * np.concatenate([-vectors, vectors])
+        gradients = np.array([self._gradient(model) for model in self.chart.models(places)])
+        behind, ahead = np.split(self.chart.slopes(gradients, places), 2)
+        return (behind - ahead) / (2 * self._nudge * self.total_weight)
 
     def matrix(self) -> Floats:
         """All of QR, shape (p, p)."""
         matrix = np.concatenate([self.times(axes) for axes in _batches(np.eye(self.chart.size))])
         return (matrix + matrix.T) / 2
 
-    def _gradient(self, step: Floats) -> Floats:
-        model = Model(self._model.table + step, self._model.n_columns)
+    def _gradient(self, model: Model) -> Floats:
         gradient: Floats = self._problem.evaluate(model, self._held).state[GRADIENT]
-        return gradient.reshape(step.shape)
+        return gradient.reshape(model.table.shape)
 
 
 def analyse_steps(information: Information) -> StepAnalysis:

@@ -7,9 +7,7 @@ single values blend into a smooth density and gain nothing, so that is the floor
 
 import numpy as np
 
-from mixtura.arrays import Bools, Floats
-from mixtura.finite.model import Model
-from mixtura.kernels.finite.parameters import THINNEST, find_thin
+from mixtura.arrays import Floats
 
 _FEWEST_LEVELS = 4  # fewer distinct values are categories, not a rounded measurement
 _SPIKE_WIDTH = 1e-3  # of a category, relative to the gap to the next; absolute if there is none
@@ -81,30 +79,3 @@ def _step(steps: Floats) -> float:
 
 def _count_alike(steps: Floats, step: float) -> int:
     return int(np.count_nonzero(np.abs(steps - step) < 0.1 * step))
-
-
-def on_floor(model: Model, floor: Floats) -> Bools:
-    """Which components are as thin as `floor` allows in some direction, shape (k,)."""
-    thin = np.empty(len(model), np.bool_)
-    find_thin(model.table, floor, 1.02, thin)
-    return thin
-
-
-def raise_to_floor(model: Model, floor: Floats, exempt: Bools | None = None) -> Model:
-    """The likeliest model with every Σ ⪰ diag(floor): eigenvalues clipped in the floor's units."""
-    thin = np.empty(len(model.table), np.bool_)
-    if not find_thin(model.table, floor, 1.0, thin):
-        return model
-    if exempt is not None:
-        thin &= ~exempt
-    raised = Model(model.table.copy(), model.n_columns)
-    if model.diagonal:
-        raised.covariances[thin] = np.maximum(model.covariances[thin], floor)
-        return raised
-    unit = np.sqrt(np.maximum(floor, THINNEST * model.variances[thin]))
-    units = unit[:, :, None] * unit[:, None, :]
-    spreads, axes = np.linalg.eigh(model.covariances[thin] / units)
-    lacking = axes * np.sqrt(np.maximum(1 - spreads, 0))[:, None, :]
-    added = lacking @ lacking.transpose(0, 2, 1)
-    raised.covariances[thin] += (added + added.transpose(0, 2, 1)) / 2 * units
-    return raised

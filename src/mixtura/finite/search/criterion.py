@@ -121,7 +121,7 @@ class _Bill:
         if larger and all(self._is_separate(c, j) for j in larger):
             own = min(own, _price_of_separate_shape(problem, size, self._distortion(c, larger)))
         losses = (self._divergences[c][j] for j in larger if j in guides)
-        least = problem.structure.n_shape_parameters(problem.source.n_columns)
+        least = problem.structure.n_parameters(1, problem.source.n_columns)
         return min(max(size * min(losses, default=math.inf), least), own)
 
     def _flatness(self, c: int) -> float:
@@ -184,7 +184,7 @@ def price_of_place(problem: Problem, size: float = math.inf, far: bool = False) 
 
 def price_of_shape(problem: Problem, size: float = math.inf) -> float:
     """The most that a component of this size pays for its covariance."""
-    parameters = problem.structure.n_shape_parameters(problem.source.n_columns)
+    parameters = problem.structure.n_parameters(1, problem.source.n_columns)
     each = min(math.log(4 * size), _log_rows(problem)) / 2
     # A few rows that happen to lie close together gain more than their parameters are worth.
     return parameters * each * (1 + problem.fewest_rows / size)
@@ -195,7 +195,7 @@ def _price_of_separate_shape(problem: Problem, size: float, gain: float) -> floa
     so that the fit cannot have picked them to suit it: with p parameters, the empirical Bayes
     price (p/2)(1 + log(gain/p)), as two estimates of one shape differ by a gain of p. It is at
     least p, and a little for the scale."""
-    parameters = problem.structure.n_shape_parameters(problem.source.n_columns)
+    parameters = problem.structure.n_parameters(1, problem.source.n_columns)
     each = (1 + math.log(max(gain / parameters, 1))) / 2 * (1 + problem.fewest_rows / size)
     return parameters * max(each, 1) + math.log(size) / 2
 
@@ -203,7 +203,7 @@ def _price_of_separate_shape(problem: Problem, size: float, gain: float) -> floa
 def chance_gain(problem: Problem) -> int:
     """About what one component too many gains by fitting noise: its number of parameters."""
     d = problem.source.n_columns
-    return 1 + d + problem.structure.n_shape_parameters(d)
+    return 1 + d + problem.structure.n_parameters(1, d)
 
 
 def price_in_exchange(problem: Problem) -> float:

@@ -28,7 +28,7 @@ def excess_over_evidence(small: Model, moments: Floats, large: Model) -> Floats:
     """
     d, counts = small.n_columns, moments[:, 0]
     prior = Model.of(small.weights, small.means, shapes_near(large, small.means))
-    scatter = Model(moments, d).covariances
+    scatter = small.with_table(moments).covariances
     spreads: Floats
     if small.diagonal:  # each column has a prior of its own
         spreads, axes = scatter / prior.covariances, np.zeros(d)

@@ -145,4 +145,4 @@ class Search:
         # Many components always have some slow direction left, which says nothing about the move.
         remaining = 0.05 * max(len(start) / 8, 1) ** 2
         effort = Effort(max_steps=steps, remaining=remaining, cautious=False, goal=goal)
-        return fit_soundly(self.problem, self.problem.structure.share(start), effort)
+        return fit_soundly(self.problem, self.problem.structure.impose(start), effort)

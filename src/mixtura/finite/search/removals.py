@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura.arrays import Floats, Ints
+from mixtura.finite.covariances.floor import raise_to_floor
 from mixtura.finite.model import Model
 from mixtura.finite.problem import Problem, nothing_held
 from mixtura.finite.search.criterion import price
@@ -33,7 +34,7 @@ def propose_removals(
 
     removals = []
     for start in starts:
-        start = problem.structure.share(start.weighing(1.0))
+        start = problem.structure.impose(start.weighing(1.0))
         point = problem.evaluate(start, nothing_held(len(start)))
         cost = price(problem, start, point.moments, problem.lacks_rows(point.counts), exchanging)
         removals.append(Removal(start, point.log_likelihood - cost))
@@ -64,7 +65,7 @@ def _merge(
     flat = model.covariances.reshape(len(model), -1)
     shapes = share * flat[first] + (1 - share) * (flat[second] + share * spread.reshape(len(a), -1))
     merged = Model.of(a + b, model.means[second] + share * apart, shapes)
-    merged = problem.constrain(merged)
+    merged = merged if problem.floor is None else raise_to_floor(merged, problem.floor)
 
     volumes = model.log_volumes
     growth = (a + b) * merged.log_volumes - a * volumes[first] - b * volumes[second]

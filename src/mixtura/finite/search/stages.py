@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from mixtura.data.block import Block
 from mixtura.data.source import Source
+from mixtura.finite.covariances import Diagonal, Shared
 from mixtura.finite.model import Model
 from mixtura.finite.prepare.copies import tamed
 from mixtura.finite.problem import Problem, nothing_held
@@ -67,7 +68,7 @@ def regrow(problem: Problem, model: Model, k: int) -> Model:
 
 def _samples(problem: Problem, seed: int) -> list[Block]:
     source = problem.source
-    shape = problem.structure.n_shape_parameters(source.n_columns)
+    shape = problem.structure.n_parameters(1, source.n_columns)
     first = min(max(_FIRST_SAMPLE, _ROWS_PER_SHAPE_PARAMETER * shape), LAST_SAMPLE)
     sizes = {size if source.n_rows > 1.5 * size else source.n_rows for size in (first, LAST_SAMPLE)}
     return [tamed(source.sample(size, seed)) for size in sorted(sizes)]
@@ -78,9 +79,11 @@ def _first_stage(problem: Problem, sample: Block, k: int | None, limit: int) -> 
     structure, d = problem.structure, sample.n_columns
     structures = [structure]
     evidence = sample.total_weight / problem.sparsity
-    if d > 5 and evidence < _SCARCE * structure.n_shape_parameters(d):
-        tied, diagonal = replace(structure, shared=True), replace(structure, diagonal=True)
-        structures = list(dict.fromkeys([structure, diagonal, tied, replace(tied, diagonal=True)]))
+    if d > 5 and evidence < _SCARCE * structure.n_parameters(1, d):
+        diagonal = structure if structure.diagonal else Diagonal()
+        plain = [structure, diagonal.form if isinstance(diagonal, Shared) else diagonal]
+        tied = [one if one.shared else Shared(one) for one in plain]
+        structures = list(dict.fromkeys(tied if structure.shared else plain + tied))
         if evidence < 2 * d:
             structures = structures[-1:]
 

@@ -15,7 +15,7 @@ _LOG_2PI = math.log(2 * math.pi)
 _EMPTY = 1e-15  # the count given to a component without rows, so that its logarithm is finite
 
 # A variance below this share of its own columns' variances is mostly rounding error.
-THINNEST = 1e-11
+LEAST_RELATIVE_VARIANCE = 1e-11
 
 
 @helper
@@ -77,22 +77,19 @@ def maximise(
     moments: Floats,
     held: Bools,
     fewest_rows: float,
-    shared: bool,
-    isotropic: bool,
     ridge: float,
     image: Floats,
 ) -> None:
-    """Write the EM image of `table`, from moments centred on its means.
+    """Write the EM image of `table` with unconstrained covariances, from moments about its means.
 
     `held` (k, 3) marks the weights, means and covariances that stay as they are; so does the
     covariance of a component with under `fewest_rows` rows.
     """
     k, width = table.shape
     side = 0 if width == 1 + 2 * d else d
-    total = free_rows = 0.0
+    free_rows = 0.0
     free_weight = 1.0
     for c in range(k):
-        total += moments[c, 0] + _EMPTY
         if held[c, 0]:
             free_weight -= table[c, 0]
         else:
@@ -109,28 +106,14 @@ def maximise(
                 cell = 1 + d + a * side + b
                 covariance = (moments[c, cell] - shift * moments[c, 1 + b]) / count
                 image[c, cell] = image[c, 1 + d + b * side + a] = covariance + ridge * (a == b)
-        if isotropic:
-            variance = 0.0
-            for j in range(1 + d, width):
-                variance += image[c, j] / d
-            for j in range(1 + d, width):
-                image[c, j] = variance
-
-    for j in range(1 + d, width if shared else 0):
-        pooled = 0.0
-        for c in range(k):
-            pooled += image[c, j] * (moments[c, 0] + _EMPTY)
-        for c in range(k):
-            image[c, j] = pooled / total
-    for c in range(k):
         if held[c, 2] or moments[c, 0] < fewest_rows:
             for j in range(1 + d, width):
                 image[c, j] = table[c, j]
 
 
 @kernel
-def take_step(table: Floats, d: int, shared: bool, isotropic: bool, step: Floats) -> None:
-    """Add `table` to `step`, keeping the weights' sum and all equalities among covariances exact.
+def take_step(table: Floats, d: int, step: Floats) -> None:
+    """Add `table` to `step`, keeping the weights' sum and the covariances' symmetry exact.
 
     Quasi-Newton steps would otherwise amplify rounding errors until they left the model's family.
     """
@@ -148,27 +131,28 @@ def take_step(table: Floats, d: int, shared: bool, isotropic: bool, step: Floats
         for a in range(side):
             for b in range(a):
                 step[c, 1 + d + b * d + a] = step[c, 1 + d + a * d + b]
-        for j in range(1 + d, width if shared or isotropic else 0):
-            step[c, j] = step[0 if shared else c, 1 + d if isotropic else j]
 
 
 @kernel
 def find_thin(table: Floats, floor: Floats, margin: float, thin: Bools) -> bool:
-    """Mark each component whose covariance does not exceed `margin` × diag(`floor`) everywhere."""
-    d = len(floor)
+    """Of the components marked in `thin` (k,), leave marked those whose covariance does not exceed
+    `margin` × diag(floor) in every direction. `floor` is (1, d) or (k, d)."""
+    d = floor.shape[1]
     side = 0 if table.shape[1] == 1 + 2 * d else d
     excess = np.empty((side, side))
     found = False
     for c in range(len(table)):
-        thin[c] = False
+        if not thin[c]:
+            continue
+        thin[c], own = False, c % len(floor)
         if side:
             _read_matrix(table, c, d, excess)
             for j in range(d):
-                excess[j, j] -= margin * max(floor[j], THINNEST * excess[j, j])
+                excess[j, j] -= margin * max(floor[own, j], LEAST_RELATIVE_VARIANCE * excess[j, j])
             thin[c] = not cholesky(excess, d)
         else:
             for j in range(d):
-                thin[c] |= table[c, 1 + d + j] <= margin * floor[j]
+                thin[c] |= table[c, 1 + d + j] <= margin * floor[own, j]
         found |= thin[c]
     return found
 

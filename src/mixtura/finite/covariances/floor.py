@@ -1,0 +1,40 @@
+"""Covariances kept above a floor, so that no component gains without limit by collapsing.
+
+A floor is the least variance of each column: (d,) for all components, or (k, d) for each.
+"""
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats
+from mixtura.finite.model import Model
+from mixtura.kernels.finite.parameters import LEAST_RELATIVE_VARIANCE, find_thin
+
+
+def on_floor(model: Model, floor: Floats) -> Bools:
+    """Which components are as thin as `floor` allows in some direction, shape (k,)."""
+    thin = np.ones(len(model), np.bool_)
+    find_thin(model.table, _as_rows(floor), 1.02, thin)
+    return thin
+
+
+def raise_to_floor(model: Model, floor: Floats, exempt: Bools | None = None) -> Model:
+    """The likeliest model with every Σ ⪰ diag(floor): eigenvalues clipped in the floor's units."""
+    thin = np.ones(len(model), np.bool_) if exempt is None else ~exempt
+    if not find_thin(model.table, _as_rows(floor), 1.0, thin):
+        return model
+    floor = floor[thin] if floor.ndim == 2 else floor
+    raised = model.with_table(model.table.copy())
+    if model.diagonal:
+        raised.covariances[thin] = np.maximum(model.covariances[thin], floor)
+        return raised
+    unit = np.sqrt(np.maximum(floor, LEAST_RELATIVE_VARIANCE * model.variances[thin]))
+    units = unit[:, :, None] * unit[:, None, :]
+    spreads, axes = np.linalg.eigh(model.covariances[thin] / units)
+    lacking = axes * np.sqrt(np.maximum(1 - spreads, 0))[:, None, :]
+    added = lacking @ lacking.mT
+    raised.covariances[thin] += (added + added.mT) / 2 * units
+    return raised
+
+
+def _as_rows(floor: Floats) -> Floats:
+    return np.array(floor, order="C", ndmin=2)  # a copy: one form, so one compilation
