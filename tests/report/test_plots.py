@@ -2,6 +2,8 @@ from io import BytesIO
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
@@ -10,6 +12,7 @@ from numpy.testing import assert_allclose
 
 from mixtura import GaussianMixture, NonparametricMixture
 from mixtura.report.canvas import Span, as_png, bin_edges, colour
+from mixtura.report.panels.scale import Scale
 
 NORMAL = np.random.default_rng(0).normal(size=(50_000, 8))
 
@@ -28,9 +31,9 @@ def test_five_rows_among_fifty_thousand_can_be_seen():
     means = [np.zeros(8), 30 * np.eye(8)[7]]
     model = GaussianMixture.from_parameters([1 - 1e-4, 1e-4], means, [1, 1], "spherical")
     figure = model.plot(X, kind="pairs")
-    axes = next(axes for axes in figure.axes if axes.get_ylabel() == "x7")
+    axes = next(axes for axes in figure.axes if axes.get_ylabel().startswith("x7"))
     assert pixels_near(figure, axes, (0, 30), colour(1)) > 20
-    assert pixels_near(figure, axes, (0, 15), colour(1)) == 0
+    assert pixels_near(figure, axes, (0, 0), colour(1)) == 0
 
 
 def test_an_ellipse_holds_nine_rows_in_ten():
@@ -56,6 +59,52 @@ def test_one_gross_value_does_not_squash_the_rest():
     span = Span.of(np.r_[NORMAL[:100, 0], 1e9, np.nan])
     assert span.high < 5
     assert "1 far row" in span.label("x")
+
+
+def test_the_axis_follows_the_bulk_and_counts_the_rows_beyond():
+    x = np.r_[NORMAL[:5000, 0], np.linspace(20, 300, 12)]
+    scale = Scale.of(x)
+    assert np.ptp(scale.place(np.array([-2.5, 2.5]))) > 0.5
+    assert "12 rows in the margin" in scale.label("x", 9)
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 2, 7, 600]), st.sampled_from([-1, 0, 1, 9]))
+def test_every_row_has_its_place_in_order_and_a_bar(seed, n, decimals):
+    random = np.random.default_rng(seed)
+    x = random.standard_t(random.choice([1, 30]), n) * 10.0 ** random.integers(-1, 3)
+    x = np.sort(np.round([x, np.abs(x), np.exp(x.clip(-9, 9))][seed % 3], decimals))
+    scale = Scale.of(x)
+    places = scale.place(x)
+    assert (np.diff(np.r_[0, places, 1]) >= 0).all()
+    assert_allclose(scale.value(places), x, rtol=1e-6, atol=1e-9 * np.abs(x).max())
+    edges = scale.bin_edges(n)
+    assert len(edges) > 1
+    assert np.diff(edges)[1:].min(initial=np.inf) >= 0.999 * scale.step
+
+
+def test_a_skewed_column_gets_a_log_axis_that_shows_its_zeros():
+    spend = np.r_[np.zeros(50), np.exp(4 + 1.5 * NORMAL[:2000, 0])]
+    assert 0.35 < Scale.of(spend).place(np.median(spend)) < 0.65
+    assert Scale.of(100 + NORMAL[:2000, 0]).offset is None
+
+
+def test_bars_are_as_wide_as_converted_units_and_heaps():
+    inches = np.round(66 + 4 * NORMAL[:10_000, 0])
+    assert Scale.of(np.round(0.0254 * inches, 2)).step == pytest.approx(0.0254, rel=0.03)
+    pounds = np.round(150 + 25 * NORMAL[:10_000, 0])
+    pounds[::2] = 5 * np.round(pounds[::2] / 5)
+    assert Scale.of(pounds).step == pytest.approx(5)
+
+
+@pytest.mark.parametrize("kind", ["full", "diag"])
+def test_a_wide_table_is_projected_so_that_its_clusters_part(kind):
+    labels = np.arange(600) % 2
+    X = NORMAL[:3000].reshape(600, 40) + labels[:, None]  # one deviation apart in each column
+    X[0, 0] = np.nan
+    model = GaussianMixture(2, covariance_type=kind, means_init=[[0] * 40, [1] * 40]).fit(X)
+    across = model.plot(X).axes[0].collections[0].get_offsets()[:, 0]
+    assert np.mean(np.abs(across) < 1) < 0.05
+    assert np.mean(across < 0) == pytest.approx(0.5, abs=0.02)
 
 
 def test_rounded_values_fill_bins_evenly():

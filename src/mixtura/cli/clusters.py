@@ -20,12 +20,6 @@ if TYPE_CHECKING:
 
     from mixtura.estimators.gaussian.estimator import GaussianMixture
 
-_CAPTIONS = {
-    "density": "The rows, each cluster in colour with its components dashed, and the sum in black.",
-    "pairs": "Every row in its cluster's colour. An ellipse holds about 90% of a group.",
-    "heatmap": "Where each cluster lies high or low in each column.",
-}
-
 
 def fit_clusters(
     job: Job, parameters: dict[str, Any], names: list[str] | None, weight: str | None
@@ -59,10 +53,10 @@ def fit_clusters(
     }
 
     def pictures() -> dict[str, "Figure"]:
-        from mixtura.report.cluster_plots import default_kinds, plot_clusters
+        from mixtura.report.cluster_plots import CAPTIONS, default_kinds, plot_clusters
 
         scene = model._scene(X, weights)
-        return {_CAPTIONS[kind]: plot_clusters(scene, [kind]) for kind in default_kinds(scene.fit)}
+        return {CAPTIONS[kind]: plot_clusters(scene, [kind]) for kind in default_kinds(scene.fit)}
 
     if job.writes_rows:
         job.write_rows(cluster_results(model, scan))

@@ -64,11 +64,11 @@ class Estimator(DensityMixin, BaseEstimator, Generic[Fit]):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model as JSON, from which `mixtura.load` predicts bit for bit alike."""
-        from mixtura.files.atomic import replacing
+        from mixtura.files.write.atomic import replacing
         from mixtura.files.models import write_model
 
         saved = to_saved(self._current(), self.get_params(), {})
-        with replacing(Path(path)) as draft:
+        with replacing(Path(path), "model") as draft:
             write_model(saved, draft)
 
     @classmethod

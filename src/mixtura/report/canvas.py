@@ -2,7 +2,6 @@
 
 import io
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -105,17 +104,38 @@ class Span:
         return plain(name, length) + beyond
 
 
+def rounding(values: Floats) -> tuple[float, float]:
+    """The step to which values are rounded, or 0 if most are not tied, and the commonest value.
+
+    If many rows heap on round values, the step is the one between those. Gaps near the usual one
+    are averaged, since inches kept as centimetres step by 2 or 3.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    commonest = float(distinct[counts.argmax()]) if len(values) else 0.0
+    if not 1 < len(distinct) <= len(values) / 2:
+        return 0.0, commonest
+    neighbours = np.maximum(np.r_[counts[1:], counts[-1]], np.r_[counts[0], counts[:-1]])
+    heaps = counts - 1.3 * neighbours > 2 * np.sqrt(counts)
+    if heaps.sum() >= 5 and counts[heaps].sum() > 0.25 * len(values):
+        distinct, counts = distinct[heaps], counts[heaps]
+    gaps, ties = np.diff(distinct), np.minimum(counts[1:], counts[:-1])
+    usual = np.quantile(gaps, 0.5, weights=ties, method="inverted_cdf")
+    return float(np.average(gaps, weights=ties * (np.abs(gaps / usual - 1) < 0.6))), commonest
+
+
+def bar_width(length: float, n_rows: float) -> float:
+    return length / int(np.clip(4 * np.sqrt(n_rows), 20, 160))
+
+
 def bin_edges(values: Floats, span: Span, n_rows: float) -> Floats:
     """Bins that hold equally many of the possible values, where those are rounded."""
-    width = (span.high - span.low) / int(np.clip(4 * np.sqrt(n_rows), 20, 160))
-    distinct = np.unique(values[:: 1 + values.size // 20_000])
-    start = span.low
-    if len(distinct) > 1:
-        step = float(np.diff(distinct).min())
-        if width / 20 < step < (span.high - span.low) / 3:
-            width = step * max(round(width / step), 1)
-            anchor = distinct[len(distinct) // 2] - step / 2
-            start = anchor - width * np.ceil((anchor - span.low) / width)
+    values = values[:: 1 + values.size // 20_000]
+    start, width = span.low, bar_width(span.high - span.low, n_rows)
+    step, commonest = rounding(values)
+    if 0 < step < (span.high - span.low) / 3:
+        width = step * max(round(width / step), 1)
+        anchor = commonest - step / 2
+        start = anchor - width * np.ceil((anchor - span.low) / width)
     return np.asarray(start + width * np.arange(np.ceil((span.high - start) / width) + 1))
 
 
@@ -134,7 +154,7 @@ def draw_histogram(axes: Axes, counts: Floats, edges: Floats, logarithmic: bool)
 
 
 def call_out(axes: Axes, text: str, x: float, y: float, shade: str, level: int = 0) -> None:
-    arrow: dict[str, Any] = {"arrowstyle": "-", "color": shade, "linewidth": 0.8, "shrinkB": 3}
+    arrow = {"arrowstyle": "-", "color": shade, "linewidth": 0.8, "shrinkB": 3}
     axes.annotate(
         text, (x, y), (0, 22 + 15 * (level % 3)), textcoords="offset points", arrowprops=arrow,
         color=shade, fontsize=9, fontweight="bold", ha="center",

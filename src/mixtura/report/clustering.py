@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
 from mixtura.arrays import Bools, Floats, Ints
 
@@ -27,7 +28,7 @@ class Clustering:
         is_whole = self.covariances.ndim == 3
         return np.sqrt(self.covariances.diagonal(0, 1, 2) if is_whole else self.covariances)
 
-    def pair_covariances(self, x: int, y: int) -> Floats:
+    def _pair_covariances(self, x: int, y: int) -> Floats:
         """Shape (k, 2, 2)."""
         if self.covariances.ndim == 3:
             return self.covariances[:, [x, y]][:, :, [x, y]]
@@ -47,11 +48,31 @@ class Clustering:
         """Each cluster's mean, shape (clusters, d)."""
         return self._cluster_average(self.means)
 
-    def cluster_covariances(self, x: int, y: int) -> Floats:
+    def _cluster_covariances(self, x: int, y: int) -> Floats:
         """Shape (clusters, 2, 2)."""
         offsets = (self.means - self.centres[self.clusters])[:, [x, y]]
-        about_centre = self.pair_covariances(x, y) + offsets[:, :, None] * offsets[:, None]
+        about_centre = self._pair_covariances(x, y) + offsets[:, :, None] * offsets[:, None]
         return self._cluster_average(about_centre)
+
+    def outlines(self, x: int, y: int, by_cluster: bool) -> Floats:
+        """Points (groups, m, 2) on an ellipse around 90% of each component, or of each cluster."""
+        centres = self.centres if by_cluster else self.means
+        shapes = self._cluster_covariances(x, y) if by_cluster else self._pair_covariances(x, y)
+        variances, directions = np.linalg.eigh(shapes)
+        angle = np.linspace(0, 2 * np.pi, 97)
+        circle = np.sqrt(-2 * np.log(0.1)) * np.stack([np.cos(angle), np.sin(angle)])
+        outlines = directions * np.sqrt(np.maximum(variances, 0))[:, None] @ circle
+        return np.asarray(outlines.mT + centres[:, None, [x, y]])
+
+    def below(self, column: int, x: Floats) -> Floats:
+        """Each component's probability of a value up to each of `x` (m,), shape (k, m)."""
+        return np.asarray(ndtr((x - self.means[:, column, None]) / self.sds[:, column, None]))
+
+    def extremes(self, most: int) -> list[int]:
+        """All clusters if there is room, or else the largest and the smallest."""
+        order = np.argsort(-self.shares, kind="stable").tolist()
+        half = most // 2
+        return sorted(order if len(order) <= most else order[:half] + order[half - most :])
 
     @cached_property
     def spread(self) -> Floats:

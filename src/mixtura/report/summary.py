@@ -84,13 +84,12 @@ def number(value: float, resolution: float | None = None) -> str:
 
 
 def rows(size: float) -> str:
-    """A number of rows, which need not be whole as rows are shared between components."""
-    is_whole = size >= 9.5 or (size > 0.5 and abs(size - round(size)) < 0.1)
-    return f"{size:,.0f}" if is_whole else f"{size:.2g}"
+    """A whole number of rows, although components share rows."""
+    return "<1" if 0 < size <= 0.5 else f"{size:,.0f}"
 
 
 def row_count(size: float) -> str:
-    return f"{rows(size)} row{'s' * (rows(size) != '1')}"
+    return f"{rows(size)} row{'s' * (rows(size) not in ('1', '<1'))}"
 
 
 def bound(value: float) -> str:

@@ -15,8 +15,8 @@ from mixtura.finite.thinning import thinned
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from mixtura.report.cluster_plots import Scene
     from mixtura.report.clustering import Clustering
+    from mixtura.report.panels.scene import Scene
     from mixtura.report.summary import Summary
 
 _PLOTTED_CELLS = 2**21  # of rows that are not in memory
@@ -83,7 +83,7 @@ class GaussianPresentation(Presentation):
         return Clustering(names, getattr(self, "n_rows_", None), *parts, self.clusters_)
 
     def _scene(self: Any, X: ArrayLike | None, sample_weight: ArrayLike | None) -> "Scene":
-        from mixtura.report.cluster_plots import Scene
+        from mixtura.report.panels.scene import Scene
 
         fit = self._clustering()
         if X is None:

@@ -1,0 +1,1 @@
+"""The panels that pictures of clusters are made of."""

@@ -1,0 +1,98 @@
+"""Every row in two columns, in its cluster's colour, with outlines of the model."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.image import AxesImage
+from matplotlib.patheffects import withStroke
+
+from mixtura.arrays import Floats, Ints
+from mixtura.report.canvas import COLOURS, tidy
+from mixtura.report.panels.scene import Scene
+
+_DOTS = 10_000  # beyond this many rows, a panel is an image of counts
+_DOTTED_ROWS = 200  # a cluster of up to this many rows is always drawn as dots
+_OUTLINES = 6  # more components than this would be a tangle
+_NUMBERED = 4  # from this many clusters, colours alone are hard to match with the legend
+
+
+def draw_scatter(axes: Axes, scene: Scene, x: int, y: int, inches: float) -> None:
+    """`inches` is about the panel's width."""
+    across, up = _positions(scene, x), _positions(scene, y)
+    sizes = np.bincount(scene.labels, minlength=len(scene.colours))
+    dots = np.flatnonzero((sizes <= _DOTTED_ROWS)[scene.labels] | (len(across) <= _DOTS))
+    if len(across) > _DOTS:
+        pixels = int(min(60 * inches, 1.2 * math.sqrt(len(across))))
+        places = scene.scale(x).place(across), scene.scale(y).place(up)
+        image = AxesImage(axes, origin="lower", interpolation="none", extent=(0, 1, 0, 1))
+        image.set(data=_image(scene, *places, pixels), transform=axes.transAxes)
+        axes.add_image(image)
+    dots = dots[np.argsort(-sizes[scene.labels[dots]], kind="stable")]  # small clusters on top
+    area = np.where(scene.fit.small, 1.5, 1) * np.clip(400 / (sizes + 1), 0.2, 1) * 3 * inches
+    area[sizes <= 20] = 20
+    labels = scene.labels[dots]
+    axes.scatter(across[dots], up[dots], area[labels], scene.colours[labels], alpha=0.7, lw=0)
+    scene.scale(x).apply(axes, "x", most_ticks := round(1.3 * inches) + 2)
+    scene.scale(y).apply(axes, "y", most_ticks)
+    _draw_outlines(axes, scene, x, y, inches)
+    names = (scene.scale(j).label(scene.fit.names[j], int(12 * inches)) for j in (x, y))
+    tidy(axes, "", *names)
+
+
+def _positions(scene: Scene, column: int) -> Floats:
+    """The values; many rounded ones are spread over their step, as they would hide each other."""
+    values, step = scene.values[:, column], scene.scale(column).step
+    if len(values) < 500 or not step:
+        return values
+    spread = values + step * np.random.default_rng(column).uniform(-0.5, 0.5, len(values))
+    return spread.clip(*scene.scale(column).limits)
+
+
+def _image(scene: Scene, across: Floats, up: Floats, pixels: int) -> Floats:
+    """Each pixel in the colour of most of its rows, and shaded by the log of their number."""
+    side, n_layers = pixels + 1, min(len(scene.colours), len(COLOURS))
+
+    def cells(places: Floats) -> Ints:  # a missing value goes to one past the last
+        return np.nan_to_num(places * pixels, nan=pixels).clip(0, pixels).astype(np.intp)
+
+    cell = (scene.labels % n_layers * side + cells(up)) * side + cells(across)
+    counts = np.bincount(cell, minlength=n_layers * side**2).reshape(-1, side, side)[:, :-1, :-1]
+    image, total = scene.colours[counts.argmax(axis=0)], counts.sum(axis=0)
+    depth = np.log(np.maximum(total, 1)) / np.log(max(total.max(), 2))
+    image[..., 3] = (0.35 + 0.6 * depth) * (total > 0)
+    return np.asarray(image)
+
+
+def _draw_outlines(axes: Axes, scene: Scene, x: int, y: int, inches: float) -> None:
+    """An ellipse around 90% of each component, or of each cluster if those would be a tangle."""
+    fit, scales = scene.fit, (scene.scale(x), scene.scale(y))
+    by_cluster = len(fit.weights) > _OUTLINES
+    outlines = fit.outlines(x, y, by_cluster)
+    clusters = np.arange(len(outlines)) if by_cluster else fit.clusters
+    shades = scene.colours[clusters] * [0.7, 0.7, 0.7, 0.9]
+    places = np.stack([scale.place(outlines[..., j]) for j, scale in enumerate(scales)], axis=-1)
+    if len(scene.values):  # a margin, or a log scale near zero, would bend an ellipse out of shape
+        for j, scale in enumerate(scales):
+            for start, end in scale.margins:
+                outlines[places[..., j] > start if start else places[..., j] < end] = np.nan
+            if scale.offset is not None:
+                outlines[(places[..., j] < 0).any(axis=1)] = np.nan
+    lines = LineCollection(list(outlines), colors=shades, linewidths=inches / 5)
+    axes.add_collection(lines, autolim=False)
+
+    centres = np.stack([s.place(fit.centres[:, j]) for s, j in zip(scales, (x, y), strict=True)], 1)
+    extents = np.zeros(len(centres))
+    np.maximum.at(extents, clusters, np.ptp(places, axis=1).max(axis=1))
+    for cluster in np.flatnonzero(((centres > 0) & (centres < 1)).all(axis=1)).tolist():
+        shade, is_tiny = scene.colours[cluster] * [0.7, 0.7, 0.7, 1], extents[cluster] < 0.06
+        if fit.small[cluster] and is_tiny:
+            ring = {"marker": "o", "ms": 15, "mfc": "none", "mec": shade, "mew": 0.9}
+            axes.plot(*centres[cluster], transform=axes.transAxes, clip_on=False, **ring)
+        if len(centres) >= _NUMBERED:
+            axes.annotate(
+                str(cluster), centres[cluster], (10, 8) if is_tiny else (0, 0), "axes fraction",
+                "offset points", color=shade, fontsize=9, fontweight="bold", ha="center",
+                va="center", path_effects=[withStroke(linewidth=2.5, foreground="white")],
+            )  # fmt: skip
