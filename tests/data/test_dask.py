@@ -15,6 +15,7 @@ from benchmarks.dask_pass import cluster
 from benchmarks.problems import kept
 from mixtura import GaussianMixture, NonparametricMixture
 from mixtura.data import progress
+from mixtura.data.inputs import Reader
 from mixtura.data.sources import dask_chunks
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sending large graph")
@@ -115,7 +116,7 @@ def test_a_mixing_distribution_is_that_in_memory(client, own_scales):
 
 @pytest.fixture
 def local():
-    with dask.config.set(scheduler="threads"):
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
         yield
 
 
@@ -180,3 +181,68 @@ def test_a_chunk_that_fails_stops_the_fit(client, problem):
 
     with pytest.raises(OSError, match="part-5"):
         GaussianMixture().fit(chunked(problem.X).map_blocks(read, meta=np.empty((0, 0))))
+
+
+@pytest.fixture(params=["threads", "cluster"])
+def scheduler(request):
+    request.getfixturevalue("local" if request.param == "threads" else "client")
+
+
+def reordered(how):
+    """A frame in which x, w and se are all functions of the key, after a merge or a shuffle."""
+    key = np.random.default_rng(0).permutation(6000)
+    left = dd.from_pandas(pd.DataFrame({"key": key, "x": key + 1.0, "se": key + 3.0}), 4)
+    if how == "shuffle":
+        return left.assign(w=left.key + 2.0).shuffle("key")
+    return left.merge(dd.from_pandas(pd.DataFrame({"key": key[::-1], "w": key[::-1] + 2.0}), 4))
+
+
+@pytest.mark.parametrize("how", ["merge", "shuffle"])
+def test_weights_and_extras_follow_their_rows_through_a_shuffle(scheduler, how):
+    M = reordered(how)
+    part = M[M.x > 100]
+    rows = Reader("Model").training(part[["x"]], part.w, {"scale": part.se + 1}).rows
+    np.testing.assert_array_equal(rows.weights, rows.values[:, 0] + 1)
+    np.testing.assert_array_equal(rows.extras["scale"], rows.values[:, 0] + 3)
+    x = np.arange(6000) + 1.0
+    expected = GaussianMixture(1).fit(x[:, None], sample_weight=x + 1).means_
+    np.testing.assert_allclose(GaussianMixture(1).fit(M[["x"]], sample_weight=M.w).means_, expected)
+
+
+def test_arrays_that_cannot_follow_a_shuffle_are_refused(scheduler):
+    M = reordered("merge")
+    for X, weights in (M[["x"]].values, M.w.values), (M[["x"]], np.ones(6000)):
+        with pytest.raises(ValueError, match=r"merge or a shuffle.*persist\(\)"):
+            GaussianMixture(1).fit(X, sample_weight=weights)
+    M = M.persist()
+    rows = Reader("Model").training(M[["x"]].values, M.w.values).rows
+    np.testing.assert_array_equal(rows.weights, rows.values[:, 0] + 1)
+
+
+def test_answers_follow_their_rows_through_a_shuffle(scheduler):
+    def summed(block):
+        return block.values[:, 0] + block.extras["scale"] + block.extras["df"]
+
+    M = reordered("merge")
+    answers = Reader("Model").for_each_row(summed, M[["x"]], {"scale": M.se, "df": 4})
+    found = M.assign(answer=answers).compute()
+    np.testing.assert_array_equal(found.answer, found.x + found.se + 4)
+
+
+def test_labels_fit_a_frame_whose_partitions_dask_would_join(local, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(800, 10))).add_prefix("c")
+    dd.from_pandas(table, 8).to_parquet(tmp_path)
+    frame, names = dd.read_parquet(tmp_path), ["c0", "c1"]
+    assert frame[names].abs().optimize().npartitions < frame.npartitions
+    model = GaussianMixture(2).fit(frame[names], sample_weight=frame.c2.abs())
+    found = frame.assign(label=model.predict(frame[names])).compute()
+    np.testing.assert_array_equal(found.label, model.predict(table[names]))
+
+
+def test_fits_inside_tasks_leave_the_workers_free_for_their_passes(client):
+    def mean(seed):
+        X = da.random.default_rng(seed).normal(5, size=(70_000, 1), chunks=(20_000, 1))
+        return GaussianMixture(1).fit(X).means_.item()
+
+    for future in client.map(mean, range(2)):  # one on each worker's only thread
+        assert future.result(timeout=120) == pytest.approx(5, abs=0.05)

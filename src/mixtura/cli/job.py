@@ -18,7 +18,7 @@ from mixtura.cli.targets import KINDS, check_targets, image_format
 from mixtura.cli.terminal import announce_compiling, collected_warnings, complain, progress_bar
 from mixtura.data.progress import advance
 from mixtura.data.source import locating
-from mixtura.estimators.checks import check_some_weight
+from mixtura.data.survey import check_some_weight
 from mixtura.files.models import write_model
 from mixtura.files.names import name_key
 from mixtura.files.read.opening import open_table

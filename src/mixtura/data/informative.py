@@ -61,7 +61,6 @@ def informative_part(block: AnyBlock) -> AnyBlock:
 class InformativeRows(View):
     """The informative rows of a surveyed source. Each sample is drawn once."""
 
-    heaviest: float
     _persisted: Source | None  # the same rows, where a cluster keeps them
     _samples: dict[tuple[int, int], Block] = field(default_factory=dict)
 
@@ -70,7 +69,7 @@ class InformativeRows(View):
         sizes = found.n_informative, source.n_columns, found.informative_weight
         changes = found.incomplete or found.n_informative < found.n_rows
         kept = source.persisted(_marked_informative) if changes else None
-        return cls(marked_rows(source, found), informative_part, *sizes, found.heaviest, kept)
+        return cls(marked_rows(source, found), informative_part, *sizes, kept)
 
     def reduce(
         self,

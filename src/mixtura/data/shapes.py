@@ -2,7 +2,23 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from mixtura.arrays import Floats
+
 WEIGHT = "weight"  # the name that the weights go by while they travel with the extras
+
+
+def as_floats(name: str, given: object) -> Floats:
+    """Weights or an extra in memory, with NaN for masked cells."""
+    if isinstance(given, str):
+        raise ValueError(
+            f"The {name} is the name of a column, which only scan(path) can look up; "
+            "give the column's values instead."
+        )
+    if isinstance(given, np.ma.MaskedArray):
+        given = np.ma.filled(given.astype(np.float64), np.nan)
+    return np.asarray(given, dtype=np.float64)
 
 
 def check_one_a_row(name: str, shape: Sequence[float], n_rows: int) -> None:

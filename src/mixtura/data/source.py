@@ -10,10 +10,12 @@ from typing import Protocol, TypeVar, cast
 import numpy as np
 
 from mixtura.data.block import Block
+from mixtura.data.columns import Levels
 from mixtura.data.device import Array
 from mixtura.data.errors import RowError
 
 Result = TypeVar("Result")
+Check = Callable[[Block], Block]  # raises a `RowError`, or gives the block ready for use
 Answer = Callable[[Block], Array]  # gives an array with one row for each row of the block
 
 _ANSWER_WORK = 1000
@@ -66,17 +68,22 @@ class Source(Protocol):
 class ExternalSource(Source, ABC):
     """Rows that stay where the caller has them: in files, in Dask or on a device."""
 
-    def map_rows(self, answer: Answer, like: Array, portable: bool = False) -> Array:
-        """The answers of all blocks as one array, with rows typed and shaped as `like`'s."""
-        parts = checked_reduce(self, partial(_listed, answer), list.__add__, _ANSWER_WORK)
-        return np.concatenate(parts)
+    is_lazy = False  # whether even counting the rows would compute them
+    is_vector = False  # whether its one column was given as a one-dimensional array
+
+    @property
+    def levels(self) -> Levels:
+        """Those of the columns that hold codes of categories, as in `Columns`."""
+        return {}
+
+    def map_rows(self, check: Check, answer: Answer, portable: bool = False) -> Array:
+        """`answer(check(block))` of all blocks as one array, which is kept where the rows are."""
+        answered = partial(_listed, check, answer)
+        return np.concatenate(checked_reduce(self, answered, list.__add__, _ANSWER_WORK))
 
     def with_roles(self, **roles: str) -> "ExternalSource":
         """The same rows, with the columns of these names as their "weight" or as extras."""
-        raise ValueError(
-            f"The {next(iter(roles))} is the name of a column, which only scan(path) can look up; "
-            "give the column's values instead."
-        )
+        raise ValueError(f"These rows have no further columns, such as {min(roles.values())!r}.")
 
     def persisted(self, change: Callable[[Block], Block]) -> Source | None:
         """For passes alone: the blocks changed once and kept, if there is room to keep them."""
@@ -133,5 +140,5 @@ def _merge_attempts(
     return n_before + n_after, merge(before, after)
 
 
-def _listed(answer: Answer, block: Block) -> list[Array]:
-    return [answer(block)]
+def _listed(check: Check, answer: Answer, block: Block) -> list[Array]:
+    return [answer(check(block))]

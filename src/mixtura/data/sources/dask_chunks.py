@@ -1,21 +1,32 @@
 """Dask arrays and DataFrames: a pass is one task a chunk, run where the chunk is."""
 
 import copy
+import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from itertools import compress
+from typing import TypeVar
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
+import distributed
 import numpy as np
+import pandas as pd
 from dask.base import get_scheduler
+from dask.delayed import Delayed
+from dask.typing import DaskCollection
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block, concatenate, sample_positions, split_positions
+from mixtura.data.columns import Levels
+from mixtura.data.device import Array
 from mixtura.data.errors import RowError
-from mixtura.data.shapes import WEIGHT, check_one_a_row, check_real, count_columns
-from mixtura.data.source import Answer, ExternalSource
+from mixtura.data.shapes import WEIGHT, as_floats, check_one_a_row, count_columns
+from mixtura.data.source import Answer, Check, ExternalSource
+from mixtura.data.sources import dask_arrays as arrays
 
 Result = TypeVar("Result")
 # What `Block` holds, in a form whose size Dask can tell.
@@ -27,18 +38,29 @@ _KEPT_SHARE = 0.2  # of the workers' memory, for each of two forms; they start t
 class DaskSource(ExternalSource):
     """The rows of `X`, with their weights and extras. Nothing runs until it is needed."""
 
-    def __init__(self, X: Any, per_row: Mapping[str, Any]) -> None:
-        self._names = None
-        if not isinstance(X, da.Array):
-            self._names = list(X.columns) if X.ndim == 2 else [X.name]
-        values = _as_array(X)
-        self._n_columns = count_columns(values.shape)
-        self._values = values[:, None] if values.ndim == 1 else values.rechunk({1: -1})
-        self._per_row = per_row
+    is_lazy = True
+
+    def __init__(self, X: DaskCollection, per_row: Mapping[str, object], levels: Levels | None):
+        self._given, self._is_frame = X, isinstance(X, dd.DataFrame | dd.Series)
+        self._levels: Levels = {}
+        if self._is_frame:
+            self._levels = arrays.frame_levels(X) if levels is None else levels
+        self._per_row: dict[str, DaskCollection] = {
+            name: given if dask.is_dask_collection(given) else as_floats(name, given)
+            for name, given in per_row.items()
+        }
+        paired = {name: given for name, given in self._per_row.items() if np.ndim(given)}
+        shuffled = arrays.shuffles(X) if paired else set()
+        for name, given in paired.items():
+            arrays.check_paired(name, given, shuffled)
+        self._as_written = bool(shuffled)
+        values = arrays.as_array(X, self._levels, self._as_written)
+        self._n_columns, self.is_vector = count_columns(values.shape), values.ndim == 1
+        self._values = values[:, None] if self.is_vector else values.rechunk({1: -1})
 
     @property
     def n_rows(self) -> int:
-        return int(self._measured.shape[0])
+        return int(self._aligned[0].shape[0])
 
     @property
     def n_columns(self) -> int:
@@ -46,7 +68,11 @@ class DaskSource(ExternalSource):
 
     @property
     def columns(self) -> Sequence[str] | None:
-        return self._names if all(isinstance(name, str) for name in self._names or ()) else None
+        return list(self._given.columns) if isinstance(self._given, dd.DataFrame) else None
+
+    @property
+    def levels(self) -> Levels:
+        return self._levels
 
     @cached_property
     def total_weight(self) -> float:
@@ -56,93 +82,124 @@ class DaskSource(ExternalSource):
         return self._run(partial(_apply, function), self._chunks)
 
     def sample(self, size: int, seed: int) -> Block:
-        lengths = np.array([length for length in self._measured.chunks[0] if length])
+        lengths = np.array([length for length in self._aligned[0].chunks[0] if length])
         positions = sample_positions(self.n_rows, size, seed)
         chosen = split_positions(positions, np.cumsum(lengths) - lengths)
         pairs = [pair for pair in zip(self._chunks, chosen, strict=True) if len(pair[1])]
         return concatenate(self._run(_take, *map(list, zip(*pairs, strict=True))))
 
     def persisted(self, change: Callable[[Block], Block]) -> "DaskSource | None":
-        if dask.is_dask_collection(self._chunks[0]):
+        if self._client is None or isinstance(self._chunks[0], Delayed):
             return None
         changed = copy.copy(self)
         changed._chunks = self._client.map(partial(_changed, change), self._chunks, pure=False)
         return changed
 
-    def map_rows(self, answer: Answer, like: Any, portable: bool = False) -> Any:
-        return self._values.map_blocks(
-            partial(_describe, answer, like),
-            chunks=(self._values.chunks[0], *((size,) for size in like.shape[1:])),
-            drop_axis=1 if like.ndim == 1 else None,
-            dtype=like.dtype,
-            meta=like,
+    def map_rows(self, check: Check, answer: Answer, portable: bool = False) -> Array:
+        """A lazy array, or a lazy series or frame where an array could not follow the rows."""
+        like = answer(self._example())[:0]
+        describe = partial(_describe, check, answer, like)
+        if self._is_frame and arrays.shuffles(self._given):
+            of_partition = partial(_describe_partition, describe, self._levels, list(self._per_row))
+            given = (
+                self._given,
+                *(part if np.ndim(part) else float(part) for part in self._per_row.values()),
+            )
+            options = {"meta": _labelled(like, None), "align_dataframes": False}
+            return dd.map_partitions(of_partition, *given, enforce_metadata=False, **options)
+        parts = self._aligned if self._per_row else [self._values]
+        lengths = parts[0].chunks[0]
+        starts = np.cumsum([0, *lengths[:-1]]).tolist()
+        answers = map(dask.delayed(describe, pure=False), self._recipes(parts), starts)
+        return da.concatenate(
+            [
+                da.from_delayed(part, (length, *like.shape[1:]), like.dtype)
+                for part, length in zip(answers, lengths, strict=True)
+            ]
         )
 
-    @cached_property
-    def _measured(self) -> Any:
-        return _with_lengths(self._values)
+    def _example(self) -> Block:
+        """One row that any model takes, whose answer shows the shape and type of all."""
+        values = [[float(column not in self._levels) for column in range(self.n_columns)]]
+        shapes = {name: _row_shape(given) for name, given in self._per_row.items()}
+        extras = {name: np.ones((1, *shape)) for name, shape in shapes.items()}
+        return Block(np.array(values), None, False, extras)
 
     @cached_property
-    def _client(self) -> Any:
-        """The `distributed` client that Dask would compute with, if it would."""
-        return getattr(get_scheduler(collections=[self._values]), "__self__", None)
+    def _aligned(self) -> list[da.Array]:
+        """The values, then each of the weights and extras cut as they are."""
+        values, *others = arrays.with_lengths(
+            [self._values, *map(self._array, self._per_row.values())]
+        )
+        parts, lengths = [values], values.chunks[0]
+        for name, array in zip(self._per_row, others, strict=True):
+            whole = array if array.ndim else da.broadcast_to(array, values.shape[:1], (lengths,))
+            check_one_a_row(name, whole.shape, values.shape[0])
+            parts.append(whole.rechunk((lengths, *whole.shape[1:]), method="tasks"))
+        return parts
+
+    def _array(self, given: DaskCollection) -> da.Array:
+        if dask.is_dask_collection(given):
+            return arrays.as_array(given, {}, self._as_written)
+        return da.from_array(given, name=False)
+
+    def _recipes(self, parts: list[da.Array]) -> list[Delayed]:
+        """Optimising one array apart from the others would repeat the tasks that they share."""
+        pieces = (part.to_delayed(optimize_graph=len(parts) == 1).ravel() for part in parts)
+        prepare = dask.delayed(partial(_prepare, list(self._per_row)))
+        return list(map(prepare, parts[0].chunks[0], *pieces))
 
     @cached_property
-    def _chunks(self) -> list[Any]:
+    def _client(self) -> distributed.Client | None:
+        """The client that Dask would compute with, if it would use one."""
+        compute = get_scheduler(collections=[self._values])
+        owner = compute.__self__ if inspect.ismethod(compute) else None
+        return owner if isinstance(owner, distributed.Client) else None
+
+    @cached_property
+    def _chunks(self) -> list[Delayed | distributed.Future]:
         """The chunks that hold rows: futures where the cluster has room, otherwise recipes."""
-        arrays = [self._measured, *(self._aligned(*item) for item in self._per_row.items())]
-        lengths, prepare = self._measured.chunks[0], partial(_prepare, list(self._per_row))
-        parts = zip(lengths, *(array.to_delayed().ravel() for array in arrays), strict=True)
-        chunks = [dask.delayed(prepare)(length, *part) for length, *part in parts if length]
+        chunks = list(compress(self._recipes(self._aligned), self._aligned[0].chunks[0]))
         if self._client is None:
             return chunks
         workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
         room = _KEPT_SHARE * sum(worker["memory_limit"] or 0 for worker in workers)
-        fits = 8 * sum(array.size for array in arrays) < room
-        return self._client.compute(chunks) if fits else chunks
+        fits = 8 * sum(part.size for part in self._aligned) < room
+        return list(self._client.compute(chunks)) if fits else chunks
 
-    def _run(self, task: Callable[..., Result], chunks: list[Any], *more: Any) -> list[Result]:
-        if not chunks or dask.is_dask_collection(chunks[0]):
+    def _run(
+        self,
+        task: Callable[[Chunk], Result] | Callable[[Chunk, Ints], Result],
+        chunks: list[Delayed | distributed.Future],
+        *more: list[Ints],
+    ) -> list[Result]:
+        if self._client is None or not chunks or isinstance(chunks[0], Delayed):
             return list(dask.compute(*map(dask.delayed(task, pure=False), chunks, *more)))
         # Kept until the next pass is sent, which would otherwise wait 10 ms behind their release.
         self._futures = self._client.map(task, chunks, *more, key="mixtura-pass", pure=False)
-        return self._client.gather(self._futures)  # type: ignore[no-any-return]
-
-    def _aligned(self, name: str, given: Any) -> Any:
-        """Cut as the rows are."""
-        if dask.is_dask_collection(given):
-            array = _with_lengths(_as_array(given))
-        elif np.ndim(given):
-            array = da.from_array(np.asarray(given, dtype=np.float64), name=False)
-        else:
-            array = da.full(self.n_rows, float(given))
-        check_one_a_row(name, array.shape, self.n_rows)
-        return array.rechunk((self._measured.chunks[0], *array.shape[1:]))
+        with _waiting():
+            return list(self._client.gather(self._futures))
 
 
-def _as_array(X: Any) -> Any:
-    """A Dask array of a DataFrame or a Series, with NaN for their missing cells."""
-    if isinstance(X, da.Array):
-        check_real(X.dtype.kind in "biuf", X.dtype)
-        chunk = da.utils.meta_from_array(X)
-        if not isinstance(chunk, np.ndarray) or np.ma.isMaskedArray(chunk):
-            raise ValueError(
-                f"The Dask array's chunks are of the type {type(chunk).__name__}; convert them to "
-                "plain NumPy arrays with map_blocks, with NaN for missing cells."
-            )
-        return X
-    for name, dtype in X.dtypes.items() if X.ndim == 2 else [(X.name, X.dtype)]:
-        check_real(dtype.kind in "biuf", dtype, f"Column {name!r}")
-    return X.astype(np.float64).to_dask_array()
+def _waiting() -> AbstractContextManager[object]:
+    """Inside a task, give up the worker's thread: the tasks that are waited for may need it."""
+    try:
+        distributed.get_worker()
+    except ValueError:
+        return nullcontext()
+    released: AbstractContextManager[object] = distributed.worker_client()
+    return released
 
 
-def _with_lengths(array: Any) -> Any:
-    return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
+def _row_shape(given: DaskCollection) -> tuple[int, ...]:
+    if isinstance(given, dd.DataFrame):
+        return (len(given.columns),)
+    return () if isinstance(given, dd.Series) else tuple(given.shape[1:])
 
 
-def _prepare(names: list[str], length: int, values: Floats, *per_row: Floats) -> Chunk:
+def _prepare(names: list[str], length: float, values: Floats, *per_row: Floats) -> Chunk:
     for part in (values, *per_row):
-        if len(part) != length:
+        if len(part) != length and not math.isnan(length):
             raise ValueError(
                 f"A chunk has {len(part)} rows where Dask expects {length}; correct its declared "
                 "shape, or persist() data that changes from one reading to the next."
@@ -171,11 +228,32 @@ def _weight(rows: Block) -> float:
     return rows.total_weight
 
 
-def _describe(answer: Answer, like: Any, values: Any, block_info: Any = None) -> Any:
-    start = block_info[0]["array-location"][0][0]
+def _describe(check: Check, answer: Answer, like: Array, chunk: Chunk, start: float) -> Array:
+    """`start` is the chunk's first row, or NaN if that is not known."""
     try:
-        return answer(Block(values)) if len(values) else like
+        return answer(check(Block(*chunk))) if len(chunk[0]) else like
     except RowError as error:
         if math.isnan(start):
             raise error.shifted(0, "its number within its partition") from None
         raise error.shifted(int(start)) from None
+
+
+def _describe_partition(
+    describe: Callable[[Chunk, float], Array],
+    levels: Levels,
+    names: list[str],
+    rows: pd.DataFrame,
+    *per_row: pd.DataFrame,
+) -> pd.Series | pd.DataFrame:
+    values = arrays.partition_values(levels, rows if rows.ndim == 2 else rows.to_frame())
+    extras = [
+        arrays.partition_values({}, part)
+        if not isinstance(part, float)
+        else np.full(len(rows), part)
+        for part in per_row
+    ]
+    return _labelled(describe(_prepare(names, len(rows), values, *extras), math.nan), rows.index)
+
+
+def _labelled(answers: Array, index: pd.Index | None) -> pd.Series | pd.DataFrame:
+    return (pd.Series if answers.ndim == 1 else pd.DataFrame)(answers, index=index)

@@ -11,8 +11,8 @@ import numpy as np
 from mixtura.arrays import Ints
 from mixtura.data.block import Block
 from mixtura.data.device import Array
-from mixtura.data.shapes import WEIGHT, check_real
-from mixtura.data.source import Answer, locating
+from mixtura.data.shapes import WEIGHT, as_floats, check_real
+from mixtura.data.source import Answer, Check, locating
 from mixtura.data.sources.sliced import Sliced
 from mixtura.data.threads import map_in_order
 
@@ -47,12 +47,13 @@ class MappedSource(Sliced):
         stretches = [self._cuts[at : at + size] for at in range(0, len(self._cuts), size)]
         return functools.reduce(merge, map_in_order(work_through, stretches))
 
-    def map_rows(self, answer: Answer, like: Array, portable: bool = False) -> Array:
+    def map_rows(self, check: Check, answer: Answer, portable: bool = False) -> Array:
+        like = self._read(slice(1), lambda block: answer(check(block)))
         joined = np.empty((self.n_rows, *like.shape[1:]), like.dtype)
 
         def fill(cut: slice) -> None:
             with locating(self, cut.start):
-                joined[cut] = self._read(cut, answer)
+                joined[cut] = self._read(cut, lambda block: answer(check(block)))
 
         map_in_order(fill, self._cuts)
         return joined
@@ -70,8 +71,9 @@ class MappedSource(Sliced):
             for array in (self._values, *self._per_row.values()):
                 release(array[cut])
 
-    def _as_array(self, given: object) -> Array:
-        return given if isinstance(given, np.ndarray) else np.asarray(given, dtype=np.float64)
+    def _as_array(self, name: str, given: object) -> Array:
+        is_plain = type(given) in (np.memmap, np.ndarray)
+        return given if is_plain else as_floats(name, given)
 
 
 def release(part: object) -> None:

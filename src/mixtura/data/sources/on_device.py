@@ -4,14 +4,13 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar, cast
 
-import numpy as np
 from array_api_compat import is_torch_array
 
 from mixtura.arrays import Ints
 from mixtura.data.block import Block
 from mixtura.data.device import Array, DeviceBlock, beside, namespace, on_host, to_host
-from mixtura.data.shapes import WEIGHT, check_real
-from mixtura.data.source import Answer, locating
+from mixtura.data.shapes import WEIGHT, as_floats, check_real
+from mixtura.data.source import Answer, Check, locating
 from mixtura.data.sources.sliced import Sliced
 
 Result = TypeVar("Result")
@@ -46,11 +45,11 @@ class DeviceSource(Sliced):
     ) -> Result:
         return functools.reduce(merge, self.map(function, work_per_row, portable))
 
-    def map_rows(self, answer: Answer, like: Array, portable: bool = False) -> Array:
+    def map_rows(self, check: Check, answer: Answer, portable: bool = False) -> Array:
         parts = []
         for cut in self._cuts:
             with locating(self, cut.start):
-                parts.append(self._call(answer, cut, portable))
+                parts.append(self._call(lambda block: answer(check(block)), cut, portable))
         return namespace(parts[0]).concat(parts)
 
     def _call(self, function: Callable[[Block], Result], cut: slice, portable: bool) -> Result:
@@ -67,12 +66,12 @@ class DeviceSource(Sliced):
         extras = {name: in_float64(array) for name, array in self._per_row.items()}
         return DeviceBlock(in_float64(self._values), extras.pop(WEIGHT, None), False, extras)
 
-    def _as_array(self, given: object) -> Array:
+    def _as_array(self, name: str, given: object) -> Array:
         if isinstance(given, type(self._values)):
             if given.device == self._values.device:
                 return _detached(given)
             given = to_host(_detached(given))
-        return beside(self._values, np.asarray(given, dtype=np.float64))
+        return beside(self._values, as_floats(name, given))
 
 
 def _detached(array: Array) -> Array:

@@ -20,7 +20,8 @@ class Sliced(ExternalSource):
 
     def __init__(self, X: Array, per_row: Mapping[str, object]) -> None:
         self._n_columns = count_columns(X.shape)
-        self._values = X[:, None] if X.ndim == 1 else X
+        self.is_vector = X.ndim == 1
+        self._values = X[:, None] if self.is_vector else X
         self._per_row = {name: self._one_a_row(name, given) for name, given in per_row.items()}
         size = max(self.block_cells // self.n_columns, 1)
         self._starts = np.arange(0, self.n_rows, size)
@@ -49,10 +50,10 @@ class Sliced(ExternalSource):
     def _take(self, cut: slice, rows: Ints) -> Block: ...
 
     @abstractmethod
-    def _as_array(self, given: object) -> Array: ...
+    def _as_array(self, name: str, given: object) -> Array: ...
 
     def _one_a_row(self, name: str, given: object) -> Array:
-        array = self._as_array(given)
+        array = self._as_array(name, given)
         if not array.ndim:
             return namespace(array).broadcast_to(array, (self.n_rows,))
         check_one_a_row(name, array.shape, self.n_rows)

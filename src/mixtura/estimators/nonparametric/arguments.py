@@ -108,19 +108,18 @@ class MixingArguments:
     def _each_row(self, answer: Answer, X: Any, given: Given) -> Any:
         """`answer` for the rows; lazily for a Dask collection whose rows share their `known`."""
         if type(X).__module__.startswith("dask."):
-            source: Any = as_source(X)
+            source: Any = as_source(X, None, {})
             known: Any = self._known(given)
             if np.isscalar(known) and source.n_columns == 1:
                 self._check_name(check.column_name(X))
                 family, atoms = self.family_, self._atoms
-                like = answer(
-                    family, Observations.of(np.ones(1), check.check_known(family, known, 1)), atoms
-                )
-                return source.map_rows(
-                    partial(_answer_block, answer, family, atoms, known), like[:0]
-                )
+                return source.map_rows(_same, partial(_answer_block, answer, family, atoms, known))
         rows = self._rows(X, given)
         return answer(self.family_, rows, self._atoms)
+
+
+def _same(block: data.Block) -> data.Block:
+    return block
 
 
 def _answer_block(

@@ -76,7 +76,10 @@ def training_data(
     known = {**defaults, **{role: value for role, value in given.items() if value is not None}}
     weight, value = known.get("weight"), check.pick_known(family, known)
     extra = {"value": value} if is_vector(value) else {}
-    source, name = as_source(X, {"weight": weight, **extra}), check.column_name(X)
+    source, name = (
+        as_source(X, extra if weight is None else {"weight": weight, **extra}, {}),
+        check.column_name(X),
+    )
     if source is None:
         return _held(family, X, value, weight), name
     if (n_columns := source.n_columns) != 1:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mixtura.data import block as data
 from mixtura.data.source import Source, checked_reduce
-from mixtura.estimators.checks import check_some_weight
+from mixtura.data.survey import check_some_weight
 from mixtura.estimators.nonparametric import input as check
 from mixtura.families import Family
 from mixtura.mixing.compress.streams import WORK_PER_ROW, Stream, counted_rows

@@ -1,0 +1,87 @@
+"""Weights and extras for a source that has its own columns to name, as a scan of files does."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from numbers import Real
+from typing import TypeVar
+
+import numpy as np
+
+from mixtura.data.block import Block
+from mixtura.data.columns import Levels
+from mixtura.data.shapes import WEIGHT
+from mixtura.data.source import ExternalSource
+from mixtura.data.views import View
+
+Result = TypeVar("Result")
+
+
+def with_named_extras(source: ExternalSource, per_row: Mapping[str, object]) -> ExternalSource:
+    """Each of `per_row` is a column's name or, for an extra, several names or one number."""
+    roles: dict[str, str] = {}
+    numbers: dict[str, float] = {}
+    stacks: dict[str, list[str]] = {}
+    for name, given in per_row.items():
+        several = given if isinstance(given, list | tuple) and name != WEIGHT else ()
+        if isinstance(given, str):
+            roles[name] = given
+        elif isinstance(given, Real) and name != WEIGHT:
+            numbers[name] = float(given)
+        elif several and all(isinstance(column, str) for column in several):
+            stacks[name] = [f"{name} {position + 1}" for position in range(len(several))]
+            roles |= zip(stacks[name], several, strict=True)
+        else:
+            raise ValueError(
+                f"Rows that are read in blocks cannot be matched with a separate {name} array; "
+                'name one of their columns instead, as in scan(path, weight="count").'
+            )
+    named = source.with_roles(**roles) if roles else source
+    return _Completed(named, partial(_complete, numbers, stacks)) if numbers or stacks else named
+
+
+def _complete(numbers: Mapping[str, float], stacks: Mapping[str, list[str]], rows: Block) -> Block:
+    extras = dict(rows.extras)
+    for name, number in numbers.items():
+        if name in extras:
+            raise ValueError(f"The {name} is both a column and a number; give only one.")
+        extras[name] = np.full(rows.n_rows, number)
+    for name, parts in stacks.items():
+        extras[name] = np.column_stack([extras.pop(part) for part in parts])
+    return Block(rows.values, rows.weights, rows.incomplete, extras)
+
+
+class _Completed(ExternalSource):
+    """A source whose blocks get further extras."""
+
+    def __init__(self, source: ExternalSource, complete: Callable[[Block], Block]) -> None:
+        self._source = source
+        self._view = View(source, complete, source.n_rows, source.n_columns, source.total_weight)
+
+    @property
+    def n_rows(self) -> int:
+        return self._source.n_rows
+
+    @property
+    def n_columns(self) -> int:
+        return self._source.n_columns
+
+    @property
+    def total_weight(self) -> float:
+        return self._source.total_weight
+
+    @property
+    def columns(self) -> Sequence[str] | None:
+        return self._source.columns
+
+    @property
+    def levels(self) -> Levels:
+        return self._source.levels
+
+    def map(self, function: Callable[[Block], Result], work_per_row: int) -> Iterable[Result]:
+        return self._view.map(function, work_per_row)
+
+    def sample(self, size: int, seed: int) -> Block:
+        return self._view.sample(size, seed)
+
+    def locate(self, row: int) -> str | None:
+        return self._source.locate(row)
