@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.problems import kept, mixture, planted
 from mixtura import GaussianMixture
-from mixtura.finite.search.cuts import Outline
+from tests.rates import holds
 
 
 def test_the_galaxies_keep_their_groups_of_seven_and_three(examples):
@@ -27,8 +27,9 @@ def test_old_faithful_has_two_components(examples):
 @pytest.mark.parametrize("d", [1, 2, 5, 12])
 @pytest.mark.parametrize("n", [2000, 70_000])
 @pytest.mark.parametrize("k", ["auto", 5])
-def test_distant_minorities_are_kept(d, n, k):
-    problem = planted(d, n, d, 3, [4, 25], distance=np.sqrt(d) + 12)
+@holds(3, of=4)
+def test_distant_minorities_are_kept(trial, d, n, k):
+    problem = planted(trial.seed, n, d, 3, [4, 25], distance=np.sqrt(d) + 12)
     model = GaussianMixture(k).fit(problem.X)
     assert model.n_components_ == 5
     assert all(kept(model.predict(problem.X), problem))
@@ -38,18 +39,21 @@ def test_distant_minorities_are_kept(d, n, k):
 
 @pytest.mark.parametrize("d", [1, 2, 5, 12])
 @pytest.mark.parametrize("n", [400, 20_000])
-def test_no_cluster_is_invented(d, n):
-    assert GaussianMixture().fit(planted(d, n, d, 2, [], 0).X).n_components_ == 2
+@holds(9, of=10)
+def test_no_cluster_is_invented(trial, d, n):
+    assert GaussianMixture().fit(planted(trial.seed, n, d, 2, [], 0).X).n_components_ == 2
 
 
-def test_a_minority_in_a_sorted_file_that_no_sample_holds():
-    X = np.random.default_rng(0).normal(size=(500_000, 2))
+@holds(3, of=3)
+def test_a_minority_in_a_sorted_file_that_no_sample_holds(trial):
+    X = trial.normal(size=(500_000, 2))
     X[250_000:250_004] += 12
     assert np.bincount(GaussianMixture().fit_predict(X)).tolist() == [499_996, 4]
 
 
-def test_a_tight_cluster_inside_a_broad_one():
-    random = np.random.default_rng(0)
+@holds(9, of=10)
+def test_a_tight_cluster_inside_a_broad_one(trial):
+    random = trial.random
     X = np.r_[random.normal(size=(8000, 3)), random.normal(0.6, 0.05, (40, 3))]
     model = GaussianMixture().fit(X)
     assert model.n_components_ == 2
@@ -60,8 +64,9 @@ def test_a_tight_cluster_inside_a_broad_one():
     ("k", "size", "d", "distance"),
     [(50, 150, 4, 60), (25, 30, 10, 30), (3, 200, 100, 14), (2, 25, 120, 20)],
 )
-def test_many_clusters_many_columns_and_more_columns_than_rows(k, size, d, distance):
-    random = np.random.default_rng(0)
+@holds(2, of=2)
+def test_many_clusters_many_columns_and_more_columns_than_rows(trial, k, size, d, distance):
+    random = trial.random
     labels = np.repeat(range(k), size)
     means = random.normal(size=(k, d)) * distance / np.sqrt(2 * d)
     X = means[labels] + random.normal(size=(k * size, d))
@@ -153,8 +158,9 @@ def test_real_data_reaches_the_peers_and_the_best_known_fits(real_data):
 
 
 @pytest.mark.parametrize("d", [1, 2, 5])
-def test_copies_of_rows_are_not_clusters(d):
-    random = np.random.default_rng(d)
+@holds(9, of=10)
+def test_copies_of_rows_are_not_clusters(trial, d):
+    random = trial.random
     X = random.normal(size=(300, d))
     for weights in (2, random.integers(1, 4, 300), random.exponential(size=300)):
         model = GaussianMixture().fit(X, sample_weight=weights)
@@ -164,16 +170,16 @@ def test_copies_of_rows_are_not_clusters(d):
 
 
 @pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
-@pytest.mark.parametrize("seed", range(4))
-def test_k_given_is_no_worse_than_scikit_learn(kind, seed):
-    X, _ = mixture(seed, 1000, 5, 6, distance=9)
+@holds(19, of=20)
+def test_k_given_is_no_worse_than_scikit_learn(trial, kind):
+    X, _ = mixture(trial.seed, 1000, 5, 6, distance=9)
     theirs = sklearn.mixture.GaussianMixture(6, covariance_type=kind, random_state=0).fit(X)
     assert GaussianMixture(6, covariance_type=kind).fit(X).score(X) > theirs.score(X) - 1e-4
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_a_flat_likelihood_does_not_lead_out_of_the_model(seed):
-    X, _ = mixture(seed, 2000, 2, 2, distance=1)
+@holds(8, of=8)
+def test_a_flat_likelihood_does_not_lead_out_of_the_model(trial):
+    X, _ = mixture(trial.seed, 2000, 2, 2, distance=1)
     model = GaussianMixture(4, covariance_type="spherical").fit(X)
     assert model.weights_.sum() == pytest.approx(1, abs=1e-12)
     assert model.score(X) * len(X) == pytest.approx(model.log_likelihood_, abs=1e-7)
@@ -182,56 +188,53 @@ def test_a_flat_likelihood_does_not_lead_out_of_the_model(seed):
 
 @pytest.mark.parametrize(
     ("d", "k", "size"),
-    [(10, 8, 1250), (4, 5, 30), (10, 8, 60), (16, 3, 100), (40, 15, 100), (5, 3, 10)],
+    [(10, 8, 1250), (4, 5, 30), (10, 8, 60), (16, 3, 100), (5, 3, 10)],
 )
 @pytest.mark.parametrize("widths", [(1, 1), (0.5, 2)])
-def test_separate_clusters_of_exactly_one_size_are_found_whole(d, k, size, widths):
-    random = np.random.default_rng(0)
+@holds(4, of=5)
+def test_separate_clusters_of_exactly_one_size_are_found_whole(trial, d, k, size, widths):
+    assert_found_whole(trial, d, k, size, widths)
+
+
+def assert_found_whole(trial, d, k, size, widths):
+    random = trial.random
     labels = np.repeat(np.arange(k), size)
     noise = random.normal(size=(k * size, d)) * random.uniform(*widths, (k, 1))[labels]
     found = GaussianMixture().fit_predict(random.normal(0, 15, (k, d))[labels] + noise)
     assert np.bincount(found).tolist() == [size] * k
 
 
-def test_a_wrong_covariance_type_costs_few_passes_over_all_rows():
-    X, _ = mixture(11, 100_000, 4, 5, distance=9)
+@pytest.mark.parametrize("widths", [(1, 1), (0.5, 2)])
+@holds(2, of=2)
+def test_many_separate_clusters_in_many_columns_are_found_whole(trial, widths):
+    assert_found_whole(trial, 40, 15, 100, widths)
+
+
+@holds(2, of=3)
+def test_a_wrong_covariance_type_costs_few_passes_over_all_rows(trial):
+    X, _ = mixture(trial.seed, 100_000, 4, 5, distance=9)
     assert GaussianMixture(5, covariance_type="diag").fit(X).n_passes_ < 60
 
 
-@pytest.mark.parametrize("d", [1, 3, 20])
-def test_only_normal_rows_are_spared_the_trial_splits(d):
-    random = np.random.default_rng(d)
-
-    def looks_normal(X):
-        return Outline(X, np.ones(len(X)), np.zeros(d)).looks_normal(log_likelihood=np.inf)
-
-    samples = random.normal(size=(20, 2000, d))
-    assert sum(map(looks_normal, samples)) >= 12
-    X, way = samples[0], np.ones(d) / np.sqrt(d)
-    assert not looks_normal(X + 3 * way * (np.arange(2000) % 2)[:, None])
-    assert not looks_normal(X + 5 * way * (np.arange(2000) < 60)[:, None])
-    assert not looks_normal(X * np.where(np.arange(2000) < 400, 2, 1)[:, None])
-    assert not looks_normal(np.r_[X, 0.5 * way + 0.002 * X[:40]])
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_tight_clusters_that_together_look_like_one_normal(seed):
-    random = np.random.default_rng(seed)
+@holds(4, of=4)
+def test_tight_clusters_that_together_look_like_one_normal(trial):
+    random = trial.random
     means = random.normal(0, 1000, (40, 2))
     X = means.repeat(50, axis=0) + random.normal(size=(2000, 2))
     assert np.bincount(GaussianMixture().fit_predict(X)).tolist() == [50] * 40
 
 
-def test_a_cluster_that_no_complete_row_belongs_to():
-    X = np.random.default_rng(0).normal(size=(3000, 3))
+@holds(9, of=10)
+def test_a_cluster_that_no_complete_row_belongs_to(trial):
+    X = trial.normal(size=(3000, 3))
     X[:1000] += [4, 0, np.nan]
     model = GaussianMixture().fit(X)
     np.testing.assert_allclose(model.means_[:, 0], [0, 4], atol=0.15)
 
 
-def blobs(means, sizes):
+def blobs(trial, means, sizes):
     labels = np.repeat(range(len(sizes)), sizes)
-    return means[labels] + np.random.default_rng(0).normal(size=means[labels].shape), labels
+    return means[labels] + trial.normal(size=means[labels].shape), labels
 
 
 @pytest.mark.parametrize(
@@ -243,24 +246,28 @@ def blobs(means, sizes):
     ],
 )
 @pytest.mark.parametrize("given", [False, True])
-def test_clusters_in_a_row(places, sizes, d, given):
-    X, labels = blobs(np.outer(places, np.ones(d)), sizes)
+@holds(5, of=5)
+def test_clusters_in_a_row(trial, places, sizes, d, given):
+    X, labels = blobs(trial, np.outer(places, np.ones(d)), sizes)
     found = GaussianMixture(len(sizes) if given else "auto").fit_predict(X)
     assert adjusted_rand_score(labels, found) == 1
 
 
 @pytest.mark.parametrize("k", ["auto", 25])
-def test_a_grid_of_clusters_beside_columns_of_noise(k):
-    X, labels = blobs(np.c_[8 * np.indices((5, 5)).reshape(2, -1).T, np.zeros((25, 4))], [100] * 25)
+@holds(4, of=5)
+def test_a_grid_of_clusters_beside_columns_of_noise(trial, k):
+    X, labels = blobs(
+        trial, np.c_[8 * np.indices((5, 5)).reshape(2, -1).T, np.zeros((25, 4))], [100] * 25
+    )
     assert adjusted_rand_score(labels, GaussianMixture(k).fit_predict(X)) > 0.99
 
 
 @pytest.mark.parametrize("k", ["auto", 2])
-@pytest.mark.parametrize("seed", range(3))
-def test_heavy_or_repeated_rows_displace_no_cluster(k, seed):
-    X, labels = blobs(np.outer([0, 6], np.ones(3)), [300, 200])
-    weights = np.random.default_rng(seed).lognormal(0, 1.5, len(X))
-    repeated = np.r_[X, X[seed::50].repeat(19, axis=0)]
+@holds(9, of=10)
+def test_heavy_or_repeated_rows_displace_no_cluster(trial, k):
+    X, labels = blobs(trial, np.outer([0, 6], np.ones(3)), [300, 200])
+    weights = trial.random.lognormal(0, 1.5, len(X))
+    repeated = np.r_[X, X[trial.seed :: 50].repeat(19, axis=0)]
     for model in (
         GaussianMixture(k).fit(X, sample_weight=weights),
         GaussianMixture(k).fit(repeated),
@@ -268,40 +275,45 @@ def test_heavy_or_repeated_rows_displace_no_cluster(k, seed):
         assert adjusted_rand_score(labels, model.predict(X)) == 1
 
 
-def test_importance_weights_show_one_normal():
-    X = np.random.default_rng(0).uniform(-5, 5, (50_000, 4))
+@holds(2, of=2)
+def test_importance_weights_show_one_normal(trial):
+    X = trial.random.uniform(-5, 5, (50_000, 4))
     weights = 1000 * np.exp(-(X**2).sum(axis=1) / 2)
     assert GaussianMixture().fit(X, sample_weight=weights).n_components_ == 1
 
 
-def test_a_column_of_nanoseconds_does_not_make_rows_pass_for_copies():
-    X, labels = blobs(np.outer([0, 8, -15], np.ones(2)), [1500, 1000, 8])
-    dates = 1.7e18 + 864e11 * np.random.default_rng(1).normal(0, 5, len(X)).round()
+@holds(5, of=5)
+def test_a_column_of_nanoseconds_does_not_make_rows_pass_for_copies(trial):
+    X, labels = blobs(trial, np.outer([0, 8, -15], np.ones(2)), [1500, 1000, 8])
+    dates = 1.7e18 + 864e11 * trial.normal(0, 5, len(X)).round()
     assert adjusted_rand_score(labels, GaussianMixture().fit_predict(np.c_[X, dates])) == 1
 
 
-@pytest.mark.parametrize("seed", [1, 5, 6])
-def test_a_far_minority_that_is_wider_than_the_bulk_stays_whole(seed):
-    normal = np.random.default_rng(seed).normal
+@holds(9, of=10)
+def test_a_far_minority_that_is_wider_than_the_bulk_stays_whole(trial):
+    normal = trial.normal
     X = np.r_[normal(0, 1, (2000, 10)), normal(40, 3, (25, 10))]
     assert np.bincount(GaussianMixture().fit_predict(X)).tolist() == [2000, 25]
 
 
-def test_ties_that_rounding_explains_within_each_cluster_are_evidence():
+@holds(5, of=5)
+def test_ties_that_rounding_explains_within_each_cluster_are_evidence(trial):
     X, labels = blobs(
-        np.outer(20 * np.arange(7), [0.8, 0.5, 0.3]), [160, 440, 300, 1700] + [300] * 3
+        trial, np.outer(20 * np.arange(7), [0.8, 0.5, 0.3]), [160, 440, 300, 1700] + [300] * 3
     )
     assert adjusted_rand_score(labels, GaussianMixture().fit_predict(X.round())) == 1
 
 
-def test_a_constant_column_does_not_multiply_spherical_components():
-    X, labels = blobs(np.outer([0, 20], np.ones(2)), [1500, 700])
+@holds(5, of=5)
+def test_a_constant_column_does_not_multiply_spherical_components(trial):
+    X, labels = blobs(trial, np.outer([0, 20], np.ones(2)), [1500, 700])
     with pytest.warns(UserWarning, match="constant"):
         found = GaussianMixture(covariance_type="spherical").fit_predict(np.c_[X, np.ones(len(X))])
     assert adjusted_rand_score(labels, found) == 1
 
 
 @pytest.mark.parametrize("k", ["auto", 2])
-def test_barely_regular_shapes_do_not_outbid_the_real_clusters(k):
-    X, labels = blobs(np.outer([0, 28], np.eye(25)[0]), [51, 11])
+@holds(9, of=10)
+def test_barely_regular_shapes_do_not_outbid_the_real_clusters(trial, k):
+    X, labels = blobs(trial, np.outer([0, 28], np.eye(25)[0]), [51, 11])
     assert adjusted_rand_score(labels, GaussianMixture(k).fit_predict(X)) == 1

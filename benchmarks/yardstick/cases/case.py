@@ -26,12 +26,12 @@ class Rate:
         return self.held / self.trials
 
 
-def rate(check, seeds, estimator="GaussianMixture", types=("full",), limit=60):
+def rate(check, seeds, estimator="GaussianMixture", types=("full",), limit=60, on_warning="ignore"):
     """How often `check(trial)` raises nothing. The seeds take the covariance `types` in turn."""
     failures = {}
     for seed in range(seeds):
         try:
-            with warnings.catch_warnings(action="ignore"), cpu_limit(limit):
+            with warnings.catch_warnings(action=on_warning), cpu_limit(limit):
                 check(Trial(seed, estimator, types[seed % len(types)]))
         except NoDataError:
             raise
@@ -48,9 +48,9 @@ class Case:
     estimators: tuple[str, ...]
     most_seeds: int  # for cases that are slow, or that a seed hardly changes
 
-    def rate(self, seeds=20, estimator="GaussianMixture", covariance_type=None, limit=60):
+    def rate(self, seeds=20, estimator="GaussianMixture", covariance_type=None, **options):
         types = (covariance_type,) if covariance_type else self.types
-        return rate(self.check, min(seeds, self.most_seeds), estimator, types, limit)
+        return rate(self.check, min(seeds, self.most_seeds), estimator, types, **options)
 
 
 def case(types=("full",), estimators=ESTIMATORS, most_seeds=10**6):

@@ -32,8 +32,8 @@ def false_convergence(trial):
 
     def loss(p):
         second = p[3] if trial.covariance_type == "tied" else p[4]
-        density = p[0] * norm.pdf(x, p[1], p[3]) + (1 - p[0]) * norm.pdf(x, p[2], second)
-        return -np.log(density).sum()
+        parts = norm.logpdf(x, p[1], p[3]) + np.log(p[0]), norm.logpdf(x, p[2], second)
+        return -np.logaddexp(parts[0], parts[1] + np.log1p(-p[0])).sum()
 
     bounds = [(0.01, 0.99), (-5, 5), (-5, 5), (0.1, 5), (0.1, 5)]
     best = -minimize(loss, [0.8, 0, 2, 1, 1], bounds=bounds, tol=1e-12).fun
@@ -69,12 +69,15 @@ def _changes_no_label(trial, frame, alone, named):
         model = trial.fit(frame, 2)
     assert any(named in str(warning.message) for warning in caught), "no warning names them"
     assert np.isfinite(model.score_samples(frame)).all(), "the density is not finite"
+    if trial.estimator == "GaussianMixture":
+        assert_allclose(model.log_likelihood_, model.score_samples(frame).sum(), rtol=1e-6)
     assert_same_partition(trial.cluster(frame[[alone]], 2), trial.labels(model, frame))
 
 
 @case(("full", "tied"))
 def dependent_columns(trial):
-    frame = pd.DataFrame(trial.normal(0, 1e6, (300, 1)) * [1, 2, 3], columns=list("abc"))
+    values = (trial.normal(0, 1e6, (300, 1)) * [1, 2, 3]).astype(trial.random.choice(["f4", "f8"]))
+    frame = pd.DataFrame(values, columns=list("abc"))
     _changes_no_label(trial, frame, "a", "'b', 'c'")
 
 
@@ -108,8 +111,12 @@ def rounded_data(trial):
 
 @case(EVERY_TYPE)
 def too_few_rows(trial):
-    found = sizes(trial.cluster(np.r_[trial.normal(size=(25, 3)), trial.normal(6, 1, (3, 3))], 2))
-    assert found == [25, 3], f"sizes {found}"
+    X = np.r_[trial.normal(size=(25, 3)), trial.normal(6, 1, (3, 3))]
+    model = trial.fit(X, 2, random_state=trial.seed)
+    assert_same_partition(np.arange(28) < 25, trial.labels(model, X))
+    if trial.estimator == "GaussianMixture":
+        borrows = "borrows" in (model.flags_[1] or "")
+        assert borrows == (trial.covariance_type == "full"), model.flags_
 
 
 @case(EVERY_TYPE, GAUSSIAN)
@@ -129,7 +136,12 @@ def _one_wild_cell(trial, k, value):
     X = trial.normal(size=(len(labels), d)) + 12 * labels[:, None]
     row = trial.random.integers(len(X))
     X[row, trial.random.integers(d)], labels[row] = value, k
-    assert_same_partition(labels, trial.cluster(X))
+    model = trial.fit(X)
+    assert_same_partition(labels, trial.labels(model, X))
+    if trial.estimator == "GaussianMixture":
+        means = [X[labels == c].mean(axis=0) for c in range(k)]
+        assert_allclose(np.sort(model.means_[:-1], axis=0), means, atol=1e-6)
+        assert model.flags_[-1], "the row is not flagged"
 
 
 @case(EVERY_TYPE)
