@@ -17,9 +17,9 @@ from distributed import Client, wait
 from benchmarks.problems import mixture
 from benchmarks.timing import best_time, print_header, print_row
 from mixtura import GaussianMixture
+from mixtura.data.inputs import Reader
 from mixtura.data.opening import as_source
 from mixtura.data.threads import thread_count
-from mixtura.estimators.gaussian_input import training_rows
 from mixtura.finite.model import Model
 from mixtura.finite.passes import total_moments
 
@@ -74,7 +74,7 @@ def passes():
     with cluster(thread_count()) as client:
         for n_chunks, d, k, missing in SHAPES:
             forms = both_forms(client, n_chunks, d, k, distance=2, missing=missing)
-            sources = [training_rows(GaussianMixture(), X, None, reset=True) for X in forms]
+            sources = [Reader("GaussianMixture").training(X).rows for X in forms]
             jobs = [one_pass(source, forms[0], k) for source in sources]
             here, there = map(seconds, jobs)
             cells = f"{here * 1e3:.0f}", f"{there * 1e3:.0f}", f"{there / here:.2f}"

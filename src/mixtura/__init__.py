@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mixtura.estimators.gaussian.estimator import GaussianMixture
+    from mixtura.estimators.loading import load
     from mixtura.estimators.nonparametric.estimator import NonparametricMixture
-    from mixtura.estimators.presentation import load
     from mixtura.files.scan import scan
 
 __all__ = ["GaussianMixture", "NonparametricMixture", "load", "scan"]
@@ -15,7 +15,7 @@ __all__ = ["GaussianMixture", "NonparametricMixture", "load", "scan"]
 _HOMES = {
     "GaussianMixture": "mixtura.estimators.gaussian.estimator",
     "NonparametricMixture": "mixtura.estimators.nonparametric.estimator",
-    "load": "mixtura.estimators.presentation",
+    "load": "mixtura.estimators.loading",
     "scan": "mixtura.files.scan",
 }
 

@@ -50,6 +50,15 @@ def test_import_and_help_load_nothing_heavy(arguments):
     assert not words & HEAVY
 
 
+def test_clustering_and_predicting_need_no_scikit_learn(tmp_path, examples):
+    table, model, out = str(examples / "faithful.csv"), str(tmp_path / "m"), str(tmp_path / "o.csv")
+    jobs = [["cluster", table, "--save", model, "--out", out], ["predict", model, table]]
+    code = f"import sys, mixtura.cli as c; assert not any(map(c.run, {jobs})); print(*sys.modules)"
+    words = set(python("-c", code).stdout.split())
+    assert "numba" in words
+    assert "sklearn" not in words
+
+
 def test_only_the_first_run_says_that_it_compiles(tmp_path, examples):
     (script := tmp_path / "job.py").write_text(SMALL_JOB)
 

@@ -17,7 +17,7 @@ from mixtura.data.block import Block
 from mixtura.data.source import ExternalSource
 from mixtura.data.sources.mapped import MappedSource
 from mixtura.data.sources.on_device import DeviceSource
-from mixtura.estimators.gaussian import presentation
+from mixtura.estimators import clusters
 
 
 class Plain(ExternalSource):
@@ -111,8 +111,10 @@ def test_bad_cells_are_refused_in_the_same_words(moved, problem, cells, value, w
 
 
 def test_a_picture_thins_the_bulk_and_keeps_the_small_cluster(moved, problem, monkeypatch):
-    monkeypatch.setattr(presentation, "_PLOTTED_CELLS", 18_000)
-    scene = GaussianMixture(3).fit(problem.X)._scene(moved(problem.X)["X"], None)
+    monkeypatch.setattr(clusters, "_PLOTTED_CELLS", 18_000)
+    scene = clusters.scene(
+        GaussianMixture(3).fit(problem.X)._current(), moved(problem.X)["X"], None
+    )
     assert len(scene.values) < 6_000
     assert np.bincount(scene.labels).min() == 10
     assert scene.weights.sum() == pytest.approx(len(problem.X), rel=0.02)

@@ -1,6 +1,5 @@
 """Input, conventions, missing cells and fixed parameters of `GaussianMixture`."""
 
-import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
 from benchmarks.problems import kept, mixture, planted
-from mixtura import GaussianMixture
+from mixtura import GaussianMixture, load
 from mixtura.finite.model import Model
 from tests import reference
 
@@ -152,7 +151,7 @@ def test_missing_cells_give_a_maximum_of_the_observed_likelihood(kind, step):
     model = GaussianMixture(2, covariance_type=kind, step=step).fit(holed)
 
     def log_likelihood(change):
-        fitted = model._model
+        fitted = model._current().model
         weights = fitted.weights + np.array([change[0], -change[0]])
         shapes = fitted.covariances * np.exp(change[1])
         moved = Model.of(weights, fitted.means + change[2:].reshape(2, 2), shapes)
@@ -174,7 +173,7 @@ def test_cells_missing_at_random_do_not_bias_the_fit():
 @pytest.mark.parametrize("kind", KINDS)
 def test_impute_gives_conditional_means(kind):
     model, holed = GaussianMixture(2, covariance_type=kind).fit(X), with_holes(X[:60], 0.4)
-    core = model._model
+    core = model._current().model
     expected = [
         shares
         @ [
@@ -215,19 +214,20 @@ def test_proportions_alone_match_a_direct_search():
     start = {"means_init": known.means_, "precisions_init": known.precisions_}
     scene = X[(LABELS == 0) | (np.arange(len(X)) % 4 == 0)]
     model = GaussianMixture(fixed={"means": True, "covariances": True}, **start).fit(scene)
-    densities = np.exp(reference.log_joint(known._model, scene)) / known.weights_
+    densities = np.exp(reference.log_joint(known._current().model, scene)) / known.weights_
     grid = np.linspace(0.001, 0.999, 999)
     best = grid[np.log(densities @ [grid, 1 - grid]).sum(axis=0).argmax()]
     assert model.weights_[0] == pytest.approx(best, abs=1e-3)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_record_survives_json_bit_for_bit(kind):
+def test_a_file_survives_loading_and_saving_bit_for_bit(kind, tmp_path):
     model = GaussianMixture(covariance_type=kind).fit(np.r_[X, [[1e3, 1e3]]])
-    record = json.loads(json.dumps(model._to_record(), allow_nan=False))
-    restored = GaussianMixture._from_record(record)
+    model.save(tmp_path / "first.json")
+    restored = load(tmp_path / "first.json")
+    restored.save(tmp_path / "second.json")
     np.testing.assert_array_equal(restored.score_samples(X), model.score_samples(X))
-    assert restored._to_record() == record
+    assert (tmp_path / "second.json").read_text() == (tmp_path / "first.json").read_text()
 
 
 def test_masked_cells_are_missing():

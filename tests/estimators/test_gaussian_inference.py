@@ -78,7 +78,7 @@ def test_the_joint_is_the_marginal_times_the_conditional(seed, kind):
     x = joint.sample(1)[0]
     marginal, conditional = joint.marginal([3, 1]), joint.conditional({3: x[0, 3], 1: x[0, 1]})
     parts = marginal.score(x[:, [3, 1]]), conditional.score(x[:, [0, 2]])
-    assert sum(parts) == pytest.approx(reference.log_densities(joint._model, x)[0])
+    assert sum(parts) == pytest.approx(reference.log_densities(joint._current().model, x)[0])
     assert parts[0] == pytest.approx(joint.score(x * [np.nan, 1, np.nan, 1]))
 
 

@@ -86,8 +86,8 @@ def test_a_reformatted_file_still_opens(saved):
         (lambda text: "[" * 100_000, "not valid JSON"),
         (lambda text: "[]", "not a mixtura model"),
         (lambda text: text.replace("4.28", "4.38"), "checksum"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*upgrade"),
-        (lambda text: text.replace('"version": 1', '"version": "1"'), "no valid version"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3.*upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": "2"'), "no valid version"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(saved, damage, message):

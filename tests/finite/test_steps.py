@@ -10,6 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.problems import mixture
 from mixtura import GaussianMixture
+from mixtura.data.block import Block
+from mixtura.estimators.gaussian import inference
 from mixtura.finite.optimize import information
 
 KINDS = ["full", "tied", "diag", "spherical"]
@@ -148,7 +150,7 @@ def test_the_predicted_rate_is_the_observed_one(kind, step):
 def test_a_large_model_is_analysed_without_its_matrix(monkeypatch):
     X, _ = mixture(0, 4000, 8, 3, distance=2)
     model = GaussianMixture(3).fit(X)
-    values = np.linalg.eigvalsh(model._information(model._fitted_rows(X, None)).matrix())
+    values = np.linalg.eigvalsh(inference.information(model._current(), Block(X)).matrix())
     monkeypatch.delattr(information.Information, "matrix")
     analysis = model.step_analysis(X)
     assert (analysis.tau, analysis.rho) == pytest.approx((values[0], values[-1]), rel=1e-3)

@@ -24,16 +24,17 @@ def cluster(
     """Find the clusters in a table, small ones included."""
     from mixtura.cli.clusters import fit_clusters
     from mixtura.cli.job import running
+    from mixtura.estimators.gaussian.options import Options
 
-    parameters = {
-        "n_components": _components(components),
-        "max_components": max_components,
-        "covariance_type": covariance,
-        "step": number_or_text(step),
-        "random_state": seed,
-    }
+    options = Options(
+        _components(components),
+        max_components=max_components,
+        covariance_type=covariance,
+        step=number_or_text(step),
+        random_state=seed,
+    )
     with running(files, reading, outputs) as job:
-        fit_clusters(job, parameters, job.names_in(columns), weight)
+        fit_clusters(job, options, job.names_in(columns), weight)
 
 
 def _components(text: str) -> int | str:

@@ -1,108 +1,103 @@
 """The work of `cluster`, and of `predict` with a normal mixture."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixtura.cli.job import Job
+from mixtura.data.block import Block
+from mixtura.data.inputs import Columns, Reader
 from mixtura.data.named import NamedColumns
 from mixtura.data.progress import advance
-from mixtura.data.source import locating
-from mixtura.estimators.gaussian.labels import cluster_columns, cluster_results
-from mixtura.estimators.labelling import numbered
-from mixtura.files.scan import Piece, within
+from mixtura.estimators import clusters
+from mixtura.estimators.gaussian.fitted import GaussianFit
+from mixtura.estimators.gaussian.fitting import fit_gaussian
+from mixtura.estimators.gaussian.inference import CHEAP_WORK, with_errors
+from mixtura.estimators.gaussian.options import Options
+from mixtura.estimators.saving import to_saved
+from mixtura.files.scan import within
 from mixtura.files.wording import count
-from mixtura.files.write.labelled import Results
+from mixtura.finite.distribution import tail_probability
+from mixtura.report import shift
 from mixtura.report.summary import Grid, Summary, percent, rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from mixtura.estimators.gaussian.estimator import GaussianMixture
 
-
-def fit_clusters(
-    job: Job, parameters: dict[str, Any], names: list[str] | None, weight: str | None
-) -> None:
+def fit_clusters(job: Job, options: Options, names: list[str] | None, weight: str | None) -> None:
     scan = job.read(names, {"weight": weight})
-    X: Any = scan
+    X: object = scan
     weights = None
     if scan.is_held:
         values, extras, _ = scan.whole()
         X, weights = NamedColumns(values, scan.columns), extras.get("weight")
     advance("Fitting")
-    from mixtura.estimators.gaussian.estimator import GaussianMixture
-
-    model = GaussianMixture(**parameters).fit(X, sample_weight=weights)
-    errors = model.standard_errors_
-    if "report" in job.targets and model.converged_:
+    training = Reader(GaussianFit.kind).training(X, weights, None, options.weight_type)
+    fitted = fit_gaussian(options, training)
+    job.warnings += fitted.notes
+    history = fitted.history
+    assert history is not None
+    if "report" in job.targets and history.converged:
         advance("Working out standard errors")
-        errors = model._cheap_standard_errors(X, weights)
-        if errors is None:
+        fitted = with_errors(fitted, training.rows, CHEAP_WORK)
+        if fitted.errors is None:
             job.notes.append("Standard errors would take too long for a model of this size.")
     job.facts |= {
-        "total_weight": model.n_rows_,
-        "log_likelihood": model.log_likelihood_,
-        **_description(model),
-        "cluster_rows": np.bincount(model.clusters_, model.weights_) * model.n_rows_,
-        "covariances": model.covariances_,
-        "flags": model.flags_,
-        "standard_errors": errors and vars(errors),
-        "converged": model.converged_,
-        "n_passes": model.n_passes_,
+        "total_weight": history.weighting.total_weight,
+        "log_likelihood": history.log_likelihood,
+        **_description(fitted),
+        "cluster_rows": fitted.clustering().shares * history.weighting.total_weight,
+        "covariances": fitted.covariances,
+        "flags": fitted.flags,
+        "standard_errors": fitted.errors and asdict(fitted.errors),
+        "converged": history.converged,
+        "n_passes": history.n_passes,
     }
 
     def pictures() -> dict[str, "Figure"]:
         from mixtura.report.cluster_plots import CAPTIONS, default_kinds, plot_clusters
 
-        scene = model._scene(X, weights)
+        scene = clusters.scene(fitted, X, weights)
         return {CAPTIONS[kind]: plot_clusters(scene, [kind]) for kind in default_kinds(scene.fit)}
 
     if job.writes_rows:
-        job.write_rows(cluster_results(model, scan))
-    job.conclude(model._summary(errors))
-    job.write_model(model, {"weight": weight})
-    job.write_plot(lambda: model.plot(X, weights))
+        job.write_rows(clusters.results(fitted, scan))
+    job.conclude(fitted.summary())
+    job.write_model(lambda: to_saved(fitted, asdict(options), {"weight": weight}))
+    job.write_plot(lambda: clusters.plot(fitted, X, weights))
     job.write_report(pictures)
 
 
 def predict_clusters(
-    job: Job, model: "GaussianMixture", names: list[str] | None, weight: str | None
+    job: Job, fitted: GaussianFit, names: list[str] | None, weight: str | None
 ) -> None:
-    from mixtura.report import shift
-
     scan = job.read(names, {"weight": weight})
-    if len(scan.columns) != model.n_features_in_:
+    if len(scan.columns) != (width := fitted.columns.count):
         raise ValueError(
-            f"The model takes {count(model.n_features_in_, 'column')}, not {len(scan.columns)}; "
+            f"The model takes {count(width, 'column')}, not {len(scan.columns)}; "
             "name them in order with --columns."
         )
-    model.feature_names_in_ = np.array(scan.columns, dtype=object)
-    fit, verdict, judged = model._clustering(), shift.Verdict(), shift.rows_to_judge(scan.n_rows)
+    fitted = replace(fitted, columns=Columns(width, tuple(scan.columns)))
+    fit, verdict, judged = fitted.clustering(), shift.Verdict(), shift.rows_to_judge(scan.n_rows)
     sizes, samples = np.zeros(len(fit.shares)), []
 
-    def label(start: int, piece: Piece) -> dict[str, Any]:
+    def answer(fitted: GaussianFit, block: Block) -> clusters.Answers:
         advance("Labelling")
-        X, weights = NamedColumns(piece.values, scan.columns), piece.counts
-        with locating(scan, start):
-            components, log_density = model.predict(X), model.score_samples(X)
-        unlikely = verdict.see(model._surprise(X), weights, log_density)
-        sizes[:] += np.bincount(fit.clusters[components], weights, minlength=len(sizes))
-        chosen = within(judged, start, len(weights))
-        samples.append((piece.values[chosen], components[chosen], weights[chosen]))
-        if not job.writes_rows:
-            return {}
-        return cluster_columns(model, X, components, log_density) | {"unlikely": unlikely}
+        found = clusters.answers(fitted, block)
+        weights, chosen = block.counts(), within(judged, verdict.n_rows, block.n_rows)
+        unlikely = verdict.see(tail_probability(fitted.model, block), weights, found["log_density"])
+        sizes[:] += np.bincount(found["cluster"], weights, minlength=len(sizes))
+        samples.append((block.values[chosen], found["component"][chosen], weights[chosen]))
+        return found | {"unlikely": unlikely}
 
-    job.write_rows(
-        Results(label(start, piece) if len(piece.values) else {}, piece.used)
-        for start, piece in numbered(scan)
-    )
+    job.write_rows(clusters.results(fitted, scan, answer))
     verdict.directions = shift.column_directions(
         fit, *map(np.concatenate, zip(*samples, strict=True))
     )
     job.judge(scan, verdict)
-    job.facts |= {**_description(model), "cluster_rows": sizes}
+    job.facts |= {**_description(fitted), "cluster_rows": sizes}
     body = [
         [str(c), rows(size), percent(size / sizes.sum()), percent(share), "small" * bool(small)]
         for c, (size, share, small) in enumerate(zip(sizes, fit.shares, fit.small, strict=True))
@@ -113,12 +108,12 @@ def predict_clusters(
     job.conclude(Summary.of(f"The clusters of {count(sizes.sum(), 'row')}", [grid]))
 
 
-def _description(model: "GaussianMixture") -> dict[str, Any]:
+def _description(fitted: GaussianFit) -> dict[str, object]:
     return {
-        "n_components": model.n_components_,
-        "n_clusters": model.clusters_.max() + 1,
-        "covariance_type": model.covariance_type,
-        "weights": model.weights_,
-        "means": model.means_,
-        "clusters": model.clusters_,
+        "n_components": fitted.n_components,
+        "n_clusters": fitted.clusters.max() + 1,
+        "covariance_type": fitted.covariance_type,
+        "weights": fitted.weights,
+        "means": fitted.means,
+        "clusters": fitted.clusters,
     }

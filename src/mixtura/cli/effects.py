@@ -68,7 +68,7 @@ def fit_effects(
         return plot_mixing(model, model._observations(scan, numbers), smooth=questions.smooth)
 
     job.conclude(model.summary(), _answer(job, Effects(model, scan, numbers, questions)))
-    job.write_model(model, roles)
+    job.write_model(lambda: model._saved({role: name for role, name in roles.items() if name}))
     job.write_plot(draw)
     job.write_report(lambda: {_CAPTION: draw()})
 

@@ -19,7 +19,7 @@ from mixtura.cli.terminal import announce_compiling, collected_warnings, complai
 from mixtura.data.progress import advance
 from mixtura.data.source import locating
 from mixtura.data.survey import check_some_weight
-from mixtura.files.models import write_model
+from mixtura.files.models import SavedModel, write_model
 from mixtura.files.names import name_key
 from mixtura.files.read.opening import open_table
 from mixtura.files.read.options import ReadOptions
@@ -123,10 +123,9 @@ class Job:
         else:
             deque(runs, maxlen=0)
 
-    def write_model(self, model: Any, roles: Mapping[str, str | None]) -> None:
+    def write_model(self, saved: Callable[[], SavedModel]) -> None:
         if "save" in self.drafts:
-            named = {role: name for role, name in roles.items() if name}
-            write_model(model._saved(named), self.drafts["save"])
+            write_model(saved(), self.drafts["save"])
 
     def write_plot(self, draw: Callable[[], "Figure"]) -> None:
         if "plot" in self.drafts:

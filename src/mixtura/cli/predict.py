@@ -26,6 +26,7 @@ def predict(
     from mixtura.cli.clusters import predict_clusters
     from mixtura.cli.effects import predict_effects
     from mixtura.cli.job import running
+    from mixtura.estimators.loading import restore_fitted
     from mixtura.estimators.nonparametric.labels import Questions
     from mixtura.estimators.presentation import restore
     from mixtura.files.models import read_model
@@ -34,8 +35,6 @@ def predict(
 
     saved = read_model(model)
     with running(files, reading, outputs, model) as job:
-        fitted = restore(saved, model)
-        vars(fitted).pop("feature_names_in_", None)  # matched here, more leniently
         names = job.names_in(columns) or saved.columns
         for name in [] if columns else names or []:
             try:
@@ -49,8 +48,10 @@ def predict(
         if weight is None and name_key(saved_weight) in map(name_key, job.table.names):
             weight = saved_weight
         if saved.kind == "NonparametricMixture":
+            fitted = restore(saved, model)
+            vars(fitted).pop("feature_names_in_", None)  # matched here, more leniently
             predict_effects(job, fitted, names, saved.roles, known, weight, questions)
         elif known or questions != Questions():
             raise ValueError(f"{model} is from cluster; leave out the options for deconvolve.")
         else:
-            predict_clusters(job, fitted, names, weight)
+            predict_clusters(job, restore_fitted(saved, model), names, weight)

@@ -61,6 +61,11 @@ class Weighting:
         """The weight that counts as one observation."""
         return self.total_weight / self.effective_size
 
+    @property
+    def size(self) -> float:
+        """The rows that a summary shares out: with their copies, if the weights count copies."""
+        return self.n_rows if self.sampling else self.total_weight
+
     def counted(self, rows: Source) -> Source:
         """`rows` with weights that add up to the effective size."""
         return divide_weights(rows, self.unit) if self.sampling else rows

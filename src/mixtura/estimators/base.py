@@ -64,8 +64,8 @@ class Estimator(DensityMixin, BaseEstimator, Generic[Fit]):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model as JSON, from which `mixtura.load` predicts bit for bit alike."""
-        from mixtura.files.write.atomic import replacing
         from mixtura.files.models import write_model
+        from mixtura.files.write.atomic import replacing
 
         saved = to_saved(self._current(), self.get_params(), {})
         with replacing(Path(path), "model") as draft:

@@ -51,13 +51,6 @@ class Presentation:
         return lambda: self.summary()._repr_html_()
 
 
-def load(path: str | PathLike[str]) -> Any:
-    """The `GaussianMixture` or `NonparametricMixture` that `save` or `--save` wrote."""
-    from mixtura.files.models import read_model
-
-    return restore(read_model(Path(path)), Path(path))
-
-
 def restore(saved: "SavedModel", path: Path) -> Any:
     import mixtura
     from mixtura.files.models import damaged

@@ -9,19 +9,14 @@ from typing import TYPE_CHECKING, ClassVar, Protocol, TypeVar, cast
 import numpy as np
 
 from mixtura.arrays import Floats
+from mixtura.data.columns import Columns
+from mixtura.data.weights import Weighting
 
 if TYPE_CHECKING:
     from mixtura.files.models import SavedModel
     from mixtura.report.summary import Summary
 
 Item = TypeVar("Item")
-
-
-class Columns(Protocol):
-    @property
-    def count(self) -> int: ...
-    @property
-    def names(self) -> tuple[str, ...] | None: ...
 
 
 class Fitted(Protocol):
@@ -111,6 +106,17 @@ class Record:
         if name not in self.entries:
             raise ValueError(f"its entry {name!r} is missing")
         return self.entries[name]
+
+
+def restore_weighting(record: Record) -> Weighting:
+    """Version 1 holds only `n_rows`, the total of weights that were always counts."""
+    if not record.has("weighting"):
+        total = record.number("n_rows")
+        return Weighting(False, round(total), total, total)
+    part = record.part("weighting")
+    sizes = part.number("total_weight"), part.number("effective_size")
+    doubt = part.get("doubt", str) if part.has("doubt") else None
+    return Weighting(part.get("sampling", bool), int(part.number("n_rows")), *sizes, doubt)
 
 
 def _wrong_form(name: str) -> ValueError:

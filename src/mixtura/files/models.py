@@ -8,7 +8,7 @@ from pathlib import Path
 from mixtura.files import limits
 
 FORMAT = "mixtura-model"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A whole fit: set columns aside, find or take a start, climb, and say what needed help."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -132,6 +133,10 @@ def _best_fit(source: Source, settings: Settings) -> Result:
         fits.append(_fit_given(problem, start, settings))
     if settings.k is None:
         best = max(fits, key=lambda fit: merit(guarded, fit))
+    elif settings.effort.per_row is not None and settings.effort.max_steps:
+        # As scikit-learn chooses: by the likelihood before the last step, and the first of equals.
+        top = max(fit.likelihoods[-1] for fit in fits)
+        best = next(fit for fit in fits if math.isclose(fit.likelihoods[-1], top, rel_tol=1e-14))
     else:
         best = max(fits, key=lambda fit: fit.point.log_likelihood)
 

@@ -2,36 +2,47 @@
 
 import math
 import warnings
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from numbers import Integral
+from os import PathLike
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 
-from mixtura.arrays import Ints
+from mixtura.arrays import Floats, Ints
+from mixtura.data.block import Block
+from mixtura.data.device import DeviceBlock, namespace
+from mixtura.data.inputs import Columns, Reader
+from mixtura.data.seeds import Seed, as_random_state
 from mixtura.data.source import Source
-from mixtura.estimators.gaussian.density import GaussianDensity
-from mixtura.estimators.gaussian.errors import StandardErrors, standard_errors
-from mixtura.estimators.gaussian.options import make_settings
-from mixtura.estimators.gaussian.presentation import GaussianPresentation
-from mixtura.estimators.gaussian.record import restore, to_record
-from mixtura.estimators.gaussian.starts import Given
-from mixtura.estimators.gaussian_input import column_label, counted_rows, training_rows
-from mixtura.finite import fit as fitting
-from mixtura.finite.optimize.information import Information, StepAnalysis, analyse_steps
-from mixtura.finite.problem import COVARIANCE, Problem
+from mixtura.estimators import clusters
+from mixtura.estimators.base import Estimator, FromFit
+from mixtura.estimators.gaussian import inference
+from mixtura.estimators.gaussian.assignment import ASSIGNABLE, Assignable, assign, changes
+from mixtura.estimators.gaussian.fitted import GaussianFit, StandardErrors
+from mixtura.estimators.gaussian.fitting import fit_gaussian, not_converged
+from mixtura.estimators.gaussian.options import Options
+from mixtura.estimators.gaussian.parameters import check_model, structure_named
+from mixtura.finite import distribution, passes
+from mixtura.finite.model import Model
+from mixtura.finite.optimize.information import StepAnalysis, analyse_steps
+from mixtura.report.summary import Summary
 
-_BORROWED = "too few rows for a covariance of its own, so it borrows its shape"
-_LONE = "a single row, which may be an outlier or a typo"
-_SPIKE = "a spike: in some direction its rows are tied, so its variance there is the floor"
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-# Standard errors are cheap if they take this many multiply-adds: about 3 ms and 5 s.
-_FREE_WORK, _CHEAP_WORK = 4e7, 5e10
+    from mixtura.files.scan import Scan
 
 
-class GaussianMixture(GaussianPresentation, GaussianDensity):
+class GaussianMixture(Options, Estimator[GaussianFit]):
     """A mixture of normal distributions, with the interface of scikit-learn's class.
+
+    Everywhere, `X` has shape (n, d), and a NaN cell is missing at random. Answers for each row
+    are lazy for Dask input, and stay on the device of a device array.
 
     Parameters
     ----------
@@ -47,6 +58,7 @@ class GaussianMixture(GaussianPresentation, GaussianDensity):
     init_params : "auto" searches; or "kmeans", "k-means++", "random" or "random_from_data".
     weights_init, means_init, precisions_init, covariances_init : A start, used as given.
     fixed : Parameters held at their start: `{"means": [0], "covariances": True}`.
+    weight_type : What `sample_weight` means: "frequency", "sampling", or "auto" to tell from it.
     random_state : Seeds subsamples, the random starts and `sample`.
     warm_start : Whether `fit` resumes from the last fit.
     verbose, verbose_interval : Whether to print progress, and every how many steps.
@@ -55,6 +67,7 @@ class GaussianMixture(GaussianPresentation, GaussianDensity):
     ----------
     n_components_, weights_ (k,), means_ (k, d), covariances_, precisions_, precisions_cholesky_ :
         The model. After a search, components are ordered by weight.
+    clusters_ : Each component's cluster. Components that climb to one mode share one.
     log_likelihood_ : The total over rows at these parameters.
     lower_bound_, lower_bounds_ : The log-likelihood a row before the last step, and before each.
     converged_, n_iter_, n_passes_ : How the last climb ended, its steps, and the fit's passes.
@@ -62,88 +75,157 @@ class GaussianMixture(GaussianPresentation, GaussianDensity):
     flags_ : For each component None, or why it is not a plain maximum-likelihood fit.
     notes_ : Remarks on the whole fit.
     standard_errors_ : Those of the fitted rows if they cost next to nothing, otherwise None.
+
+    Examples
+    --------
+    >>> X = [[0.1], [0.2], [0.4], [0.3], [9.0], [9.3], [9.1]]
+    >>> GaussianMixture(2).fit(X).predict([[0.0], [10.0]])
+    array([0, 1])
     """
 
-    def __init__(
-        self,
-        n_components: int | str = "auto",
-        *,
-        covariance_type: str = "full",
-        step: float | str = "auto",
-        tol: float | str = "auto",
-        reg_covar: float | str = "auto",
-        max_iter: int = 10_000,
-        max_components: int = 64,
-        n_init: int = 1,
-        init_params: str = "auto",
-        weights_init: ArrayLike | None = None,
-        means_init: ArrayLike | None = None,
-        precisions_init: ArrayLike | None = None,
-        covariances_init: ArrayLike | None = None,
-        fixed: Mapping[str, Any] | None = None,
-        random_state: Any = None,
-        warm_start: bool = False,
-        verbose: int = 0,
-        verbose_interval: int = 10,
-    ) -> None:
-        self.n_components = n_components
-        self.covariance_type = covariance_type
-        self.step = step
-        self.tol = tol
-        self.reg_covar = reg_covar
-        self.max_iter = max_iter
-        self.max_components = max_components
-        self.n_init = n_init
-        self.init_params = init_params
-        self.weights_init = weights_init
-        self.means_init = means_init
-        self.precisions_init = precisions_init
-        self.covariances_init = covariances_init
-        self.fixed = fixed
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.verbose = verbose
-        self.verbose_interval = verbose_interval
+    weights_ = Assignable("weights")
+    means_ = Assignable("means")
+    covariances_ = Assignable("covariances")
+    precisions_ = Assignable("precisions")
+    precisions_cholesky_ = Assignable("precisions_cholesky")
+    n_components_ = FromFit[int]("n_components")
+    clusters_ = FromFit[Ints]("clusters")
+    flags_ = FromFit[list[str | None]]("flags")
+    notes_ = FromFit[list[str]]("notes")
+    standard_errors_ = FromFit[StandardErrors | None]("errors")
+    log_likelihood_ = FromFit[float]("history.log_likelihood")
+    lower_bound_ = FromFit[float]("history.lower_bound")
+    lower_bounds_ = FromFit[list[float]]("history.lower_bounds")
+    converged_ = FromFit[bool]("history.converged")
+    n_iter_ = FromFit[int]("history.n_iter")
+    n_passes_ = FromFit[int]("history.n_passes")
+    n_rows_ = FromFit[float]("history.weighting.total_weight")
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit rows (n, d). A `sample_weight` of 3 equals three copies; `y` is ignored."""
-        warm = None
-        if self.warm_start is True and hasattr(self, "converged_"):
-            last = self._model
-            warm = Given(len(last), last.weights, last.means, last.covariances)
-        rows = training_rows(self, X, sample_weight, reset=warm is None)
-        counted, unit = counted_rows(rows)
-        settings = make_settings(self, counted, warm)
-        result = fitting.fit(counted, settings)
-
-        self._adopt(result.model, settings.structure)
-        if settings.fixed is not None:
-            self._fixed = settings.fixed
-        self.log_likelihood_, self.n_rows_ = float(result.log_likelihood * unit), rows.total_weight
-        self.lower_bounds_ = [value / counted.total_weight for value in result.likelihoods]
-        self.lower_bound_ = self.lower_bounds_[-1] if self.lower_bounds_ else -math.inf
-        self.converged_, self.n_iter_ = result.converged, len(result.likelihoods)
-        self.n_passes_ = math.ceil(result.passes)
-        alone = result.model.weights * counted.total_weight < 1.5
-        self.flags_ = [
-            _BORROWED if borrowed else _SPIKE if floored else _LONE if lone else None
-            for borrowed, floored, lone in zip(result.borrowed, result.floored, alone, strict=True)
-        ]
-        self.standard_errors_ = None
-        if result.converged and not len(result.dependent):
-            self.standard_errors_ = self._errors_within(_FREE_WORK, rows)
-        self._remark(result)
-        return self
+        warm = self._current() if self.warm_start and hasattr(self, "converged_") else None
+        reader = warm.reader if warm else Reader(GaussianFit.kind)
+        fitted = fit_gaussian(self, reader.training(X, sample_weight, None, self.weight_type), warm)
+        for note in fitted.notes:
+            category = ConvergenceWarning if note == not_converged(self.max_iter) else UserWarning
+            warnings.warn(note, category, stacklevel=2)
+        return self._adopt(fitted)
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Ints:
         """`fit`, then `predict` the same rows."""
-        return self.fit(X, sample_weight=sample_weight).predict(X)
+        # A subclass written for scikit-learn's class has a `fit` that takes no weights.
+        self.fit(X, y, **({} if sample_weight is None else {"sample_weight": sample_weight}))
+        return self.predict(X)
+
+    @classmethod
+    def from_parameters(
+        cls,
+        weights: ArrayLike,
+        means: ArrayLike,
+        covariances: ArrayLike,
+        covariance_type: str = "full",
+        random_state: Seed = None,
+    ) -> Self:
+        """A model with weights (k,), means (k, d) and covariances shaped as `covariances_` is.
+
+        For one column, the means and variances may be plain lists.
+        """
+        structure = structure_named(covariance_type)
+        if np.ndim(means) < 2:
+            means = np.reshape(means, (-1, 1))
+            if np.size(covariances) == math.prod(shape := structure.public_shape(len(means), 1)):
+                covariances = np.reshape(covariances, shape)
+        model = check_model(weights, means, covariances, structure)
+        mixture = cls(len(model), covariance_type=covariance_type, random_state=random_state)
+        return mixture._adopt(GaussianFit.given(model, covariance_type))
+
+    def predict(self, X: ArrayLike) -> Ints:
+        """Each row's likeliest component, shape (n,)."""
+        return cast(Ints, self._for_each_row(passes.likeliest, X))
+
+    def predict_cluster(self, X: ArrayLike) -> Ints:
+        """The cluster of each row's likeliest component, shape (n,); see `clusters_`."""
+        return cast(Ints, self._for_each_row(partial(clusters.likeliest, self.clusters_), X))
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Each row's probability of belonging to each component, shape (n, k)."""
+        return cast(Floats, self._for_each_row(passes.responsibilities, X))
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """Each row's log-density, shape (n,)."""
+        return cast(Floats, self._for_each_row(passes.log_densities, X))
+
+    def score(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """The mean log-density of a row."""
+        log_likelihood, n_rows = self._total_score(X, sample_weight)
+        return log_likelihood / n_rows
+
+    def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """−2 log L + p log n, with p the free parameters. Lower is better."""
+        log_likelihood, n_rows = self._total_score(X, sample_weight)
+        return -2 * log_likelihood + self._current().n_parameters * math.log(n_rows)
+
+    def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """−2 log L + 2p. Lower is better."""
+        return -2 * self._total_score(X, sample_weight)[0] + 2 * self._current().n_parameters
+
+    def impute(self, X: ArrayLike) -> Floats:
+        """A copy of `X` with each NaN replaced by its mean given the rest of its row."""
+        return cast(Floats, self._for_each_row(passes.impute, X))
+
+    def sample(self, n_samples: int = 1) -> tuple[Floats, Ints]:
+        """New rows (n_samples, d), grouped by component, and their components."""
+        model = self._current().model
+        if not isinstance(n_samples, Integral) or n_samples < 1:
+            raise ValueError(f"n_samples cannot be {n_samples!r}; give a whole number from 1 up.")
+        return distribution.draw(model, n_samples, as_random_state(self.random_state))
+
+    def marginal(self, columns: Sequence[int | str] | int | str) -> Self:
+        """The mixture of some columns, given by position or name, in that order."""
+        fitted = self._current()
+        named = [columns] if isinstance(columns, int | np.integer | str) else columns
+        chosen = _positions(fitted.columns, named)
+        return self._derived(distribution.marginal(fitted.model, chosen), chosen)
+
+    def conditional(self, given: Mapping[int | str, float]) -> Self:
+        """The mixture of the other columns, where columns have values: `{"waiting": 80}`."""
+        if not isinstance(given, Mapping):
+            raise ValueError("Give a dictionary from columns to their values, such as {0: 1.5}.")
+        fitted, values = self._current(), np.array(list(given.values()), dtype=np.float64)
+        known = _positions(fitted.columns, given)
+        rest = np.setdiff1d(np.arange(fitted.columns.count), known)
+        if not len(rest):
+            raise ValueError("Every column is given a value; leave at least one column free.")
+        if values.ndim != 1 or not np.isfinite(values).all():
+            raise ValueError(f"The given values are {values}; give one finite number a column.")
+        return self._derived(distribution.conditional(fitted.model, known, values), rest)
+
+    def pdf(self, x: ArrayLike) -> Floats:
+        """The density of rows (n, d), or of a list of values if the model has one column."""
+        fitted = self._current()
+        reader = Reader(fitted.kind, fitted.columns, vector=fitted.columns.count == 1)
+        rows = [x] if np.isscalar(x) else x
+        return cast(Floats, reader.for_each_row(partial(_densities, fitted.model), rows))
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        """P(X ≤ x), for a model of one column."""
+        return distribution.cdf(self._one_column("cdf"), _values(x))[()]
+
+    def quantile(self, q: ArrayLike) -> Floats:
+        """The inverse of `cdf`, for levels from 0 to 1."""
+        levels = _values(q)
+        if not ((levels >= 0) & (levels <= 1)).all():
+            raise ValueError("A quantile's level is a probability; give numbers from 0 to 1.")
+        found = distribution.quantile(self._one_column("quantile"), levels.ravel())
+        return found.reshape(levels.shape)[()]
 
     def step_analysis(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> StepAnalysis:
         """Peters and Walker's `tau`, `rho`, `optimal_step` and `rate(step)`, on the fitted rows."""
-        information = self._information(self._fitted_rows(X, sample_weight))
+        information = inference.information(self._current(), self._fitted_rows(X, sample_weight))
         if not information.chart.size:
             raise ValueError("Every parameter is fixed, so there are no steps; free at least one.")
         return analyse_steps(information)
@@ -152,62 +234,108 @@ class GaussianMixture(GaussianPresentation, GaussianDensity):
         self, X: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> StandardErrors:
         """Of `weights_`, `means_` and `covariances_`, from the information in the fitted rows."""
-        return self._errors(self._fitted_rows(X, sample_weight))
+        return inference.standard_errors(self._current(), self._fitted_rows(X, sample_weight))
 
-    def _cheap_standard_errors(
-        self, X: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> StandardErrors | None:
-        known = getattr(self, "standard_errors_", None)
-        return known or self._errors_within(_CHEAP_WORK, self._fitted_rows(X, sample_weight))
+    def summary(
+        self, X: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Summary:
+        """Clusters, components and flags, as text that a notebook shows as tables.
 
-    def _errors_within(self, budget: float, rows: Source) -> StandardErrors | None:
-        size = self._n_parameters()
-        work = 2 * size * Problem(rows, self._structure).work_per_pass(self._model) + 20 * size**3
-        return self._errors(rows) if work < budget else None
+        Standard errors are shown if `fit` got them for free, or if it takes only seconds to get
+        them from the fitted rows, given again as `X`.
+        """
+        fitted = self._current()
+        if X is not None and fitted.errors is None:
+            rows = self._fitted_rows(X, sample_weight)
+            fitted = inference.with_errors(fitted, rows, inference.CHEAP_WORK)
+        return fitted.summary()
 
-    def _errors(self, rows: Source) -> StandardErrors:
-        return standard_errors(self._information(rows), self._model, self._structure, self.flags_)
+    def plot(
+        self, X: ArrayLike | None = None, sample_weight: ArrayLike | None = None,
+        *, kind: str | None = None, figure: "Figure | None" = None,
+    ) -> "Figure":  # fmt: skip
+        """A Matplotlib figure of the model over the rows X: a "density", "pairs" of columns or a
+        "heatmap", by default whichever suit. Pass `figure=plt.figure()` to use pyplot."""
+        return clusters.plot(self._current(), X, sample_weight, kind, figure)
+
+    def label(self, X: "Scan | np.ndarray", out: str | PathLike[str]) -> list[str]:
+        """Write a scan's or an array's rows to the table `out`, each followed by its component,
+        cluster, that cluster's probability and its log-density. Returns notes on the writing."""
+        return clusters.label(self._current(), X, out)
+
+    def _current(self) -> GaussianFit:
+        """The fitted value, made anew if the caller has changed a parameter since."""
+        attributes = vars(self)
+        if not attributes.keys().isdisjoint(ASSIGNABLE):
+            old = attributes.get("_fitted")
+            if changed := changes(attributes, old):
+                new = assign(changed, old, self.covariance_type)
+                stale = changes(attributes, new)
+                kept = {name: value for name, value in attributes.items() if name not in stale}
+                self.__dict__ = kept | {"_fitted": new}
+        return super()._current()
+
+    def _for_each_row(
+        self, answer: Callable[[Model, Block | DeviceBlock], Floats | Ints], X: ArrayLike
+    ) -> object:
+        fitted = self._current()
+        return fitted.reader.for_each_row(partial(answer, fitted.model), X)
+
+    def _total_score(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
+        fitted = self._current()
+        rows, _ = fitted.reader.checked(X, sample_weight)
+        return passes.total_log_density(rows, fitted.model), rows.total_weight
 
     def _fitted_rows(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Source:
-        self._model  # noqa: B018 - refuses an unfitted mixture before it looks at X
-        return training_rows(self, X, sample_weight, reset=False)
+        return self._current().reader.training(X, sample_weight).rows
 
-    def _information(self, rows: Source) -> Information:
-        held = self._fixed.copy()
-        flagged = np.array([flag is not None for flag in self.flags_])
-        held[:, COVARIANCE] |= flagged.all() if self._structure.shared else flagged
-        ridge = 0.0 if isinstance(self.reg_covar, str) else float(self.reg_covar)
-        return Information(Problem(rows, self._structure, ridge=ridge), self._model, held)
-
-    def _remark(self, result: fitting.Result) -> None:
-        """Keep in `notes_`, and warn of, what the caller should know about the whole fit."""
-        remarks: list[tuple[str, type[Warning]]] = []
-        if len(result.dependent):
-            names = ", ".join(column_label(self, column) for column in result.dependent)
-            text = (
-                f"These columns are constant or follow exactly from earlier ones: {names}. "
-                "They add nothing to the fit; leave them out."
+    def _one_column(self, method: str) -> Model:
+        model = self._current().model
+        if model.n_columns > 1:
+            raise ValueError(
+                f"{method} needs a model of one column, and this has {model.n_columns}; "
+                "take a marginal first."
             )
-            remarks.append((text, UserWarning))
-        if result.at_limit:
-            text = (
-                f"The search stopped at its limit of {self.max_components} components; "
-                "raise max_components to let it go on."
-            )
-            remarks.append((text, UserWarning))
-        if not result.converged and self.max_iter:
-            text = f"The fit did not converge in {self.max_iter} steps; raise max_iter."
-            remarks.append((text, ConvergenceWarning))
-        for text, category in remarks:
-            self.notes_.append(text)
-            warnings.warn(text, category, stacklevel=3)
-        if self.verbose:
-            print(f"{'Converged' if result.converged else 'Stopped'} after {self.n_iter_} steps.")
+        return model
 
-    def _to_record(self) -> dict[str, Any]:
-        return to_record(self)
+    def _derived(self, model: Model, columns: Ints) -> Self:
+        fitted = self._current()
+        kind, structure = fitted.covariance_type, fitted.structure
+        if structure.relaxed != structure:  # its constraints need not hold in a part of the columns
+            kind = "diag" if structure.diagonal else "full"
+        mixture = type(self)(len(model), covariance_type=kind, random_state=self.random_state)
+        return mixture._adopt(GaussianFit.given(model, kind, fitted.columns.select(columns)))
 
-    @classmethod
-    def _from_record(cls, record: dict[str, Any]) -> "GaussianMixture":
-        mixture: GaussianMixture = restore(cls, record)
-        return mixture
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in vars(self) or "means_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _positions(columns: Columns, chosen: Iterable[int | str]) -> Ints:
+    d, names = columns.count, list(columns.names or ())
+    positions = []
+    for column in chosen:
+        if isinstance(column, Integral) and -d <= int(column) < d:
+            positions.append(int(column) % d)
+        elif isinstance(column, str) and column in names:
+            positions.append(names.index(column))
+        else:
+            choices = f" or one of {names}" * bool(names)
+            raise ValueError(f"There is no column {column!r}; give 0 to {d - 1}{choices}.")
+    if not positions or len(set(positions)) < len(positions):
+        raise ValueError(f"The columns are {list(chosen)}; name one or more, each once.")
+    return np.array(positions)
+
+
+def _densities(model: Model, rows: Block | DeviceBlock) -> Floats:
+    return cast(Floats, namespace(rows.values).exp(passes.log_densities(model, rows)))
+
+
+def _values(x: ArrayLike) -> Floats:
+    """Numbers of any shape, with one column taken as a list."""
+    values = np.asarray(x, dtype=np.float64)
+    return values[:, 0] if values.shape[1:] == (1,) else values

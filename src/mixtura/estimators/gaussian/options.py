@@ -1,56 +1,85 @@
-"""Turn the parameters of `GaussianMixture` into the core's settings."""
+"""The arguments of `GaussianMixture`, checked and turned into the engine's settings."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from numbers import Integral, Real
-from typing import Any
+from numbers import Real
 
 import numpy as np
-from sklearn.utils import check_random_state
+from numpy.typing import ArrayLike
 
-from mixtura.arrays import Bools, Ints
+from mixtura.arrays import Bools
 from mixtura.data import progress
+from mixtura.data.seeds import Seed, as_random_state
 from mixtura.data.source import Source
-from mixtura.estimators.gaussian.starts import INITIALISERS, Given, read_given, starts
-from mixtura.estimators.gaussian_input import MOST_COLUMNS
-from mixtura.finite.covariances import COVARIANCES, Covariance
+from mixtura.estimators.gaussian.fitted import GaussianFit
+from mixtura.estimators.gaussian.parameters import PARTS, Given, check_parameters, structure_named
+from mixtura.estimators.gaussian.starts import INITIALISERS, starts
+from mixtura.estimators.rules import Rule, check_rules, is_auto, whole
+from mixtura.finite.covariances import Covariance
 from mixtura.finite.fit import Settings
 from mixtura.finite.optimize.climb import Effort
 from mixtura.finite.optimize.steps import STEP_RULES, step_rule
 from mixtura.finite.problem import nothing_held
 
 MOST_COMPONENTS = 2000
-PARTS = ("weights", "means", "covariances")
+MOST_COLUMNS = 2000  # for whole covariance matrices, each of which then takes 32 MB
 
 
-def make_settings(estimator: Any, source: Source, warm: Given | None) -> Settings:
+@dataclass(eq=False, repr=False)
+class Options:
+    """`GaussianMixture` describes these, and inherits its constructor from here."""
+
+    n_components: int | str = "auto"
+    _: KW_ONLY
+    covariance_type: str = "full"
+    step: float | str = "auto"
+    tol: float | str = "auto"
+    reg_covar: float | str = "auto"
+    max_iter: int = 10_000
+    max_components: int = 64
+    n_init: int = 1
+    init_params: str = "auto"
+    weights_init: ArrayLike | None = None
+    means_init: ArrayLike | None = None
+    precisions_init: ArrayLike | None = None
+    covariances_init: ArrayLike | None = None
+    fixed: Mapping[str, ArrayLike] | None = None
+    weight_type: str = "auto"
+    random_state: Seed = None
+    warm_start: bool = False
+    verbose: int = 0
+    verbose_interval: int = 10
+
+
+def make_settings(options: Options, source: Source, warm: GaussianFit | None) -> Settings:
     """Check every parameter. `warm` is the fit to resume, if any."""
-    _check_scalars(estimator)
-    structure = structure_named(estimator.covariance_type)
+    check_rules(options, _RULES)
+    structure = structure_named(options.covariance_type)
     if source.n_columns > MOST_COLUMNS and not structure.diagonal:
         raise ValueError(
             f"The data has {source.n_columns} columns, over the limit of {MOST_COLUMNS} for whole "
             "covariance matrices; choose fewer columns or the diag covariance type."
         )
-    k = None if _is_auto(estimator.n_components) else int(estimator.n_components)
-    given = read_given(estimator, structure, k, source.n_columns)
-    k = given.k if warm is None or given.k else warm.k
-    if warm is not None and warm.k != k:
+    k = None if is_auto(options.n_components) else int(options.n_components)
+    given = _given(options, structure, k, source.n_columns)
+    k = given.k if warm is None or given.k else warm.n_components
+    if warm is not None and warm.n_components != k:
         raise ValueError(
-            f"A warm start has {warm.k} components, not {k}; keep n_components as it was, "
-            "or turn warm_start off."
+            f"A warm start has {warm.n_components} components, not {k}; keep n_components as it "
+            "was, or turn warm_start off."
         )
-    if warm is not None and structure != estimator._structure:
+    if warm is not None and structure != warm.structure:
         raise ValueError(
             "A warm start cannot change the covariance type; keep covariance_type as it was, "
             "or turn warm_start off."
         )
     _check_size(source, k)
-    fixed = fixed_mask(estimator.fixed, given, structure)
+    fixed = _fixed_mask(options.fixed, given, structure)
 
-    random = check_random_state(estimator.random_state)
-    method, n_starts = estimator.init_params, 1 if warm else estimator.n_init
+    random = as_random_state(options.random_state)
+    method, n_starts = options.init_params, 1 if warm else options.n_init
     searching = method == "auto" and warm is None and given.is_empty()
     if k is None and not searching:
         raise ValueError(
@@ -58,30 +87,32 @@ def make_settings(estimator: Any, source: Source, warm: Given | None) -> Setting
             'or leave init_params at "auto".'
         )
     # Without a random_state the search is still repeatable, and draws on no global generator.
-    seed = 0 if estimator.random_state is None or not searching else int(random.randint(2**31))
+    seed = 0 if options.random_state is None or not searching else int(random.randint(2**31))
     n_searches = 0 if not searching else n_starts if k is None else 1
     own_random = seed if method == "auto" else random
+    if warm is not None:
+        given = Given(k, warm.weights, warm.means, warm.model.covariances)
     return Settings(
         structure,
-        _effort(estimator, source, warm is not None),
+        _effort(options, source, warm),
         k,
-        estimator.max_components,
-        None if _is_auto(estimator.reg_covar) else float(estimator.reg_covar),
+        options.max_components,
+        None if is_auto(options.reg_covar) else float(options.reg_covar),
         tuple(range(seed, seed + n_searches)),
-        partial(starts, warm or given, method, own_random, n_starts - n_searches),
+        partial(starts, given, method, own_random, n_starts - n_searches),
         fixed,
     )
 
 
-def structure_named(name: Any) -> Covariance:
-    if not isinstance(name, str) or name not in COVARIANCES:
-        raise ValueError(
-            f"There is no covariance type {name!r}; choose from {', '.join(COVARIANCES)}."
-        )
-    return COVARIANCES[name]
+def _given(options: Options, structure: Covariance, k: int | None, d: int) -> Given:
+    if options.precisions_init is not None and options.covariances_init is not None:
+        raise ValueError("precisions_init and covariances_init say the same; give only one.")
+    shapes = "covariances_init" if options.precisions_init is None else "precisions_init"
+    names = "weights_init", "means_init", shapes
+    return check_parameters(tuple(getattr(options, name) for name in names), names, structure, k, d)
 
 
-def fixed_mask(fixed: Any, given: Given, structure: Covariance) -> Bools | None:
+def _fixed_mask(fixed: object, given: Given, structure: Covariance) -> Bools | None:
     """The mask (k, 3) that `fixed={"means": [0], "covariances": True}` describes."""
     if fixed is None:
         return None
@@ -104,67 +135,49 @@ def fixed_mask(fixed: Any, given: Given, structure: Covariance) -> Bools | None:
                 f"fixed[{part!r}] is {chosen!r}; list components from 0 to {len(held) - 1}, "
                 "or give True for all."
             )
-        if part == "covariances" and structure.coupled and not structure.shared:
-            _check_all_fixed(indices, len(held))
+        is_partial = len(set(indices)) < len(held)
+        if part == "covariances" and is_partial and structure.coupled and not structure.shared:
+            raise ValueError(
+                "Covariances of this type have parts in common, so none can be fixed alone; "
+                "fix all with True, or choose the full covariance type."
+            )
         held[slice(None) if part == "covariances" and structure.shared else indices,
              PARTS.index(part)] = True  # fmt: skip
     return held if held.any() else None
 
 
-def _check_all_fixed(indices: Ints, k: int) -> None:
-    if len(set(indices)) < k:
-        raise ValueError(
-            "Covariances of this type have parts in common, so none can be fixed alone; "
-            "fix all with True, or choose the full covariance type."
-        )
+def _size(value: object) -> bool:
+    return is_auto(value) or (isinstance(value, Real) and 0 <= float(value) < math.inf)
 
 
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
-def _whole(least: int, most: float = math.inf) -> Callable[[Any], bool]:
-    return lambda value: isinstance(value, Integral) and least <= int(value) <= most
-
-
-def _size(value: Any) -> bool:
-    return _is_auto(value) or (isinstance(value, Real) and 0 <= float(value) < math.inf)
-
-
-def _step(value: Any) -> bool:
+def _step(value: object) -> bool:
     if isinstance(value, str):
         return value in STEP_RULES
     return isinstance(value, Real) and 0 < float(value) < 2
 
 
-_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
+_RULES: dict[str, Rule] = {
     "n_components": (
-        lambda value: _is_auto(value) or _whole(1, MOST_COMPONENTS)(value),
+        lambda value: is_auto(value) or whole(1, MOST_COMPONENTS)(value),
         f'a whole number from 1 to {MOST_COMPONENTS}, or "auto"',
     ),
-    "max_components": (_whole(1, MOST_COMPONENTS), f"a whole number from 1 to {MOST_COMPONENTS}"),
+    "max_components": (whole(1, MOST_COMPONENTS), f"a whole number from 1 to {MOST_COMPONENTS}"),
     "step": (
         _step,
         f"a number inside (0, 2), where the iteration converges, or one of {', '.join(STEP_RULES)}",
     ),
     "tol": (_size, 'a gain per row of 0 or more, or "auto"'),
     "reg_covar": (_size, 'a variance of 0 or more, or "auto"'),
-    "max_iter": (_whole(0), "a whole number from 0 up"),
-    "n_init": (_whole(1), "a whole number from 1 up"),
+    "max_iter": (whole(0), "a whole number from 0 up"),
+    "n_init": (whole(1), "a whole number from 1 up"),
     "init_params": (
         lambda value: isinstance(value, str) and value in ("auto", *INITIALISERS),
         f"one of auto, {', '.join(INITIALISERS)}",
     ),
     "warm_start": (lambda value: isinstance(value, bool | np.bool_), "True or False"),
-    "verbose": (_whole(0), "a whole number from 0 up"),
-    "verbose_interval": (_whole(1), "a whole number from 1 up"),
+    "verbose": (whole(0), "a whole number from 0 up"),
+    "verbose_interval": (whole(1), "a whole number from 1 up"),
 }
-
-
-def _check_scalars(estimator: Any) -> None:
-    for name, (allowed, remedy) in _RULES.items():
-        if not allowed(value := getattr(estimator, name)):
-            raise ValueError(f"{name} cannot be {value!r}; give {remedy}.")
 
 
 def _check_size(source: Source, k: int | None) -> None:
@@ -178,17 +191,18 @@ def _check_size(source: Source, k: int | None) -> None:
         )
 
 
-def _effort(estimator: Any, source: Source, warm: bool) -> Effort:
+def _effort(options: Options, source: Source, warm: GaussianFit | None) -> Effort:
     def watch(step: int, log_likelihood: float) -> None:
         progress.advance("Converging")
-        if estimator.verbose and step % estimator.verbose_interval == 0:
-            detail = f": log-likelihood {log_likelihood:.5f}" * (estimator.verbose > 1)
+        if options.verbose and step % options.verbose_interval == 0:
+            detail = f": log-likelihood {log_likelihood:.5f}" * (options.verbose > 1)
             print(f"  Iteration {step}{detail}")
 
+    earlier = warm.history.lower_bound if warm and warm.history else -math.inf
     return Effort(
-        step_rule(estimator.step),
-        estimator.max_iter,
-        per_row=None if _is_auto(estimator.tol) else float(estimator.tol),
-        earlier_likelihood=estimator.lower_bound_ * source.total_weight if warm else -math.inf,
+        step_rule(options.step),
+        options.max_iter,
+        per_row=None if is_auto(options.tol) else float(options.tol),
+        earlier_likelihood=earlier * source.total_weight,
         watch=watch,
     )

@@ -1,97 +1,21 @@
-"""Starts that the caller asks for: given parameters, and scikit-learn's `init_params`."""
+"""Starts that the caller asks for: given parameters, completed by `init_params`."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import RandomState
-from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
-from mixtura.finite.covariances import Covariance
-from mixtura.finite.distribution import LEAST_WEIGHT
+from mixtura.data.seeds import as_random_state
+from mixtura.estimators.gaussian.parameters import Given
 from mixtura.finite.model import Model
 from mixtura.finite.passes import impute, likeliest
 from mixtura.finite.problem import Problem
 from mixtura.finite.starts import from_memberships, rough_model
 
 _STREAMED_SAMPLE = 100_000  # the rows that a start is made from when they are not all in memory
-
-
-class Given(NamedTuple):
-    """Checked parameters, with covariances stored as a model stores them."""
-
-    k: int | None
-    weights: Floats | None
-    means: Floats | None
-    covariances: Floats | None
-
-    def is_empty(self) -> bool:
-        return all(part is None for part in self[1:])
-
-
-def read_given(estimator: Any, structure: Covariance, k: int | None, d: int) -> Given:
-    """The estimator's `weights_init`, `means_init` and `covariances_init` or `precisions_init`."""
-    if estimator.precisions_init is not None and estimator.covariances_init is not None:
-        raise ValueError("precisions_init and covariances_init say the same; give only one.")
-    inverse = estimator.precisions_init is not None
-    name = "precisions_init" if inverse else "covariances_init"
-    parts = estimator.weights_init, estimator.means_init, getattr(estimator, name)
-    given = check_parameters(parts, ("weights_init", "means_init", name), structure, k, d)
-    if not inverse or given.covariances is None:
-        return given
-    if structure.diagonal:
-        return given._replace(covariances=1 / given.covariances)
-    covariances = np.linalg.inv(given.covariances)
-    return given._replace(covariances=(covariances + covariances.mT) / 2)
-
-
-def check_parameters(
-    parts: tuple[ArrayLike | None, ...],
-    names: tuple[str, ...],
-    structure: Covariance,
-    k: int | None,
-    d: int,
-) -> Given:
-    """Check weights, means and covariances, any of which may be None. They can tell k."""
-    arrays = [None if part is None else np.array(part, dtype=np.float64) for part in parts]
-    for array in arrays[: 2 if structure.shared else 3]:
-        if k is None and array is not None:
-            k = len(np.atleast_1d(array))
-    if k is None:
-        if arrays[2] is not None:
-            raise ValueError(f"{names[2]} needs a number of components; give n_components.")
-        return Given(None, None, None, None)
-    shapes = (k,), (k, d), structure.public_shape(k, d)
-    for name, array, shape in zip(names, arrays, shapes, strict=True):
-        if array is not None and array.shape != shape:
-            raise ValueError(f"{name} has shape {array.shape}; give it the shape {shape}.")
-        if array is not None and not np.isfinite(array).all():
-            raise ValueError(f"{name} holds NaN or an infinity; give finite numbers.")
-
-    weights, means, covariances = arrays
-    if weights is not None:
-        if (weights < 0).any() or abs(weights.sum() - 1) > 1e-6:
-            raise ValueError(f"{names[0]} must not be negative and must sum to 1; normalise them.")
-        weights = np.maximum(weights, LEAST_WEIGHT)
-    if covariances is not None:
-        covariances = _check_definite(structure.from_public(covariances, k, d), names[2])
-    return Given(k, weights, means, covariances)
-
-
-def _check_definite(shapes: Floats, name: str) -> Floats:
-    k, d = shapes.shape[:2]
-    model = Model.of(np.ones(k), np.zeros((k, d)), shapes)
-    if model.is_valid():
-        if shapes.ndim == 2:
-            return shapes
-        deviations = np.sqrt(model.variances)
-        if (np.abs(shapes - shapes.mT) < 1e-5 * deviations[:, None] * deviations[..., None]).all():
-            return (shapes + shapes.mT) / 2
-    raise ValueError(f"{name} must be symmetric and positive definite; correct it.")
 
 
 def starts(
@@ -104,7 +28,7 @@ def starts(
     if weights is not None and means is not None and covariances is not None:
         yield Model.of(weights, means, covariances)
         return
-    source, random = problem.source, check_random_state(seed)
+    source, random = problem.source, as_random_state(seed)
     rows = source if isinstance(source, Block) else source.sample(_STREAMED_SAMPLE, 0)
     rough = rough_model(problem, rows)
     complete = Block(impute(rough, rows), rows.weights) if rows.incomplete else rows
