@@ -31,7 +31,6 @@ FILES = {
         ("cluster empty.csv", ["no rows"]),
         ("cluster infinite.csv", ["infinity", "'b'", "line 5"]),
         ("cluster negative.csv --weight w", ["negative", "line 3"]),
-        ("cluster blank.csv", ["'b'", "no values"]),
         ("cluster blank.csv --columns b", ["'b'"]),
         ("cluster faithful.csv --components 300", ["300", "272 rows"]),
         ("cluster faithful.csv --components many", ["'many'"]),
@@ -83,7 +82,7 @@ def test_a_pipe_gets_the_answer_and_no_progress(mixtura, examples):
     assert (json.loads(result.stdout)["n_rows"], result.stderr) == (272, b"")
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_terminal_shows_progress_and_an_interruption_leaves_nothing(tmp_path, how):
     screen, terminal = pty.openpty()
     scratch = tmp_path / "scratch"
@@ -92,7 +91,7 @@ def test_a_terminal_shows_progress_and_an_interruption_leaves_nothing(tmp_path, 
         [*COMMAND, "cluster", "-", "--out", "rows.csv", "--save", "m.json"],
         stdin=subprocess.PIPE, stderr=terminal, cwd=tmp_path,
         env={**os.environ, "TERM": "xterm", "TMPDIR": str(scratch)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(how, signal.SIG_DFL),
     ) as process:  # fmt: skip
         os.close(terminal)
         shown, deadline = b"", time.monotonic() + 120

@@ -11,7 +11,7 @@ import typer
 
 from mixtura.cli import app
 
-HEAVY = {"numpy", "scipy", "sklearn", "numba", "duckdb", "pyarrow", "matplotlib", "jinja2", "dask"}
+HEAVY = {"numpy", "scipy", "sklearn", "numba", "pyarrow", "matplotlib", "jinja2", "dask"}
 
 # The command's surroundings and one small kernel: a whole fit would compile for ten seconds.
 SMALL_JOB = """

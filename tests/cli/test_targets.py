@@ -1,6 +1,7 @@
 """No output replaces a file of another kind."""
 
 import gzip
+import resource
 import shutil
 from pathlib import Path
 
@@ -44,3 +45,19 @@ def test_the_library_is_as_careful(mixtura):
     with pytest.raises(ValueError, match="is not a table of results"):
         model.label(scan("faithful.csv"), "claims.csv")
     assert Path("claims.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    ["--out o.csv --save m.json", "--out o.parquet --save m.json", "--plot p.png", "--save m.json"],
+)
+def test_a_failed_write_names_its_path(mixtura, outputs):
+    mixtura(f"{FIT} --out warm.csv --plot warm.png")  # so that no cache is left to write
+    before, limit = set(Path().iterdir()), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, limit[1]))
+    try:
+        result = mixtura(f"{FIT} {outputs}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+    assert f"Cannot write {outputs.split()[1]} (File too large)" in result.err
+    assert set(Path().iterdir()) == before

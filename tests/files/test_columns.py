@@ -2,9 +2,6 @@ import numpy as np
 import pandas
 import pytest
 
-from mixtura.files.read.opening import open_table
-from mixtura.files.read.selection import refuse_totals, select
-
 
 def test_counters_and_identifiers_are_left_out_with_a_reason(read):
     random = np.random.default_rng(0)
@@ -18,7 +15,7 @@ def test_counters_and_identifiers_are_left_out_with_a_reason(read):
             "city": "Oslo",
             "notes": "",
             "store": [f"{7 * n:05}" for n in range(20)],
-            "rise": "12%",
+            "rise": "12 kg",
             "velocity": np.sort(random.choice(9999, 20, replace=False)),
             "body mass index": random.integers(18, 30, 20),
             "acid": random.integers(0, 9, 20),
@@ -38,7 +35,7 @@ def test_counters_and_identifiers_are_left_out_with_a_reason(read):
         "city": "text",
         "notes": "empty",
         "store": "an identifier, with leading zeros",
-        "rise": "text, such as '12%'",
+        "rise": "text, such as '12 kg'",
     }
     assert read(frame.to_csv(), ["gene", "label"]).names == ["gene", "label"]
 
@@ -58,13 +55,47 @@ def test_names_match_whatever_their_case_and_spacing(read):
         read("length,b\n1.5,2.5\n", ["lenght"])
 
 
-@pytest.mark.parametrize(("last", "is_total"), [("Total,28.5,16", True), ("f,28.4,15", False)])
-def test_a_row_of_totals_is_refused(tmp_path, last, is_total):
-    path = tmp_path / "t.csv"
-    path.write_text(f"n,x,y\na,1.5,4\nb,9,1\nc,7,1\nd,6,8\ne,5,2\n{last}\n")
-    with open_table(path) as table:
-        if is_total:
-            with pytest.raises(ValueError, match=r"line 7.*--footer-rows 1"):
-                refuse_totals(table, select(table))
-        else:
-            assert refuse_totals(table, select(table)) is None
+def test_dates_are_left_out_and_measurements_with_misleading_names_are_not(read):
+    random = np.random.default_rng(0)
+    kept = ["ID (mm)", "id_mm", "lines of code", "students per class", "Index", "sales to date"]
+    frame = pandas.DataFrame({name: random.integers(20, 40, 50) for name in kept})
+    days = pandas.date_range("2021-11-01", periods=50, freq="7D")
+    frame["revenue"] = random.integers(19_000_000, 21_000_000, 50)
+    frame["seen"], frame["StartDate"] = days.strftime("%Y%m%d"), random.uniform(44e3, 45e3, 50)
+    frame["extra"] = ""
+    found = read(frame.to_csv(index=False), exclude="revenue,id mm")
+    assert found.left_out == {
+        "id_mm": "as asked",
+        "revenue": "as asked",
+        "seen": "a date",
+        "StartDate": "a date",
+        "extra": "empty",
+    }
+    assert read(frame.to_csv(index=False)).names == [*kept, "revenue"]
+
+
+@pytest.mark.parametrize("codes", [10_000 + np.arange(60) ** 2, [33101, 73301, 60614] * 20])
+def test_what_may_be_a_code_is_pointed_out(read, codes):
+    text = pandas.DataFrame({"x": np.arange(60) % 7 + 0.5, "q": codes}).to_csv(index=False)
+    with pytest.warns(UserWarning, match="'q' .*--exclude"):
+        read(text)
+    assert read(text, ["x", "q"]).names == ["x", "q"]
+
+
+def test_codes_for_missing_values(read):
+    text = "a,b\n-999,ND\n1.5,2.5\n2.5,-999.0\n3.5,1.5\n4.5,0.5\n"
+    with pytest.raises(ValueError, match=r"'ND' .*--missing"):
+        read(text)
+    with pytest.warns(UserWarning, match="--missing -999"):
+        read(text, missing=("ND",))
+    values = read(text, missing=("-999", "ND")).values
+    assert np.isnan(values).T.tolist() == [[1, 0, 0, 0, 0], [1, 0, 1, 0, 0]]
+    typed = pandas.DataFrame({"a": np.float32([-99.9, 1.5])}).to_parquet()
+    assert np.isnan(read(typed, missing=("-99.9",)).values[0])
+
+
+def test_the_index_and_periods_of_pandas_are_no_measurements(read):
+    months = pandas.period_range("2020-01", periods=3, freq="M")
+    frame = pandas.DataFrame({"x": [1.5, 2.5, 7], "month": months, "serial": [70, 11, 45]})
+    found = read(frame.set_index("serial").to_parquet())
+    assert found.left_out == {"month": "dates", "serial": "a row index"}

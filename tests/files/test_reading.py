@@ -1,8 +1,5 @@
-import _thread
 import gzip
 import io
-import signal
-import threading
 import time
 from decimal import Decimal
 
@@ -17,7 +14,6 @@ from numpy.testing import assert_array_equal
 from pyarrow import parquet
 
 from mixtura.files import limits
-from mixtura.files.read.opening import open_table
 
 CLEAN = "name,length,width\nab,1.5,1234.25\ncd,-2.5,2000.5\nef,3.125,17\ngh,4.5,1.5\n"
 VALUES = [[1.5, 1234.25], [-2.5, 2000.5], [3.125, 17], [4.5, 1.5]]
@@ -47,7 +43,6 @@ SAVED_DIFFERENTLY = {
     "padded title": "Sizes,,\n,,\n" + CLEAN,
     "quoted title": '"The ""big""\nones"\n' + CLEAN,
     "export details": "# Exported: 2024-01-02\nRows,4\n" + CLEAN,
-    "fenced": f"```csv\n{CLEAN}```\n",
     "excel's hint": "sep=;\n" + EUROPEAN,
     "group names": "Details,Values,\n" + CLEAN,
     "empty rows": CLEAN.replace("cd", "\n,,\n  \ncd") + ",,\n\n",
@@ -72,7 +67,6 @@ def test_files_as_people_save_them_read_like_a_clean_one(read, text):
         "Report\n\nx\n1.5\n\n2\n-3.25\n\n",
         "\n\nx\r\n1.5\n2\r\n-3.25",
         "1.5\n2\n-3.25\n",
-        "```\n1.5\n2\n-3.25\n```",
     ],
 )
 def test_a_single_column(read, text):
@@ -271,19 +265,6 @@ def test_spreadsheet_errors_and_sheets(read):
     assert read(content, sheet="TWO").values == 7.5
 
 
-def test_an_interrupted_query_is_an_interruption(examples):
-    def interrupted():
-        with open_table(examples / "faithful.csv") as table:
-            threading.Timer(0.05, _thread.interrupt_main).start()
-            table.database.execute("FROM range(20000000) WHERE sin(range) > 2").fetchall()
-            time.sleep(5)  # on a very fast machine, the interruption lands here
-
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with pytest.raises(KeyboardInterrupt):
-        interrupted()
-    signal.signal(signal.SIGINT, previous)
-
-
 def test_an_array_of_objects_is_not_unpickled(read):
     with pytest.raises(ValueError, match="cannot be read as an array"):
         read(saved_array(np.array([time.time], dtype=object)))
@@ -295,3 +276,41 @@ def test_names_of_files_and_columns_are_only_text(read):
     quoted = name.replace('"', '""')
     found = read(f'"{quoted}"\n1.5\n', [name], file="it's [1].csv")
     assert (found.names, found.values.tolist()) == ([name], [[1.5]])
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["12.5%", "-3%", "0", "NA"], [12.5, -3, 0, np.nan]),
+        (["12,5 %", "3\u00a0%"], [12.5, 3]),
+        (["$6,910.00", "-$2.50", "$-1", "($3.00)", "$ (4)", "5"], [6910, -2.5, -1, -3, -4, 5]),
+        (["1.234,50 €", "-2,00 €"], [1234.5, -2]),
+        (["R$ 1,50", "R$ 2"], [1.5, 2]),
+        (["(2.9)", "1.5", "(1,200.5)"], [-2.9, 1.5, -1200.5]),
+    ],
+)
+@pytest.mark.parametrize("header", ["", "name\tx\n"])
+def test_percentages_and_money(read, header, cells, values):
+    assert_array_equal(read(header + "".join(f"a\t{c}\n" for c in cells)).values[:, 0], values)
+
+
+@pytest.mark.parametrize("cells", ["12% 13% 0.5", "0.1 0.2 13%", "$1 $2 €3", "-1.5 (2.5) (3.5)"])
+def test_signs_that_disagree_are_refused(read, cells):
+    with pytest.raises(ValueError, match="not written like the rest"):
+        read("\n".join(["x", *cells.split()]))
+
+
+def test_percentages_above_plain_numbers_are_names(read):
+    assert read("5%,95%\n1.5,2.5\n3.5,4.5\n").names == ["5%", "95%"]
+
+
+def test_typed_numbers_need_no_decimal_mark(read):
+    assert_array_equal(read(workbook(one=[["x"], [1.126], [487]])).values, [[1.126], [487]])
+    assert_array_equal(read(workbook(one=[["x"], [1.126], ["2,5"]])).values, [[1.126], [2.5]])
+    wide = pyarrow.array([Decimal("1.5")], pyarrow.decimal256(40, 4))
+    parquet.write_table(pyarrow.table({"x": wide}), saved := io.BytesIO())
+    assert read(saved.getvalue()).values == 1.5
+
+
+def test_a_delimiter_of_several_bytes(read):
+    assert_array_equal(read(CLEAN.replace(",", "§"), delimiter="§").values, VALUES)

@@ -1,5 +1,6 @@
 import gzip
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dask.array
@@ -11,7 +12,7 @@ from scipy.stats import binom, norm, poisson
 
 from mixtura import GaussianMixture, NonparametricMixture, scan
 from mixtura.files import sizes
-from mixtura.files.read.table import Table
+from mixtura.files.read.text_table import TextTable
 from mixtura.mixing.compress import streams
 
 
@@ -76,8 +77,8 @@ def test_ten_rows_in_a_sorted_file_are_found_and_labelled(suffix):
 
 
 def test_text_is_parsed_once_and_scratch_files_go_with_the_scan(monkeypatch):
-    readings, blocks = [], Table.blocks
-    monkeypatch.setattr(Table, "blocks", lambda *call: readings.append(1) or blocks(*call))
+    readings, blocks = [], TextTable.numbers
+    monkeypatch.setattr(TextTable, "numbers", lambda *call: readings.append(1) or blocks(*call))
     with scan(write_parts(cells(100_000), "csv"), ["a", "b"]) as rows:
         assert GaussianMixture(3).fit(rows).n_passes_ > 1
         assert len(readings) == 3
@@ -208,7 +209,7 @@ def rewrite(change):
         ("parquet", scramble, "cannot be read"),
         ("parquet", rewrite(lambda frame: frame.drop("b")), "lacks the column 'b'"),
         ("parquet", rewrite(lambda frame: frame.with_columns(c=1.5)), "adds 'c'"),
-        ("parquet", rewrite(lambda frame: frame.with_columns(b=True)), "BOOLEAN"),
+        ("parquet", rewrite(lambda frame: frame.with_columns(b=True)), "bool"),
         ("csv", cut(-3), "truncated"),
         ("csv", rewrite(lambda frame: frame["b", "a"]), "another order"),
         ("csv", lambda path: path.write_text(path.read_text() + "1.5\n"), "Line 20002"),
@@ -291,3 +292,35 @@ def test_misuse_is_refused_with_its_remedy(call, remedy):
     write_parts(cells(100), "csv")
     with pytest.raises(ValueError, match=remedy):
         call()
+
+
+@pytest.mark.parametrize("pattern", ["t", "t/*", "t/**/*.parquet", "**/*.parquet"])
+def test_only_live_files_are_read(pattern):
+    for name in ("t/a.parquet", "t/b.parquet", "t/_temporary/0/c.parquet"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        polars.DataFrame({"x": [1.5, 2.5]}).write_parquet(name)
+    Path("t/_SUCCESS").touch()
+    assert scan(pattern).n_rows == 4
+    assert scan(sorted(Path("t").iterdir())).n_rows == 4  # as a shell expands t/*
+    Path("t/_delta_log").mkdir()
+    with pytest.raises(ValueError, match="Delta"):
+        scan(pattern)
+
+
+def test_threads_may_label_one_scan():
+    model = GaussianMixture(2).fit(frame := cells(20_000))
+    rows = scan(write_parts(frame, "csv"))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: model.label(rows, f"out{n}.csv"), range(4)))
+    assert len({Path(f"out{n}.csv").read_bytes() for n in range(4)}) == 1
+    assert_array_equal(polars.read_csv("out0.csv")["component"], model.predict(frame))
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs the list of mappings")
+def test_an_unpacked_array_is_not_left_mapped(tmp_path):
+    with gzip.open("x.npy.gz", "wb", 1) as file:
+        np.save(file, cells(50_000).to_numpy())
+    with scan("x.npy.gz") as rows:
+        pieces = rows.pieces()
+        next(pieces)
+        assert str(tmp_path) not in Path("/proc/self/maps").read_text()  # or Windows cannot delete

@@ -12,7 +12,7 @@ from pyarrow import parquet
 
 from mixtura.files import sizes
 from mixtura.files.read.opening import open_table
-from mixtura.files.read.options import ReadOptions
+from mixtura.files.read.selection import Request
 from mixtura.files.scan import Scan
 from mixtura.files.write.labelled import Results, table_format, write_labelled
 
@@ -26,7 +26,7 @@ def label(tmp_path_factory, size):
         source, target = folder / "in", folder / name
         source.write_bytes(content.encode() if isinstance(content, str) else content)
         with open_table(source) as table:
-            pieces = Scan(table, ["x"], {}, ReadOptions(), skip_missing=True).pieces()
+            pieces = Scan(table, Request(("x",)), skip_missing=True).pieces()
             runs = (Results({"twice": 2 * one.values[:, 0]}, one.used) for one in pieces)
             write_labelled(table, runs, target, table_format(target))
         return target
@@ -98,3 +98,11 @@ def test_any_text_comes_back_as_it_was(label, texts):
     csv.writer(saved := io.StringIO()).writerows([["name", "x"], *[["b", "1.5"]] * 40, *rows])
     with label(saved.getvalue()).open(encoding="utf-8", newline="") as written:
         assert list(csv.reader(written))[41:] == [[*row, "3.0"] for row in rows]
+
+
+def test_parquet_never_turns_two_spellings_into_one_number(label):
+    text = "x,version,size,price,p\n1.5,1.10,1,1.50,1e-05\n2.5,1.2,2.5,2.25,3.0\n"
+    frame = polars.read_parquet(
+        label(text + "3.5,1.3,4,1.10,0.5\n" * 1000 + "1,1.1,1.0,,", "o.parquet")
+    )
+    assert frame.row(0) == (1.5, "1.10", "1", 1.5, 1e-5, 3.0)

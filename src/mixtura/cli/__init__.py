@@ -16,6 +16,8 @@ from mixtura.cli.options import with_groups
 from mixtura.cli.predict import predict
 from mixtura.cli.terminal import complain
 
+_STOPS = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
+
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="rich")
 for subcommand in (cluster, deconvolve, predict):
     app.command()(with_groups(subcommand))
@@ -56,10 +58,19 @@ def run(arguments: list[str]) -> int:
     return 1
 
 
+def _interrupt(number: int, frame: object) -> None:
+    """Clean up as after Ctrl-C, undisturbed by the second signal that a closing terminal sends."""
+    for stop in _STOPS:
+        signal.signal(stop, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    for stop in _STOPS:
+        if signal.getsignal(stop) is not signal.SIG_IGN:  # as nohup leaves SIGHUP
+            signal.signal(stop, _interrupt)
     # Looking for garbage among the libraries' objects, as they load and at exit, would be a
     # quarter of a small job.
     gc.set_threshold(200_000)

@@ -10,7 +10,7 @@ from mixtura.cli.job import Job
 from mixtura.cli.ranking import Ranking
 from mixtura.data.progress import advance
 from mixtura.estimators.nonparametric.labels import Effects, Questions
-from mixtura.files.read.selection import COUNTER
+from mixtura.files.read.measurements import COUNTER
 from mixtura.files.scan import Piece, within
 from mixtura.files.wording import count, listed, quoted
 from mixtura.files.write.labelled import Results

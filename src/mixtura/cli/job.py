@@ -1,6 +1,5 @@
 """What every subcommand does around its own work: read a table, write files, print an answer."""
 
-import csv
 import json
 import re
 import sys
@@ -16,18 +15,19 @@ import numpy as np
 from mixtura.cli.options import Outputs
 from mixtura.cli.targets import KINDS, check_targets, image_format
 from mixtura.cli.terminal import announce_compiling, collected_warnings, complain, progress_bar
+from mixtura.data.columns import Levels
 from mixtura.data.progress import advance
 from mixtura.data.source import locating
 from mixtura.data.survey import check_some_weight
 from mixtura.files.models import SavedModel, write_model
-from mixtura.files.names import name_key
 from mixtura.files.read.opening import open_table
 from mixtura.files.read.options import ReadOptions
-from mixtura.files.read.parts import find_files
+from mixtura.files.read.paths import find_files
+from mixtura.files.read.selection import Request, split_names
 from mixtura.files.read.table import Table
 from mixtura.files.scan import Scan
 from mixtura.files.wording import count, listed
-from mixtura.files.write.atomic import replacing
+from mixtura.files.write.atomic import replacing, writing
 from mixtura.files.write.labelled import Results, table_format, write_labelled
 from mixtura.kernels.compilation import on_first_compilation
 from mixtura.report.summary import Block, Note, Summary
@@ -38,10 +38,12 @@ if TYPE_CHECKING:
     from mixtura.report.shift import Verdict
 
 
+_NO_CATEGORIES: Levels = {}
+
+
 @dataclass
 class Job:
     table: Table
-    options: ReadOptions
     as_json: bool
     targets: dict[str, Path]  # by option: "out", "save", "plot" and "report"
     drafts: dict[str, Path]
@@ -57,20 +59,31 @@ class Job:
 
     def names_in(self, text: str | None) -> list[str] | None:
         """The names in "a,b". One that holds a comma is written in quotation marks, or alone."""
-        if text is None:
-            return None
-        if name_key(text) in map(name_key, self.table.names):
-            return [text]
-        return next(csv.reader([" ".join(text.split())], skipinitialspace=True), None) or [""]
+        return None if text is None else split_names(self.table, text)
 
-    def read(self, names: Sequence[str] | None, roles: Mapping[str, str | None]) -> Scan:
-        """The rows that have values, in the named columns and in the column of each role."""
-        table, scan = self.table, Scan(self.table, names, roles, self.options, skip_missing=True)
+    def read(
+        self,
+        names: Sequence[str] | None,
+        roles: Mapping[str, str | tuple[str, ...] | None],
+        levels: Levels | None = _NO_CATEGORIES,
+        **role_levels: Levels | None,
+    ) -> Scan:
+        """The rows that have values, in the named columns and in the columns of each role.
+
+        The levels are those of `Scan.with_levels`.
+        """
+        table, named = self.table, {role: name for role, name in roles.items() if name}
+        request = Request(None if names is None else tuple(names), named)
+        scan = Scan(table, request, skip_missing=True).with_levels(levels, **role_levels)
         found, n_rows = scan.selection, scan.n_rows
         self.context.enter_context(locating(scan))
         n_skipped = found.store.n_rows - n_rows
 
-        self.notes += [f"Columns used: {listed(found.names, 30)}.", *table.remarks()]
+        self.notes += [
+            f"Columns used: {listed(found.names, 30)}.",
+            *table.remarks(),
+            *found.notes[:8],
+        ]
         if reasons := [f"{name} ({reason})" for name, reason in found.left_out.items()]:
             self.notes.insert(1, f"Left out: {listed(reasons, 30)}.")
         if n_skipped:
@@ -119,19 +132,22 @@ class Job:
         if self.writes_rows:
             advance("Writing the rows")
             suffix = table_format(self.targets["out"])
-            self.notes += write_labelled(self.table, runs, self.drafts["out"], suffix)
+            with writing(self.targets["out"]):
+                self.notes += write_labelled(self.table, runs, self.drafts["out"], suffix)
         else:
             deque(runs, maxlen=0)
 
     def write_model(self, saved: Callable[[], SavedModel]) -> None:
         if "save" in self.drafts:
-            write_model(saved(), self.drafts["save"])
+            with writing(self.targets["save"]):
+                write_model(saved(), self.drafts["save"])
 
     def write_plot(self, draw: Callable[[], "Figure"]) -> None:
         if "plot" in self.drafts:
             advance("Drawing")
             kind = image_format(self.targets["plot"])
-            draw().savefig(self.drafts["plot"], format=kind, dpi="figure")
+            with writing(self.targets["plot"]):
+                draw().savefig(self.drafts["plot"], format=kind, dpi="figure")
 
     def conclude(self, summary: Summary, more: Sequence[Block] = ()) -> None:
         """Put what was read before the model's summary, and `more` after it."""
@@ -168,7 +184,7 @@ def running(
         stack.enter_context(on_first_compilation(announce_compiling))
         advance("Reading")
         table = stack.enter_context(open_table(files, options))
-        job = Job(table, options, outputs.as_json, targets, drafts, warnings)
+        job = Job(table, outputs.as_json, targets, drafts, warnings)
         with job.context:
             yield job
 

@@ -112,8 +112,14 @@ def _read_options(
     ] = None,
     footer_rows: Annotated[int | None, _reading("N", "Rows to skip at the end.", min=0)] = None,
     sheet: Annotated[str | None, _reading("NAME", "The sheet of a workbook.")] = None,
+    missing: Annotated[
+        str | None, _reading("A,B,...", "Codes for a missing value, such as -999,ND.")
+    ] = None,
+    exclude: Annotated[str | None, _reading("A,B,...", "Columns not to fit.")] = None,
 ) -> ReadOptions:
-    return ReadOptions.checked(encoding, delimiter, decimal, header_row, footer_rows, sheet)
+    return ReadOptions.checked(
+        encoding, delimiter, decimal, header_row, footer_rows, sheet, missing, exclude
+    )
 
 
 # Groups: each stands for the options of the function that makes its value.

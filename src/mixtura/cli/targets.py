@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from mixtura.files.read.parts import STANDARD_INPUT
+from mixtura.files.read.paths import STANDARD_INPUT
 from mixtura.files.write.kinds import Kind
 from mixtura.files.write.labelled import table_format
 

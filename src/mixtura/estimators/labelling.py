@@ -12,7 +12,7 @@ from mixtura.data.shapes import check_one_a_row, count_columns
 from mixtura.data.source import locating
 from mixtura.estimators.checks import check_sample_weight
 from mixtura.files.read.opening import open_columns
-from mixtura.files.read.options import ReadOptions
+from mixtura.files.read.selection import Request
 from mixtura.files.scan import Piece, Scan
 from mixtura.files.write.atomic import replacing
 from mixtura.files.write.labelled import Results, table_format, write_labelled
@@ -38,7 +38,7 @@ def as_scan(X: Any, names: list[str], vectors: Mapping[str, Any]) -> Iterator[Sc
         check_one_a_row(role, vector.shape, len(X))
     with open_columns([*names, *vectors], [*np.atleast_2d(X.T), *more]) as table:
         table.files = [Path(name) for a in (X, *more) if (name := getattr(a, "filename", None))]
-        yield Scan(table, names, {role: role for role in vectors}, ReadOptions(), False)
+        yield Scan(table, Request(tuple(names), {role: role for role in vectors}), False)
 
 
 def write_results(scan: Scan, runs: Iterable[Results], out: str | PathLike[str]) -> list[str]:

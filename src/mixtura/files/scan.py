@@ -1,23 +1,33 @@
 """Columns of one or many files as a source of rows, in memory that does not grow with them."""
 
+import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar, Unpack
 
 import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block, concatenate, sample_positions
+from mixtura.data.columns import Levels
 from mixtura.data.source import ExternalSource
 from mixtura.data.threads import map_in_order, thread_count
 from mixtura.files.read.opening import open_table
-from mixtura.files.read.options import ReadOptions
-from mixtura.files.read.selection import Selection, find_column, refuse_totals, select
+from mixtura.files.read.options import ReadKeywords, ReadOptions
+from mixtura.files.read.selection import (
+    FITTED,
+    LABEL_ROLES,
+    Request,
+    Selection,
+    find_column,
+    select,
+)
 from mixtura.files.read.store import Loader
 from mixtura.files.read.table import Table
 from mixtura.files.wording import quoted
@@ -31,7 +41,7 @@ class Piece(NamedTuple):
     """Consecutive rows."""
 
     values: Floats  # (n, d)
-    extras: dict[str, Floats]  # by role, each (n,)
+    extras: dict[str, Floats]  # by role, (n,) or, for a tuple of columns, (n, k)
     used: Bools | None  # where these n stand among the file's rows, if any were skipped
 
     @property
@@ -52,20 +62,14 @@ class Scan(ExternalSource):
     """A `Source`. The files are read when their rows are first needed."""
 
     def __init__(
-        self,
-        table: Table,
-        names: Sequence[str] | None,
-        roles: Mapping[str, str | None],
-        options: ReadOptions,
-        skip_missing: bool,
-        cleanup: "_Cleanup | None" = None,
+        self, table: Table, request: Request, skip_missing: bool, cleanup: "_Cleanup | None" = None
     ) -> None:
-        self.table, self.roles = table, {role: name for role, name in roles.items() if name}
-        self._names, self._options, self._skip_missing = names, options, skip_missing
-        self._cleanup = cleanup
-        self._variants: dict[tuple[tuple[str, str], ...], Scan] = {}
-        for name in [*(names or []), *self.roles.values()]:
-            find_column(table, name)
+        self.table, self.roles = table, request.roles
+        self._request, self._skip_missing, self._cleanup = request, skip_missing, cleanup
+        self._groups = request.find(table)
+        self._variants: list[Scan] = []
+        self._selection: Selection | None = None
+        self._lock = threading.Lock()  # so that threads which share a scan read its files once
 
     def __repr__(self) -> str:
         return f"<Scan of {self.table.name}>"
@@ -81,27 +85,51 @@ class Scan(ExternalSource):
         if self._cleanup:
             self._cleanup.run()
 
-    def with_roles(self, **roles: str) -> "Scan":
+    def with_roles(self, **roles: str | tuple[str, ...]) -> "Scan":
         """The same files with columns named for more roles, which then are not fitted."""
         if roles.items() <= self.roles.items():
             return self
-        if (key := tuple(sorted(roles.items()))) not in self._variants:
-            taken = {find_column(self.table, name) for name in roles.values()}
-            rest = [
-                name for name in self._names or [] if find_column(self.table, name) not in taken
-            ]
-            settings = self._options, self._skip_missing, self._cleanup
-            names = rest or self._names
-            self._variants[key] = Scan(self.table, names, self.roles | roles, *settings)
-        return self._variants[key]
+        request = replace(self._request, roles={**self.roles, **roles})
+        groups = request.find(self.table)
+        taken = {j for role in roles for j in groups[role]}
+        rest = tuple(n for n in request.names or () if find_column(self.table, n) not in taken)
+        return self._variant(replace(request, names=rest or request.names))
 
-    @cached_property
+    def with_levels(self, levels: Levels | None, **role_levels: Levels | None) -> "Scan":
+        """The same files with some of the named columns read as codes of categories.
+
+        `levels` gives each one's levels by its position; a cell that is not among them is missing.
+        With None, they are those of text, booleans or categories, and their levels are found.
+        """
+        wanted = {FITTED: levels, **role_levels}
+        if not levels and (levels is not None or self._request.names is None):
+            del wanted[FITTED]
+        kept = {role: one for role, one in self._request.levels.items() if role != FITTED}
+        return self._variant(replace(self._request, levels=kept | wanted))
+
+    def _variant(self, request: Request) -> "Scan":
+        with self._lock:
+            for known in (self, *self._variants):
+                if known._request == request:
+                    return known
+            self._variants.append(Scan(self.table, request, self._skip_missing, self._cleanup))
+            return self._variants[-1]
+
+    @property
     def selection(self) -> Selection:
-        self._check_open()
-        found = select(self.table, self._names, self.roles)
-        if self._options.footer_rows is None and not self.table.has_types:
-            refuse_totals(self.table, found)
-        return found
+        with self._lock:
+            if self._selection is None:
+                self._check_open()
+                self._selection = select(self.table, self._request)
+            return self._selection
+
+    @property
+    def levels(self) -> Levels:
+        return self.role_levels(FITTED)
+
+    def role_levels(self, role: str) -> Levels:
+        """The levels of the role's columns of categories, by their position among its columns."""
+        return self.selection.levels[role]
 
     @property
     def columns(self) -> list[str]:
@@ -114,7 +142,7 @@ class Scan(ExternalSource):
 
     @property
     def n_columns(self) -> int:
-        return len(self._names or self.columns)
+        return len(self._groups[FITTED] if self._request.names else self.columns)
 
     @property
     def n_rows(self) -> int:
@@ -131,7 +159,7 @@ class Scan(ExternalSource):
         for piece in self.pieces():
             n_rows, total = n_rows + len(piece.values), total + float(piece.counts.sum())
         if not n_rows:
-            needed = [*self.columns, *(n for role, n in self.roles.items() if role != "weight")]
+            needed = [*self.columns, *self._needed.values()]
             raise ValueError(
                 f"No row of {self.table.name} has values in {quoted(needed)}; "
                 "fill them in or use other columns."
@@ -191,6 +219,14 @@ class Scan(ExternalSource):
     def locate(self, row: int) -> str:
         return self.table.where(self.table_rows([row])[0])
 
+    @property
+    def _needed(self) -> dict[str, str]:
+        """The roles, such as the scale, without whose value a row is of no use."""
+        spare = ("weight", *LABEL_ROLES)
+        return {
+            role: n for role, n in self.roles.items() if isinstance(n, str) and role not in spare
+        }
+
     @cached_property
     def _sampled(self) -> Piece:
         return self._piece(self.selection.store.sample)
@@ -223,7 +259,7 @@ class Scan(ExternalSource):
         if not (self._skip_missing and self.selection.has_gaps):
             return Piece(values, extras, None)
         used = ~np.asarray(np.isnan(values).all(axis=1))
-        for role in extras.keys() - {"weight"}:
+        for role in self._needed:
             used &= ~np.isnan(extras[role])
         if used.all():
             return Piece(values, extras, None)
@@ -251,35 +287,51 @@ def scan(
     exposure: str | None = None,
     trials: str | None = None,
     skip_missing: bool = False,
-    **options: Any,
+    **options: Unpack[ReadKeywords],
 ) -> Scan:
     """The rows of files, folders or patterns such as "cells/*.parquet", as an estimator's `X`.
 
     Parameters
     ----------
-    columns : The columns to fit; by default, all that hold measurements.
-    weight, scale, exposure, trials : The columns that give each row's value of these.
-    skip_missing : Whether to leave out rows with no values, or without their scale, exposure or
-        trials. `NonparametricMixture` otherwise refuses them.
-    options : `encoding`, `delimiter`, `decimal`, `header_row`, `footer_rows` and
-        `sheet`, as the command takes them.
+    path_or_glob : path or list of paths
+        Delimited text, Parquet, a workbook or a ``.npy`` file; a folder; or a pattern.
+    columns : str or list of str, optional
+        The columns to fit; by default, all that hold measurements. An estimator that takes
+        categories fits a column of text only if it is named here.
+    weight, scale, exposure, trials : str, optional
+        The columns that give each row's value of these.
+    skip_missing : bool, default False
+        Whether to leave out rows with no values, or without their scale, exposure or trials.
+        `NonparametricMixture` otherwise refuses them.
+    **options
+        `missing`, a list of codes for a missing value such as ``[-999, "ND"]``; `exclude`, columns
+        not to fit; and `encoding`, `delimiter`, `decimal`, `header_row`, `footer_rows` and `sheet`,
+        as the command takes them.
+
+    Returns
+    -------
+    Scan
+        The rows, which are read when they are first needed.
+
+    Examples
+    --------
+    >>> scan("examples/data/faithful.csv", exclude="waiting").columns
+    ['eruptions']
     """
-    paths: Any = path_or_glob if isinstance(path_or_glob, list | tuple) else [path_or_glob]
-    if not paths or not all(isinstance(path, str | PathLike) and str(path) for path in paths):
+    paths = list(path_or_glob) if isinstance(path_or_glob, list | tuple) else [path_or_glob]
+    files = [Path(one).expanduser() for one in paths if isinstance(one, str | PathLike) and one]
+    if not files or len(files) < len(paths):
         raise ValueError(
             'scan takes a path or a list of them; name files, or a pattern such as "cells/*.csv".'
         )
-    names = [columns] if isinstance(columns, str) else None if columns is None else list(columns)
+    names = (columns,) if isinstance(columns, str) else None if columns is None else tuple(columns)
     roles = {"weight": weight, "scale": scale, "exposure": exposure, "trials": trials}
     for name in [*(names or []), *(name for name in roles.values() if name is not None)]:
         if not isinstance(name, str):
             raise ValueError(f"{name!r} is not the name of a column; give names as text.")
-    if names == []:
+    if names == ():
         raise ValueError("The list of columns is empty; name at least one, or leave it out.")
-    settings = ReadOptions.checked(**options)
     with ExitStack() as stack:
-        table = stack.enter_context(
-            open_table([Path(path).expanduser() for path in paths], settings)
-        )
-        plain = Scan(table, names, {}, settings, skip_missing, _Cleanup(stack.pop_all()))
+        table = stack.enter_context(open_table(files, ReadOptions.checked(**options)))
+        plain = Scan(table, Request(names), skip_missing, _Cleanup(stack.pop_all()))
     return plain.with_roles(**{role: name for role, name in roles.items() if name})

@@ -5,6 +5,7 @@ COPIED_BYTES = 2**32  # of numbers from Parquet, whose binary copy is twice as q
 BLOCK_CELLS = 2**19
 WRITTEN_CELLS = 2**21
 SAMPLED_CELLS = 2**21
+PARSED_BYTES = 2**20  # of text at once: the cells stay in the processor's cache
 
 _RESULTS = 8
 FEWEST_BLOCK_ROWS = 2048  # so that a block outweighs the moments that it gives

@@ -1,83 +1,62 @@
 """NumPy arrays, which may be mapped, and .npy files."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow
-from pyarrow.parquet import ParquetWriter
+from numpy.typing import NDArray
 
 from mixtura.data.sources.mapped import release
-from mixtura.files import sizes
+from mixtura.files import arrow, limits, sizes
 from mixtura.files.read.options import ReadOptions
-from mixtura.files.read.table import Table, check_width
-from mixtura.files.read.typed_table import TypedTable
+from mixtura.files.read.table import Table
+
+Vectors = Sequence[NDArray[np.generic]]
 
 
-class ArrayTable(TypedTable):
+class ArrayTable(Table):
+    """`load` gives the columns, anew for each batch: Windows cannot delete a mapped file."""
+
     def __init__(
-        self,
-        database: duckdb.DuckDBPyConnection,
-        name: str,
-        header: list[str],
-        columns: list[Any],
-        options: ReadOptions,
-        scratch: Path,
+        self, name: str, header: list[str], load: Callable[[], Vectors], options: ReadOptions
     ) -> None:
-        for column in columns:
-            if column.dtype.kind not in "biufU" or column.ndim > 1:
-                raise ValueError(f"{name} holds values of type {column.dtype}; save real numbers.")
-        self._columns = columns
-        self.schema = self._batch(slice(0), range(len(columns))).schema
-        types = list(map(str, database.from_arrow(self.schema.empty_table()).types))
-        super().__init__(database, name, header, types, options, scratch)
-        self.n_rows = len(columns[0])
+        self._load = load
+        for kind, ndim in {(column.dtype, column.ndim) for column in load()}:
+            if kind.kind not in "biufU" or ndim > 1:
+                raise ValueError(f"{name} holds values of type {kind}; save real numbers.")
+        super().__init__(
+            name, header, self._batch(slice(0), range(len(header))).schema.types, options
+        )
+        self.n_rows = len(load()[0])
 
-    @cached_property
-    def parquet(self) -> Path:
-        """A copy, made only once SQL needs one: DuckDB would load the arrays whole."""
-        path = self.scratch / "copy.parquet"
-        with ParquetWriter(path, self.schema, compression="none", use_dictionary=False) as writer:
-            for batch in self.batches(sizes.written_rows(len(self._columns))):
-                writer.write_batch(batch)
-        return path
+    def batches(self, columns: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:
+        for start in range(0, self.n_rows, size := sizes.block_rows(len(columns))):
+            yield self._batch(slice(start, start + size), columns)
 
-    def batches(self, size: int, columns: Sequence[int] | None = None) -> Iterator[Any]:
-        for start in range(0, len(self._columns[0]), size):
-            yield self._batch(slice(start, start + size), columns or range(len(self._columns)))
-
-    def _batch(self, cut: slice, columns: Sequence[int]) -> Any:
-        parts = [self._columns[j][cut] for j in columns]
-        batch = pyarrow.record_batch(list(map(_copy, parts)), [f"c{j}" for j in columns])
+    def _batch(self, cut: slice, columns: Sequence[int]) -> pyarrow.RecordBatch:
+        vectors = self._load()
+        parts = [vectors[j][cut] for j in columns]
+        batch = pyarrow.record_batch(list(map(arrow.from_numpy, parts)), list(map(str, columns)))
         for part in filter(len, parts):
             release(part)
         return batch
 
 
-def _copy(column: Any) -> Any:
-    """The column in a form that Arrow takes."""
-    kind = np.float64 if column.dtype.kind == "f" else column.dtype.newbyteorder("=")
-    return pyarrow.array(np.array(column, dtype=kind))
+def open_npy(path: Path, name: str, options: ReadOptions) -> Table:
+    def load() -> Vectors:
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
+        return [array[field] for field in fields] if fields else list(np.atleast_2d(array.T))
 
-
-def open_npy(
-    database: duckdb.DuckDBPyConnection, path: Path, name: str, options: ReadOptions, scratch: Path
-) -> Table:
     try:
         array = np.load(path, mmap_mode="r", allow_pickle=False)
     except (ValueError, EOFError) as error:
         raise ValueError(
             f"{name} cannot be read as an array ({error}); save an array of numbers again."
         ) from None
-    if array.dtype.names and array.ndim == 1:
-        header = list(array.dtype.names)
-    elif array.ndim in (1, 2) and array.size:
-        header = [""] * array[0].size
-        check_width(len(header), name)
-    else:
-        raise ValueError(f"{name} has shape {array.shape}; save a table of rows and columns.")
-    columns = [array[field] for field in header] if array.dtype.names else np.atleast_2d(array.T)
-    return ArrayTable(database, name, header, list(columns), options, scratch)
+    shape, fields = array.shape, list(array.dtype.names or [])
+    del array  # or an error below would keep it mapped
+    if len(shape) not in ((1,) if fields else (1, 2)) or 0 in shape:
+        raise ValueError(f"{name} has shape {shape}; save a table of rows and columns.")
+    limits.check_width(width := shape[1] if len(shape) == 2 else 1, name)
+    return ArrayTable(name, fields or [""] * width, load, options)

@@ -1,55 +1,38 @@
 """What separates the cells of a text file."""
 
-import csv
 import re
-from collections import Counter
 
-from mixtura.files.read.notation import Mark, is_missing, is_number
+from mixtura.files.read.dialect import ONE_COLUMN
+from mixtura.files.read.layout import data_rows, usual_width
+from mixtura.files.read.notation import Mark, is_amount, is_missing
 
-ONE_COLUMN = "\x1f"  # a delimiter that text does not contain
-LINES_TO_JUDGE = 30
 _DELIMITERS = ("\t", ";", "|", ",", " ")
+_QUOTED = re.compile(r'(?<![^\s;|,])"([^"]*)"')
 
 
-def find_delimiter(lines: list[str], mark: Mark | None) -> str:
-    """The delimiter that turns the most text into numbers."""
-    filled = [line.strip("\r\n") for line in lines if line.strip()]
+def find_delimiter(text: str, mark: Mark | None, name: str) -> str:
+    """The delimiter that turns the most of a file's first lines into numbers."""
+    # What is quoted cannot separate cells, and matters here only by being a number or not.
+    text = _QUOTED.sub(lambda cell: "1" * len(cell[1]) if is_amount(cell[1]) else "x", text)
+    filled = [line for line in re.split("[\r\n]", text) if line.strip()]
     body = [line for (line,) in data_rows([[line] for line in filled])]
     scores: dict[str, int] = {}
     for delimiter in _DELIMITERS:
-        rows = data_rows(_split(filled, delimiter))
-        width = usual_width(rows)
-        if width > 1 and not (delimiter == " " and scores):
-            score = sum(len(cell.strip()) for row in rows for cell in row if is_number(cell))
+        rows = [line.split(delimiter.strip(" ") or None) for line in body]
+        if usual_width(rows) > 1 and not (delimiter == " " and scores):
+            score = sum(len(cell.strip()) for row in rows for cell in row if is_amount(cell))
             if score or delimiter != " ":
                 scores[delimiter] = score
-    if not scores:
-        return ONE_COLUMN
-    best = max(scores, key=lambda delimiter: scores[delimiter])
+    best = max(scores, key=scores.__getitem__, default=ONE_COLUMN)
 
     # Under a single name, 1,5 and 9 172 are one number each and not two.
-    if best in ", " and all(is_number(line) or is_missing(line) for line in body):
-        words = [line for line in filled if not is_number(line) and not is_missing(line)]
-        if mark == "," or (words and all(len(row) == 1 for row in _split(words, best))):
+    if best in ", " and all(is_amount(line) or is_missing(line) for line in body):
+        words = [line for line in filled if not is_amount(line) and not is_missing(line)]
+        if mark == "," or (words and not any(best in line.strip() for line in words)):
             return ONE_COLUMN
+        if best == "," and not words and mark is None:
+            raise ValueError(
+                f"Lines of {name} such as {body[0][:30]!r} could be one number or two; pass "
+                "--decimal comma for one, or --delimiter , for two."
+            )
     return best
-
-
-def data_rows(rows: list[list[str]]) -> list[list[str]]:
-    """Rows that have digits and are far enough down to be data."""
-    rows = [row for row in rows if re.search("[0-9]", "".join(row))] or rows
-    return rows[len(rows) // 2 :][-LINES_TO_JUDGE:]
-
-
-def _split(lines: list[str], delimiter: str) -> list[list[str]]:
-    if delimiter == " ":
-        return [line.split() for line in lines]
-    try:
-        return list(csv.reader(lines, delimiter=delimiter))
-    except csv.Error:  # a quotation mark swallowed more than a cell can hold
-        return [line.split(delimiter) for line in lines]
-
-
-def usual_width(rows: list[list[str]]) -> int:
-    counts = Counter(map(len, rows))
-    return max(counts, key=lambda width: (counts[width], width), default=0)

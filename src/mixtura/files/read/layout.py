@@ -5,64 +5,110 @@ whatever it holds, so a wrong guess ends in an error that names the line and nev
 """
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
-from mixtura.files.read.delimiters import LINES_TO_JUDGE, data_rows, usual_width
-from mixtura.files.read.notation import is_missing, is_number
-from mixtura.files.read.records import Record
+from mixtura.files.read.notation import holds_numbers, is_amount, is_missing, is_number
+from mixtura.files.read.options import ReadOptions
 
+HEAD_ROWS = 1_000
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}|Err:[0-9]+")
-_DAMAGED_NUMBER = re.compile(  # 1.2.3, <5, about 12, 1.5kg
-    r"(?i)(about |approx|around |ca\.|circa )?\W*([0-9][\W0-9_]*|[0-9]+[.,]\w*[0-9].*)"
+_ROWS_TO_JUDGE = 30
+_DAMAGED_NUMBER = re.compile(  # 1.2.3, <5, 1.5kg, about 1.5
+    r"\W*([0-9][\W0-9_]*|[0-9]+[.,]\w*[0-9].*)|[a-z.]+ [0-9]+[.,][0-9]+"
 )
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def is_empty(self) -> bool:
+        return not "".join(self.cells).strip(" ")
 
 
 @dataclass(frozen=True)
 class Layout:
     header: list[str]  # as written, one for each column; all empty where there is no header
-    has_header: bool
+    header_line: int  # 0 where there is none
     first_line: int  # where the data starts
-    titles: list[Record]  # what was skipped above the header
     numeric: list[int]  # the columns that hold mostly numbers in the first rows
 
 
-def find_layout(head: list[Record], header_row: int | None, name: str) -> Layout:
-    """The layout shown by a file's first records. `header_row` is a line, or 0 for no header."""
+def find_layout(
+    head: list[Record], comments: list[Record], options: ReadOptions, name: str
+) -> Layout:
+    """The layout shown by a file's first records, and by the comments above them."""
+    header_row = options.header_row
     filled = [record for record in head if not record.is_empty]
-    below = [record for record in filled if record.line > (header_row or 0)]
-    if not below:
+    body = data_rows([record.cells for record in filled if record.line > (header_row or 0)])
+    if not body:
         raise no_rows(name)
-    body = data_rows([record.cells for record in below])
     width = usual_width(body)
-    numeric = [column for column in range(width) if _mostly_numbers(body, column)]
-
+    columns = [
+        [row[j] for row in body if j < len(row) and row[j].strip() not in options.missing]
+        for j in range(width)
+    ]
+    numeric = [j for j in range(width) if holds_numbers(columns[j])]
     filled_width = max(len(row) - _count_blank_at_end(row) for row in body)
     row_names = filled_width == width and _has_row_names(body)
 
     if header_row is None:
+        # 5% is a value above other percentages, and a name above plain numbers.
+        signed = {
+            j for j in numeric if sum(map(is_amount, columns[j])) > sum(map(is_number, columns[j]))
+        }
+        filled = [_plainly(record, signed, options.missing) for record in filled]
         header = _find_header(filled, filled_width - row_names, numeric, name)
+        for comment in reversed(comments):  # numpy.savetxt writes the names as a comment
+            if len(comment.cells) == width and not _count_numbers(comment, numeric):
+                header = header or comment
+        header_row = header.line if header else 0
+        start = next((one for one in filled if _count_numbers(one, numeric)), filled[0]).line
     else:
-        header = next((record for record in filled if record.line == header_row), None)
-        if header_row and header is None:
-            raise ValueError(
-                f"No row starts on line {header_row} of {name}; give --header-row the line that "
-                "holds the column names, or 0 if there is none."
-            )
+        start = filled[0].line
+    if not header_row:
+        return Layout([""] * width, 0, start, numeric)
 
-    if header is None:
-        rows = (record for record in filled if _count_numbers(record, numeric))
-        start = (filled[0] if header_row == 0 else next(rows)).line
-        return Layout([""] * width, False, start, _above(filled, start), numeric)
-
+    header = next((one for one in comments + head if one.line == header_row), None)
+    if header is None or header.is_empty:
+        raise ValueError(
+            f"No row starts on line {header_row} of {name}; give --header-row the line that "
+            "holds the column names, or 0 if there is none."
+        )
     names = [re.sub(r'^ +"(.*)"$', r"\1", cell) for cell in header.cells]  # as in "a", "b"
     if row_names and len(names) == width - 1:
         names = ["", *names]
-    later = [record.line for record in head if record.line > header.line]
+    later = [record.line for record in head if record.line > header_row]
     if not later:
         raise no_rows(name)
-    numeric = [column for column in numeric if column < len(names)]
-    return Layout(names, True, later[0], _above(head, header.line), numeric)
+    return Layout(names, header_row, later[0], [j for j in numeric if j < len(names)])
+
+
+def data_rows(rows: list[list[str]]) -> list[list[str]]:
+    """Rows that have digits and are far enough down to be data."""
+    rows = [row for row in rows if re.search("[0-9]", "".join(row))] or rows
+    return rows[len(rows) // 2 :][-_ROWS_TO_JUDGE:]
+
+
+def usual_width(rows: list[list[str]]) -> int:
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def _plainly(record: Record, signed: set[int], missing: tuple[str, ...]) -> Record:
+    """With the user's codes as NA, and a plain number for each amount in the `signed` columns."""
+    if not signed and not missing:
+        return record
+    cells = [
+        "0.5" if j in signed and is_amount(cell) else cell for j, cell in enumerate(record.cells)
+    ]
+    return Record(
+        record.line, ["NA" if c.strip() in missing and not is_number(c) else c for c in cells]
+    )
 
 
 def no_rows(name: str) -> ValueError:
@@ -85,11 +131,6 @@ def _has_row_names(body: list[list[str]]) -> bool:
     return not any(map(is_number, firsts))
 
 
-def _mostly_numbers(body: list[list[str]], column: int) -> bool:
-    cells = [row[column] for row in body if column < len(row) and not is_missing(row[column])]
-    return bool(cells) and 2 * sum(map(is_number, cells)) >= len(cells)
-
-
 def _cells_in(record: Record, columns: list[int]) -> list[str]:
     return [record.cells[column] for column in columns if column < len(record.cells)]
 
@@ -108,8 +149,8 @@ def _find_header(filled: list[Record], width: int, numeric: list[int], name: str
         is_clean = all(is_number(cell) or is_missing(cell) for cell in cells)
         return len(cells) == len(numeric) and is_clean and any(map(is_number, cells))
 
-    with_numbers = [record for record in filled if _count_numbers(record, numeric)]
-    first = next(filter(is_data, with_numbers), with_numbers[0])
+    numbered = next((record for record in filled if _count_numbers(record, numeric)), filled[0])
+    first = next(filter(is_data, filled), numbered)
     candidates: list[Record] = []
     for record in _above(filled, first.line):
         words = [cell for cell in _cells_in(record, numeric) if cell.strip()]
@@ -134,7 +175,7 @@ def _find_header(filled: list[Record], width: int, numeric: list[int], name: str
     header = max(candidates, key=merit)
     # A damaged first row must not vanish as a header.
     is_half_numbers = 2 * _count_numbers(header, numeric) >= len(numeric)
-    if (is_half_numbers and header is with_numbers[0]) or _are_values(_cells_in(header, numeric)):
+    if (is_half_numbers and header is numbered) or _are_values(_cells_in(header, numeric)):
         raise _unclear_header(header, name)
     return header
 
@@ -143,14 +184,14 @@ def _are_values(names: list[str]) -> bool:
     """Whether the would-be names of the numeric columns read as missing or mistyped values."""
     cells = [name.strip() for name in names]
     if all(is_missing(cell) or _SPREADSHEET_ERROR.fullmatch(cell) for cell in cells):
-        return cells != ["Na"]  # sodium
+        return True
     # Several names such as 2020-21 or 18-24 are no accident.
     return len(cells) == 1 and bool(_DAMAGED_NUMBER.fullmatch(cells[0]))
 
 
 def _reads_as_title(record: Record, last: Record) -> bool:
     first, *others = record.cells
-    if re.match("#|sep=", first) or first.rstrip().endswith(":"):
+    if first.rstrip().endswith((":", "=")):
         return True
     if record is last:
         return False
@@ -170,7 +211,7 @@ def _numbers_are_names(first: Record, filled: list[Record], numeric: list[int], 
     if counts_columns and len(values) < len(first.cells) and first.cells[0] == "":
         return True
 
-    later = [record for record in filled if record.line > first.line][:LINES_TO_JUDGE]
+    later = [record for record in filled if record.line > first.line][:_ROWS_TO_JUDGE]
     below = [cell.strip(" -") for record in later for cell in _cells_in(record, columns)]
     if not below or sum(cell.isdecimal() for cell in below) > len(below) / 10:
         return False

@@ -1,94 +1,159 @@
-"""How numbers are spelled in text: one grammar, for samples in Python and whole files in SQL."""
+"""How numbers are spelled in text: one grammar, for samples in Python and whole files in Arrow."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
 
-from mixtura.files.read.sql import literal
+import numpy as np
+import pyarrow
+from pyarrow import compute
+
+from mixtura.arrays import Bools, Floats
+from mixtura.files import arrow
 
 Mark = Literal[".", ","]
 
-_SPACE = "[ \t\u00a0\u2009\u202f]"
-_DASHES = "\u2212\u2013\u2014"
-_WIDE, _NARROW = (
-    "０１２３４５６７８９．，－＋",
-    "0123456789.,-+",
-)  # as East Asian keyboards type them
-_NARROWING = str.maketrans(_WIDE, _NARROW)
-_OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
+# Each class has the full-width forms too, as East Asian keyboards type them.
+_DIGIT, _SPACE, _MINUS = "[0-9０-９]", "[ \t\u00a0\u2009\u202f]", "\u2212\u2013\u2014－-"
+_MARKS = {".": ".．", ",": ",，"}
+_UNIT = re.compile("%|[A-Z]{0,2}[$€£¥￥₹₩₽₺]")
+_ENOUGH_VOTES = 200
+
+ABSENT = rf"|(?-i:NA|na)|#?n/a|n\.a\.|<na>|-?nan|null|[.?]|[{_MINUS}]+|\\n"
+_MISSING = f"{ABSENT}|none|nil|missing"  # as categories, these words have a meaning
 
 
-def _cell_of(pattern: str) -> re.Pattern[str]:
-    return re.compile(f"(?i){_SPACE}*(?:{pattern}){_SPACE}*")
-
-
-def _number(mark: Mark) -> re.Pattern[str]:
-    sign = f"[{_DASHES}+-]?"
-    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:(?:[{_OTHER[mark]}'’]|{_SPACE})[0-9]{{3}})+)"
-    digits = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
-    return _cell_of(f"{sign}(?:{digits}(?:e{sign}[0-9]+)?|inf|infinity)")
-
-
-_MISSING = _cell_of(rf"|#?n/?a|n\.a\.|<na>|-?nan|null|none|nil|missing|[.?]|[{_DASHES}-]+|\\n")
-_NUMBER: dict[Mark, re.Pattern[str]] = {".": _number("."), ",": _number(",")}
-
-
-def is_missing(cell: str) -> bool:
-    return bool(_MISSING.fullmatch(cell))
-
-
-def is_number(cell: str) -> bool:
-    """Whether the cell is a number with either decimal mark."""
-    return _is_spelled(cell, ".") or _is_spelled(cell, ",")
-
-
-def _is_spelled(cell: str, mark: Mark) -> bool:
-    return bool(_NUMBER[mark].fullmatch(cell if cell.isascii() else cell.translate(_NARROWING)))
+def _whole_cell(pattern: str) -> str:
+    return f"(?i)^{_SPACE}*(?:{pattern}){_SPACE}*$"
 
 
 @dataclass(frozen=True)
 class Notation:
-    """A file's decimal mark. Marks in `unsettled` could as well separate thousands."""
+    """How a column writes its numbers. The first three hold for a whole file."""
 
     mark: Mark = "."
-    unsettled: str = ""
+    unsettled: str = ""  # the marks that could as well separate thousands
+    missing: tuple[str, ...] = ()  # the user's own codes for a missing value
+    unit: str = ""  # a percent or currency sign
+    brackets: bool = False  # whether (2.5) is −2.5, as in accounts
 
-    def sql(self, cell: str) -> str:
-        """SQL for a text cell's value: NaN where it is missing, NULL where it is no number."""
-        # DuckDB's cast takes the common spellings quickly, but would read 1_2 as 12.
-        refused = "_" + self.unsettled + ("." if self.mark == "," else "")
-        simple = " AND ".join(f"NOT contains({cell}, '{sign}')" for sign in refused)
-        pointed = cell if self.mark == "." else f"replace({cell}, ',', '.')"
-        quickly = f"CASE WHEN {simple} THEN try_cast({pointed} AS DOUBLE) END"
+    @property
+    def is_plain(self) -> bool:
+        """Whether any reader of numbers, told the mark, would read these rightly or fail."""
+        return not self.unit and not self.brackets and self.mark not in self.unsettled
 
-        missing = f"regexp_full_match({cell}, {literal(_MISSING.pattern)})"
-        is_ascii = f"strlen({cell}) = length({cell})"
-        text = (
-            f"CASE WHEN {is_ascii} THEN {cell} ELSE translate({cell}, '{_WIDE}', '{_NARROW}') END"
+    @cached_property
+    def grammar(self) -> re.Pattern[str]:
+        other = "," if self.mark == "." else "."
+        point, group = (
+            "" if sign in self.unsettled else _MARKS[sign] for sign in (self.mark, other)
         )
-        valid = f"regexp_full_match({text}, {literal(_NUMBER[self.mark].pattern)})"
-        valid += "".join(f" AND NOT contains({text}, '{sign}')" for sign in self.unsettled)
-        digits = f"regexp_replace({text}, '[{_OTHER[self.mark]}''’]|{_SPACE}', '', 'g')"
-        carefully = (
-            f"CASE WHEN {cell} IS NULL OR {missing} THEN 'NaN'::DOUBLE "
-            f"WHEN {valid} THEN try_cast(translate({digits}, ',{_DASHES}', '.---') AS DOUBLE) END"
-        )
-        return f"coalesce({quickly}, {carefully})"
+        whole = f"{_DIGIT}+|[1-9１-９]{_DIGIT}{{0,2}}(?:(?:[{group}'’]|{_SPACE}){_DIGIT}{{3}})+"
+        if point:
+            whole = f"(?:{whole})(?:[{point}]{_DIGIT}*)?|[{point}]{_DIGIT}+"
+        sign = f"[+＋{_MINUS}]?"
+        size = f"(?:{whole})(?:e{sign}{_DIGIT}+)?"
+        unit = f"(?:{_SPACE}*{re.escape(self.unit)}{_SPACE}*)"
+        if self.unit == "%":  # a bare 0.5 among percentages could be 50%
+            size = f"(?:{size}{unit}|0)"
+        elif self.unit:
+            size = f"{unit}?{size}{unit}?"
+        forms = [f"{sign}(?:{size}|inf|infinity)", *[rf"\({size}\)"] * self.brackets]
+        if self.unit not in ("", "%"):
+            forms += [rf"{unit}(?:{sign}{size}|\({size}\))"]
+        return re.compile(_whole_cell("|".join(forms)))
+
+    def for_column(self, cells: list[str]) -> Self:
+        """With the signs that a column's first cells show."""
+        if not re.search("[%(]|" + _UNIT.pattern, "".join(cells)):
+            return self
+        amounts = list(filter(is_amount, cells))
+        units = Counter(found[0] for cell in amounts if (found := _UNIT.search(cell)))
+        unit = max(units, key=units.__getitem__, default="")
+        if unit == "%" and 2 * units[unit] < sum(cell.strip() != "0" for cell in amounts):
+            unit = ""
+        # Alone, or beside minus signs, brackets may as well mark a doubtful value.
+        has_minus = any(re.match(rf"\W*[{_MINUS}]", cell) for cell in amounts)
+        n_brackets, is_money = sum("(" in cell for cell in amounts), unit not in ("", "%")
+        brackets = n_brackets > 0 if is_money else n_brackets > 1 and not has_minus
+        return replace(self, unit=unit, brackets=brackets)
+
+    def read(self, cells: pyarrow.Array) -> tuple[Floats, Bools | None]:
+        """The value of each cell, NaN if it has none; and which are neither numbers nor missing."""
+        if pyarrow.types.is_decimal(cells.type):  # through its digits, which rounds only once
+            return arrow.to_floats(cells.cast(pyarrow.string())), None
+        if arrow.is_numeric(cells.type):
+            return arrow.to_floats(cells), None
+        cells, values = arrow.as_text(cells), np.full(len(cells), np.nan)
+        rest = np.ones(len(cells), bool)
+        if self.is_plain:
+            rest = ~arrow.matches(cells, f"^-?[0-9]+(?:[{self.mark}][0-9]+)?$")
+            values[~rest] = self._floats(cells.filter(arrow.from_numpy(~rest)))
+            cells = cells.filter(arrow.from_numpy(rest))
+        is_spelled = arrow.matches(cells, self.grammar.pattern)
+        digits = compute.utf8_normalize(cells.filter(arrow.from_numpy(is_spelled)), "NFKC")
+        if self.unit:
+            digits = compute.replace_substring_regex(digits, f"(?i){_UNIT.pattern}", "")
+        digits = compute.replace_substring_regex(digits, f"[({_MINUS}]", "-")
+        digits = compute.replace_substring_regex(digits, f"[^0-9a-zA-Z{self.mark}-]", "")
+        values[np.flatnonzero(rest)[is_spelled]] = self._floats(digits)
+        missing = _whole_cell("|".join([_MISSING, *map(re.escape, self.missing)]))
+        rest[rest] = ~is_spelled & ~arrow.matches(cells, missing)
+        return values, rest
+
+    def _floats(self, digits: pyarrow.Array) -> Floats:
+        pointed = compute.replace_substring(digits, ",", ".") if self.mark == "," else digits
+        return arrow.to_floats(pointed)
 
 
-def find_notation(columns: Iterable[list[str]], delimiter: str) -> Notation:
-    """The mark used by the cells that can be read only one way: 1,5 or 0.250, but not 1,250."""
-    votes: Counter[Mark] = Counter()
-    points_may_group = delimiter == ";"  # as in the countries that write a thousand as 1.000
-    for cells in columns:
-        for cell in cells:
-            point, comma = _is_spelled(cell, "."), _is_spelled(cell, ",")
+_POINT, _COMMA = Notation(".").grammar, Notation(",").grammar
+MISSING_CELL = re.compile(_whole_cell(_MISSING))
+
+
+def is_missing(cell: str) -> bool:
+    return bool(MISSING_CELL.match(cell))
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number with either decimal mark."""
+    return bool(_POINT.match(cell) or _COMMA.match(cell))
+
+
+def is_amount(cell: str) -> bool:
+    """Whether it is one once its percent or currency sign and its brackets are gone."""
+    return is_number(cell) or is_number(_bare(cell))
+
+
+def _bare(cell: str) -> str:
+    return re.sub(r"^\s*\((.*)\)\s*$", r"\1", _UNIT.sub("", cell, count=1))
+
+
+def holds_numbers(cells: Iterable[str]) -> bool:
+    """Whether at least half of the filled cells are numbers."""
+    filled = [cell for cell in cells if not is_missing(cell)]
+    return bool(filled) and 2 * sum(map(is_amount, filled)) >= len(filled)
+
+
+def find_mark(rows: Iterable[Iterable[str]], delimiter: str) -> tuple[Mark, str]:
+    """The mark of the cells that read only one way, as 1,5 or 0.250 do and 1,250 does not; and,
+    if there are none, the marks that stay unsettled."""
+    votes = Counter[Mark]()
+    kinds: dict[int, set[bool]] = {}  # for each column, whether its numbers have points
+    for row in rows:
+        for column, cell in enumerate(row):
+            cell = cell if is_number(cell) else _bare(cell)
+            point, comma = bool(_POINT.match(cell)), bool(_COMMA.match(cell))
             if point != comma:
                 votes["." if point else ","] += 1
-        if delimiter != "," and any(map(str.isdecimal, cells)):
-            points_may_group |= any("." in cell and is_number(cell) for cell in cells)  # 487, 1.091
+            elif point:
+                kinds.setdefault(column, set()).add("." in cell)
+        if votes.total() > _ENOUGH_VOTES:
+            break
     if votes:
-        return Notation(votes.most_common(1)[0][0])
-    return Notation(".", unsettled=",." if points_may_group else ",")
+        return votes.most_common(1)[0][0], ""
+    # Semicolons come from the countries that write a thousand as 1.000; so does 487 beside 1.091.
+    points_may_group = delimiter == ";" or (delimiter != "," and {True, False} in kinds.values())
+    return ".", ",." if points_may_group else ","

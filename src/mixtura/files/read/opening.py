@@ -1,36 +1,33 @@
 """Open a file of any supported format as a `Table`."""
 
 import gzip
-import io
-import shutil
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-import duckdb
-
-from mixtura.files.read import faults
-from mixtura.files.read.array_table import ArrayTable, open_npy
+from mixtura.files.read.array_table import ArrayTable, Vectors, open_npy
 from mixtura.files.read.options import ReadOptions
 from mixtura.files.read.parquet_table import ParquetTable
-from mixtura.files.read.parts import STANDARD_INPUT, Parts, find_files
-from mixtura.files.read.sql import connect
-from mixtura.files.read.table import Table
-from mixtura.files.read.text_table import open_sheet, open_text
+from mixtura.files.read.parts import Parts
+from mixtura.files.read.paths import STANDARD_INPUT, find_files
+from mixtura.files.read.sheet_table import SheetTable
+from mixtura.files.read.store import append
+from mixtura.files.read.table import Table, naming_faults
+from mixtura.files.read.text_table import TextTable
 from mixtura.files.wording import listed
 
 # Formats go by a file's first bytes, because a pipe has no name.
-_OPENERS: dict[bytes, Callable[..., Table]] = {
+_OPENERS: dict[bytes, Callable[[Path, str, ReadOptions], Table]] = {
     b"PAR1\x15": ParquetTable,
     b"\x93NUMPY": open_npy,
-    b"PK\x03\x04": open_sheet,
-    b"\xd0\xcf\x11\xe0": open_sheet,
+    b"PK\x03\x04": SheetTable,
+    b"\xd0\xcf\x11\xe0": SheetTable,
 }
 _GZIP = b"\x1f\x8b"
+_COPIED_AT_ONCE = 2**20
 
 
 @contextmanager
@@ -42,45 +39,32 @@ def open_table(paths: Path | Sequence[Path], options: ReadOptions | None = None)
     options = options or ReadOptions()
     paths = [paths] if isinstance(paths, Path) else paths
     files, name = find_files(paths), listed(list(map(str, paths)), 2) + " files" * (len(paths) > 2)
-    with _workplace() as (database, folder):
-        parts = [
-            _open_file(database, file, options, folder / str(number))
-            for number, file in enumerate(files)
-        ]
-        with faults.reading(parts[0].name if len(parts) == 1 else name, options.encoding):
-            table = parts[0] if len(parts) == 1 else Parts(name, parts)
-            table.files = [file.absolute() for file in files if file != STANDARD_INPUT]
-            yield table
+    with TemporaryDirectory(prefix="mixtura-") as folder:
+        parts = [_open(file, options, Path(folder, str(n))) for n, file in enumerate(files)]
+        table = parts[0] if len(parts) == 1 else Parts(name, parts)
+        table.files = [file.absolute() for file in files if file != STANDARD_INPUT]
+        table.scratch = Path(folder)
+        yield table
 
 
 @contextmanager
-def open_columns(header: list[str], columns: list[Any]) -> Iterator[Table]:
+def open_columns(header: list[str], columns: Vectors) -> Iterator[Table]:
     """The table of some arrays."""
-    with _workplace() as (database, folder), faults.reading("the array"):
-        yield ArrayTable(database, "the array", header, columns, ReadOptions(), folder)
+    with TemporaryDirectory(prefix="mixtura-") as folder:
+        table = ArrayTable("the array", header, lambda: columns, ReadOptions())
+        table.scratch = Path(folder)
+        yield table
 
 
-@contextmanager
-def _workplace() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
-    with (
-        TemporaryDirectory(prefix="mixtura-") as folder,
-        closing(connect(Path(folder))) as database,
-    ):
-        yield database, Path(folder)
-
-
-def _open_file(
-    database: duckdb.DuckDBPyConnection, file: Path, options: ReadOptions, scratch: Path
-) -> Table:
+def _open(file: Path, options: ReadOptions, scratch: Path) -> Table:
     name = "standard input" if file == STANDARD_INPUT else str(file)
-    scratch.mkdir()
-    with faults.reading(name, options.encoding):
+    with naming_faults(name, options.encoding):
         path = _plain_file(file, name, scratch).absolute()
         start = _first_bytes(path)
-        opener = next((_OPENERS[key] for key in _OPENERS if start.startswith(key)), open_text)
-        if opener is open_text and options.encoding:
-            path = _as_utf8(path, options.encoding, scratch)
-        table = opener(database, path, name, options, scratch)
+        opener = next((_OPENERS[key] for key in _OPENERS if start.startswith(key)), TextTable)
+        if opener is TextTable and options.encoding:
+            path = _as_utf8(path, options.encoding, scratch.with_suffix(".utf8"))
+        table = opener(path, name, options)
     table.watch(path)
     return table
 
@@ -89,36 +73,38 @@ def _plain_file(path: Path, name: str, scratch: Path) -> Path:
     """The input as an uncompressed file that can be read more than once."""
     try:
         if path == STANDARD_INPUT:
-            path = _copy(sys.stdin.buffer, scratch / "piped")
+            path = _copy(sys.stdin.buffer.read, scratch)
         elif not path.is_file():
             with path.open("rb") as pipe:
-                path = _copy(pipe, scratch / "piped")
+                path = _copy(pipe.read, scratch)
         if _first_bytes(path).startswith(_GZIP):
             with gzip.open(path) as packed:
-                return _copy(packed, scratch / "unpacked")
+                return _copy(packed.read, scratch.with_suffix(".unpacked"))
     except FileNotFoundError:
         raise ValueError(f"There is no such file as {name}; check its name and folder.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise ValueError(f"{name} is a damaged or truncated gzip file; copy it again.") from None
     except OSError as error:
+        if error.errno is None:  # not the system's, and already explained
+            raise
         raise ValueError(f"Cannot read {name} ({error.strerror}); name a readable file.") from None
     return path
 
 
-def _as_utf8(path: Path, encoding: str, scratch: Path) -> Path:
+def _as_utf8(path: Path, encoding: str, target: Path) -> Path:
     try:
         with path.open(encoding=encoding, newline="") as text:
-            return _copy(text, scratch / "utf8")
+            return _copy(lambda size: text.read(size).encode(), target)
     except LookupError:
         raise ValueError(
             f"There is no encoding called {encoding!r}; try cp1252, utf-16 or shift_jis."
         ) from None
 
 
-def _copy(stream: Any, target: Path) -> Path:
-    is_text = isinstance(stream, io.TextIOBase)
-    with target.open("w", encoding="utf-8", newline="") if is_text else target.open("wb") as copy:
-        shutil.copyfileobj(stream, copy)
+def _copy(read: Callable[[int], bytes], target: Path) -> Path:
+    append(target, b"")
+    while data := read(_COPIED_AT_ONCE):
+        append(target, data)
     return target
 
 

@@ -1,9 +1,21 @@
 """What a user can say about a file where it does not speak for itself."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, Self, TypedDict
 
 _MARKS: dict[str, Literal[".", ","]] = {"point": ".", ".": ".", "comma": ",", ",": ","}
+
+
+class ReadKeywords(TypedDict, total=False):
+    encoding: str | None
+    delimiter: str | None
+    decimal: str | None
+    header_row: int | None
+    footer_rows: int | None
+    sheet: str | None
+    missing: str | float | Iterable[str | float] | None
+    exclude: str | Iterable[str] | None
 
 
 @dataclass(frozen=True)
@@ -12,13 +24,17 @@ class ReadOptions:
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
     header_row: int | None = None  # a line counted from 1, or 0 for no header
-    footer_rows: int | None = None  # unless given, a last row of totals is an error
+    footer_rows: int | None = None  # unless it is 0, a row of totals is an error
     sheet: str | None = None
+    missing: tuple[str, ...] = ()  # more spellings of a missing value, such as "-999" and "ND"
+    exclude: str | tuple[str, ...] = ()  # the columns not to fit; text may list several
 
     @classmethod
     def checked(
         cls, encoding: str | None = None, delimiter: str | None = None, decimal: str | None = None,
         header_row: int | None = None, footer_rows: int | None = None, sheet: str | None = None,
+        missing: str | float | Iterable[str | float] | None = None,
+        exclude: str | Iterable[str] | None = None,
     ) -> Self:  # fmt: skip
         """From the options as users spell them."""
         if delimiter in ("tab", r"\t"):
@@ -31,4 +47,9 @@ class ReadOptions:
             if number is not None and (not isinstance(number, int) or number < 0):
                 raise ValueError(f"{number!r} is not a count of lines; give a whole number from 0.")
         mark = None if decimal is None else _MARKS[decimal]
-        return cls(encoding, delimiter, mark, header_row, footer_rows, sheet)
+        if isinstance(missing, str):
+            missing = missing.split(",")
+        codes = missing if isinstance(missing, Iterable) else [] if missing is None else [missing]
+        spellings = tuple(str(code).strip() for code in codes)
+        names = exclude if isinstance(exclude, str) else tuple(map(str, exclude or ()))
+        return cls(encoding, delimiter, mark, header_row, footer_rows, sheet, spellings, names)

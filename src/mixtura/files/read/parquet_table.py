@@ -3,16 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import duckdb
 import pyarrow
-from pyarrow.parquet import ParquetFile
 
-from mixtura.files.read import faults
+from mixtura.files import sizes
 from mixtura.files.read.options import ReadOptions
-from mixtura.files.read.sql import read_parquet
-from mixtura.files.read.typed_table import TypedTable
+from mixtura.files.read.table import Table, unreadable
 
 _SETTINGS = {
     "buffer_size": 2**16,  # for each column, so that no row group is read whole
@@ -22,41 +18,44 @@ _SETTINGS = {
 }
 
 
-class ParquetTable(TypedTable):
-    def __init__(
-        self,
-        database: duckdb.DuckDBPyConnection,
-        path: Path,
-        name: str,
-        options: ReadOptions,
-        scratch: Path,
-    ) -> None:
+class ParquetTable(Table):
+    def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         self._path, self.name = path, name
-        types = list(map(str, database.sql(f"FROM {read_parquet(path)}").types))
         with self._opened() as file:
-            self.schema, n_rows = file.schema_arrow.remove_metadata(), file.metadata.num_rows
-        super().__init__(database, name, self.schema.names, types, options, scratch)
+            schema, n_rows = file.schema_arrow, file.metadata.num_rows
+        super().__init__(name, schema.names, schema.types, options)
         self.n_rows = n_rows
+        # pandas stores its index, periods and categories as plain numbers, and says so here.
+        pandas = schema.pandas_metadata or {}
+        kinds = {
+            column.get("field_name"): "categories"
+            if column["pandas_type"] == "categorical"
+            else "dates"
+            for column in pandas.get("columns", [])
+            if column["pandas_type"] == "categorical" or column["numpy_type"].startswith("period")
+        }
+        kinds |= {one: "a row index" for one in pandas.get("index_columns", []) if type(one) is str}
+        self.declared = {j: kinds[one] for j, one in enumerate(self.header) if one in kinds}
 
-    @property
-    def parquet(self) -> Path:
-        return self._path
-
-    def batches(self, size: int, columns: Sequence[int] | None = None) -> Iterator[Any]:
-        names = None if columns is None else [self.header[j] for j in columns]
+    def batches(self, columns: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:
+        names = [self.header[j] for j in columns]
+        by_name = len(set(self.header)) == len(self.header)  # the only way to read fewer than all
+        size = sizes.block_rows(len(columns if by_name else self.header))
         with self._opened() as file:
-            if not (n_left := file.metadata.num_rows):  # Arrow 18 fails on a file of no row groups
+            if not (n_left := self.n_rows):  # Arrow 18 fails on a file of no row groups
                 return
-            for batch in file.iter_batches(size, columns=names and list(dict.fromkeys(names))):
+            for batch in file.iter_batches(size, columns=sorted(set(names)) if by_name else None):
                 n_left -= len(batch)
-                yield batch.select(names) if names else batch
+                yield batch.select(names if by_name else columns)
             if n_left:
                 raise OSError("it does not hold as many rows as it declares")
 
     @contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def _opened(self) -> Iterator["pyarrow.parquet.ParquetFile"]:
+        from pyarrow.parquet import ParquetFile
+
         try:
             with ParquetFile(self._path, **_SETTINGS) as file:
                 yield file
         except (OSError, UnicodeError, pyarrow.ArrowException) as error:
-            raise faults.unreadable(self.name, error) from None
+            raise unreadable(self.name, error) from None

@@ -1,42 +1,14 @@
 """Several files with the same columns, as one table."""
 
-import glob
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from pathlib import Path
 
+import pyarrow
+
+from mixtura.files import arrow
+from mixtura.files.read.notation import Notation
 from mixtura.files.read.table import Table
 from mixtura.files.wording import count
-
-STANDARD_INPUT = Path("-")
-
-
-def find_files(patterns: Iterable[Path]) -> list[Path]:
-    """For each pattern the file of that name, or else all that it matches or holds, by name."""
-    found: list[Path] = []
-    for pattern in patterns:
-        matches = [pattern]
-        if not pattern.exists() and glob.escape(str(pattern)) != str(pattern):
-            matches = list(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
-        if not (files := sorted(file for match in matches for file in _files_in(match))):
-            raise ValueError(f"There is no such file as {pattern}; check its name and folder.")
-        found += files
-    return list(dict.fromkeys(found))
-
-
-def _files_in(path: Path) -> Iterator[Path]:
-    if path == STANDARD_INPUT or not path.is_dir():
-        yield path
-        return
-    try:
-        names = [entry.name for entry in path.iterdir()]
-    except OSError as error:
-        raise ValueError(
-            f"Cannot read {path} ({error.strerror}); name a readable folder."
-        ) from None
-    for name in names:
-        if not name.startswith(("_", ".")):  # writers' own records, such as _SUCCESS and .part.crc
-            yield from _files_in(path / name)
 
 
 class Parts(Table):
@@ -47,10 +19,11 @@ class Parts(Table):
         for part in parts[1:]:
             _check_alike(first, part)
         _check_ends(parts)
-        super().__init__(first.database, name, first.header, _common_types(parts), first.scratch)
-        self._parts = parts
-        self.has_types, self.has_header = first.has_types, first.has_header
-        self.delimiter = first.delimiter
+        self._parts, self.has_types = parts, first.has_types
+        types = [_common_type(parts, j) for j in range(len(first.header))]
+        super().__init__(name, first.header, types, first.options)
+        self.has_header, self.delimiter = first.has_header, first.delimiter
+        self.declared = first.declared
         settled = [part for part in parts if not part.notation.unsettled]
         for part in settled:
             if part.notation != settled[0].notation:
@@ -59,11 +32,19 @@ class Parts(Table):
                     "both with the same one."
                 )
         careful = max(parts, key=lambda part: len(part.notation.unsettled))
-        self.use_notation([*settled, careful][0].notation)
+        for table in (self, *parts):
+            table.notation = [*settled, careful][0].notation
 
     @property
-    def source(self) -> str:
-        raise NotImplementedError("Only the parts have SQL.")
+    def parts(self) -> list[Table]:
+        return self._parts
+
+    def batches(self, columns: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:
+        for part in self.parts:
+            with part.reading():
+                for batch in part.batches(columns):
+                    cells = map(_cast, batch.columns, [self.types[j] for j in columns])
+                    yield pyarrow.record_batch(list(cells), batch.schema.names)
 
     def remarks(self) -> list[str]:
         """The parts' notes, those that repeat only once."""
@@ -85,19 +66,14 @@ class Parts(Table):
         return part.where(row)
 
     def cells(self, rows: list[int], column: int) -> list[str]:
-        places = list(map(self._locate, rows))
-        found = {}
-        for part in {part for part, _ in places}:
-            own = [row for other, row in places if other is part]
-            found[part] = dict(zip(own, part.cells(own, column), strict=True))
-        return [found[part][row] for part, row in places]
+        return [part.cells([row], column)[0] for part, row in map(self._locate, rows)]
 
     def first_cells(self, column: int) -> list[str]:
-        return next(filter(None, (part.first_cells(column) for part in self.parts)), [])
+        return next(filter(any, (part.first_cells(column) for part in self.parts)), [])
 
-    def bad_cell(self, row: int, column: int) -> ValueError:
+    def bad_cell(self, row: int, column: int, notation: Notation) -> ValueError:
         part, row = self._locate(row)
-        return part.bad_cell(row, column)
+        return part.bad_cell(row, column, notation)
 
     def _locate(self, row: int) -> tuple[Table, int]:
         ends = accumulate(part.n_rows for part in self.parts)
@@ -132,20 +108,27 @@ def _check_ends(parts: Sequence[Table]) -> None:
         )
 
 
-def _common_types(parts: list[Table]) -> list[str]:
-    """Types that hold every part's values, as DOUBLE does where one part has only integers."""
-    kinds = {tuple(part.types): part for part in parts}
-    first, types = parts[0], parts[0].types
-    for part in list(kinds.values())[1:]:
-        for j, (own, other) in enumerate(zip(part.types, first.types, strict=True)):
-            is_number = part.may_hold_numbers(j), first.may_hold_numbers(j)
-            is_blank = not (part.first_cells(j) and first.first_cells(j)) if own != other else True
-            if not is_blank and is_number[0] != is_number[1]:
-                raise ValueError(
-                    f"Column {part.names[j]!r} is {own} in {part.name} but {other} in "
-                    f"{first.name}; give files with the same columns, or leave one out."
-                )
-    if len(kinds) > 1:
-        union = " UNION ALL ".join(f"FROM {part.source}" for part in kinds.values())
-        types = [column[1] for column in first.database.execute(f"DESCRIBE {union}").fetchall()]
-    return types
+def _common_type(parts: list[Table], j: int) -> pyarrow.DataType:
+    """A type that holds a column of every part, as double does where one has only integers."""
+    kinds = {part.types[j]: part for part in parts}
+    if len(kinds) > 1:  # a column of nulls has whatever type its writer thought of
+        filled = [p for p in parts if any(b.column(0).null_count < len(b) for b in p.batches([j]))]
+        kinds = {part.types[j]: part for part in filled or parts[:1]}
+    first, *others = kinds.values()
+    for part in others:
+        if part.may_hold_numbers(j) != first.may_hold_numbers(j):
+            raise ValueError(
+                f"Column {part.names[j]!r} is {part.types[j]} in {part.name} but {first.types[j]} "
+                f"in {first.name}; give files with the same columns, or leave one out."
+            )
+    schemas = [pyarrow.schema([("", kind)]) for kind in kinds]
+    try:
+        return pyarrow.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pyarrow.ArrowException:
+        return pyarrow.string()
+
+
+def _cast(cells: pyarrow.Array, kind: pyarrow.DataType) -> pyarrow.Array:
+    if cells.null_count == len(cells):
+        return pyarrow.nulls(len(cells), kind)
+    return cells if cells.type == kind else cells.cast(kind, safe=not arrow.is_numeric(kind))

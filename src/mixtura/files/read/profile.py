@@ -7,18 +7,21 @@ import numpy as np
 from mixtura.arrays import Floats
 from mixtura.data.progress import advance
 from mixtura.files.read.store import Store
+from mixtura.files.read.table import Table
+
+_SAMPLED_ROWS = 20_000
 
 
 @dataclass
-class Column:
+class ColumnProfile:
     index: int  # in the table
-    n_numbers: int = 0
-    n_unreadable: int = 0
-    first_unreadable: int = 0
-    is_whole: bool = True
-    low: float = np.inf  # kept only for whole numbers
-    high: float = -np.inf
-    sample: Floats = field(default_factory=lambda: np.empty(0))  # all of a table that is held
+    n_numbers: int
+    n_unreadable: int
+    first_unreadable: int
+    is_whole: bool
+    low: float
+    high: float
+    sample: Floats  # all of a table that is held
 
     @property
     def numbers(self) -> Floats:
@@ -28,31 +31,39 @@ class Column:
     def is_distinct(self) -> bool:
         """Whether no number of the sample repeats."""
         numbers = self.numbers
-        return np.unique(numbers).size == numbers.size
-
-    def see(self, values: Floats) -> None:
-        """Take in more of a column that is whole so far. NaN is neither whole nor a fraction."""
-        self.is_whole = not any((np.floor(some) < some).any() for some in (values[:100], values))
-        if self.is_whole:
-            self.low = float(np.fmin.reduce(values, initial=self.low))
-            self.high = float(np.fmax.reduce(values, initial=self.high))
+        return all(np.unique(some).size == some.size for some in (numbers[:_SAMPLED_ROWS], numbers))
 
 
-def profile(store: Store) -> list[Column]:
+@dataclass
+class Profile:
+    columns: list[ColumnProfile] = field(default_factory=list)
+    totals: dict[Table, Floats] = field(default_factory=dict)  # each part's sums and counts, (2, d)
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def profile(store: Store) -> Profile:
     """Fill the store, and describe its columns."""
-    columns = [Column(index) for index in store.columns]
-    n_gaps = np.zeros(len(columns), np.intp)
-    for values, unreadable in store.fill():
+    width, found = len(store.columns), Profile()
+    low, high, is_whole = np.full(width, np.inf), np.full(width, -np.inf), np.ones(width, bool)
+    n_unreadable, first_unreadable = np.zeros((2, width), np.intp)
+    for part, (values, unreadable) in store.fill():
         advance("Reading")
-        if (gaps := np.isnan(values)).any():
-            n_gaps += gaps.sum(axis=0)
-        for j, column in enumerate(columns):
-            if column.is_whole:
-                column.see(values[:, j])
-            if unreadable is not None and (rows := np.flatnonzero(unreadable[:, j])).size:
-                if not column.n_unreadable:
-                    column.first_unreadable = store.n_rows - len(values) + int(rows[0])
-                column.n_unreadable += rows.size
-    for j, column in enumerate(columns if store.n_rows else []):
-        column.n_numbers, column.sample = store.n_rows - int(n_gaps[j]), store.sample[:, j]
-    return columns
+        sums, counts = values.sum(axis=0), np.full(width, len(values))
+        if (odd := np.isnan(sums)).any():
+            sums[odd] = np.nansum(values[:, odd], axis=0)
+            counts[odd] -= np.isnan(values[:, odd]).sum(axis=0)
+        found.totals[part] = found.totals.get(part, 0) + np.array([sums, counts])
+        low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+        for some in (values[:100], values):  # NaN is neither whole nor a fraction
+            some = some[:, is_whole]
+            is_whole[is_whole] = ~(np.floor(some) < some).any(axis=0)
+        if unreadable is not None:
+            first = store.n_rows - len(values) + unreadable.argmax(axis=0)
+            first_unreadable = np.where(n_unreadable, first_unreadable, first)
+            n_unreadable += unreadable.sum(axis=0)
+    n_numbers = sum(found.totals.values(), np.zeros((2, width)))[1].astype(np.intp)
+    facts = (
+        one.tolist() for one in (n_numbers, n_unreadable, first_unreadable, is_whole, low, high)
+    )
+    found.columns = list(map(ColumnProfile, store.columns, *facts, store.sample.T))
+    return found

@@ -1,31 +1,61 @@
-"""Which columns of a table to use, and their values."""
+"""The columns that a caller asks for, found in a table and read."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+import csv
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 
-import numpy as np
-
 from mixtura.arrays import Floats
-from mixtura.files import limits
+from mixtura.data.columns import Levels
+from mixtura.files import arrow, limits
 from mixtura.files.names import name_key
+from mixtura.files.read.categories import Coding, find_levels, holds_categories
 from mixtura.files.read.layout import no_rows
-from mixtura.files.read.notation import is_missing, is_number
-from mixtura.files.read.profile import Column, profile
+from mixtura.files.read.lined_table import LinedTable
+from mixtura.files.read.measurements import (
+    COUNTER,
+    doubt_about_column,
+    doubt_about_value,
+    reason_to_leave_out,
+)
+from mixtura.files.read.notation import Notation, holds_numbers
+from mixtura.files.read.profile import ColumnProfile, profile
 from mixtura.files.read.store import Store
+from mixtura.files.read.summary_rows import refuse_summary_rows
 from mixtura.files.read.table import Table
 
-COUNTER = "a row counter"
+FITTED = ""  # stands for the fitted columns among the roles
+LABEL_ROLES = ("label", "compare")  # always categories, even if they are numbers
+_MAY_HAVE_CATEGORIES = (*LABEL_ROLES, "covariates")
 
-_INDEX = re.compile(r"unnamed: [0-9]+|index level [0-9]+|index|idx|row ?(names?|number)?")
-_PADDED = re.compile("0[0-9]{3,}")
-_IDENTIFIER_WORDS = {"id", "uid", "uuid", "key", "code", "zip", "zipcode", "postcode", "barcode"}
-_SERIAL_WORDS = {"no", "nr", "#"}  # identifiers only where no value repeats
-_LABEL_WORDS = {"label", "class", "cluster", "component"}
-_REMARK_WORDS = {"note", "notes", "comment", "comments", "remark", "remarks"}
-_OWN_OUTPUT = {"component", "cluster", "probability", "log_density"}
-_CHANCE_SUM_ROWS = 8  # fewer values than this can add up to the next one by chance
+
+@dataclass(frozen=True)
+class Request:
+    """The columns to fit, or None for all measurements, and the column or columns of each role.
+
+    `levels` has, by role, the levels of its columns of categories, or None if they are to be found.
+    """
+
+    names: tuple[str, ...] | None = None
+    roles: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    levels: Mapping[str, Levels | None] = field(default_factory=dict)
+
+    def find(self, table: Table) -> dict[str, list[int]]:
+        """The columns of each role. Those that have one, or are excluded, are not fitted."""
+        groups = {
+            role: [find_column(table, name) for name in ([one] if isinstance(one, str) else one)]
+            for role, one in self.roles.items()
+        }
+        excluded = {find_column(table, name) for name in split_names(table, table.options.exclude)}
+        if self.names is None:
+            excluded.update(*groups.values())
+        fitted = [find_column(table, name) for name in self.names or []]
+        if len(set(fitted)) < len(fitted):
+            raise ValueError("A column is named twice; name each column once.")
+        return {
+            FITTED: [j for j in fitted or range(len(table.names)) if j not in excluded]
+        } | groups
 
 
 @dataclass(frozen=True)
@@ -33,8 +63,10 @@ class Selection:
     names: list[str]
     store: Store
     positions: list[int]  # of the named columns among the store's
-    roles: dict[str, int]  # the position of each other column, such as "weight"
+    roles: dict[str, int | list[int]]  # the positions of the other columns, such as "weight"
+    levels: dict[str, Levels]  # by role
     left_out: dict[str, str]  # name: reason
+    notes: list[str]  # on how numbers were read
     n_missing: int  # empty cells in the named columns
     has_gaps: bool  # whether those or the others have any
 
@@ -42,12 +74,13 @@ class Selection:
         """A block of the store as the named columns (n, len(names)), and the others by role."""
         is_all = len(self.positions) == block.shape[1]
         values = block if is_all else block.take(self.positions, axis=1)
-        return values, {role: block[:, j].copy() for role, j in self.roles.items()}
+        return values, {role: block.take(j, axis=1) for role, j in self.roles.items()}
 
 
 def find_column(table: Table, name: str) -> int:
     """A column's position. Letter case and spacing matter only where they tell two apart."""
-    alike = [j for j, other in enumerate(table.header) if name_key(other) == name_key(name)]
+    key = name_key(name)
+    alike = [j for j, other in enumerate(table.keys) if other == key]
     if len(alike) > 1:
         alike = [j for j in alike if table.header[j].strip() == name.strip()] or alike
     if len(alike) > 1:
@@ -64,62 +97,131 @@ def find_column(table: Table, name: str) -> int:
     raise ValueError(f"{table.name} has no column {name!r}; {advice}.")
 
 
-def select(
-    table: Table, names: Sequence[str] | None = None, extras: dict[str, str] | None = None
-) -> Selection:
-    """The named columns, or all that hold measurements, and the `extras` named for other roles."""
-    roles = {role: find_column(table, name) for role, name in (extras or {}).items()}
-    left_out: dict[int, str] = {}
-    if names is None:
-        wanted = [j for j in range(len(table.names)) if j not in roles.values()]
-        left_out = {j: "not numbers" for j in wanted if not table.may_hold_numbers(j)}
-        wanted = [j for j in wanted if j not in left_out]
-    else:
-        wanted = [find_column(table, name) for name in names]
-        if len(set(wanted)) < len(wanted):
-            raise ValueError("A column is named twice; name each column once.")
-    _check_count(table, wanted, are_certain=names is not None)
+def split_names(table: Table, text: str | tuple[str, ...]) -> list[str]:
+    """The names in "a,b". One that holds a comma is written in quotation marks, or alone."""
+    if not isinstance(text, str):
+        return list(text)
+    if name_key(text) in map(name_key, table.names):
+        return [text]
+    return next(csv.reader([" ".join(text.split())], skipinitialspace=True), None) or [""]
 
-    store = Store(table, [*wanted, *roles.values()])
-    columns = profile(store) if wanted else []
-    for part in table.parts if wanted else []:
+
+def select(table: Table, request: Request) -> Selection:
+    groups, is_chosen = request.find(table), request.names is not None
+    left_out = {
+        find_column(table, n): "as asked" for n in split_names(table, table.options.exclude)
+    }
+    if not is_chosen:
+        for j in groups[FITTED]:
+            if j in table.declared or not table.may_hold_numbers(j):
+                left_out[j] = table.declared.get(j, "not numbers")
+    wanted = groups[FITTED] = [j for j in groups[FITTED] if j not in left_out]
+    _check_count(table, wanted, is_chosen)
+    if not wanted:
+        raise _nothing_to_fit(table, left_out)
+
+    codings = _codings(table, groups, request)
+    places = [(role, at) for role, group in groups.items() for at in range(len(group))]
+    readers = [
+        codings.get((role, at)) or table.notation_of(groups[role][at]) for role, at in places
+    ]
+    store = Store(table, [groups[role][at] for role, at in places], readers)
+    found = profile(store)
+    for part in table.parts:
         if not part.n_rows and not (part.has_types and store.n_rows):  # as a filter may leave one
             raise no_rows(part.name)
-    used, others = columns[: len(wanted)], columns[len(wanted) :]
-    if names is None:
-        reasons = {column.index: _reason_to_leave_out(table, column) for column in used}
-        counters = [j for j in reasons if reasons[j] == COUNTER]
-        is_alone = len(counters) == 1 and all(reasons.values())
-        if is_alone and ("weight" in roles or len(table.names) == 1):
-            reasons[counters[0]] = None  # such as the values 0, 1, 2, ... of a frequency table
-        left_out |= {j: reason for j, reason in reasons.items() if reason}
-        used = [column for column in used if column.index not in left_out]
-    reported = {table.names[j]: left_out[j] for j in sorted(left_out)}
-    if not used:
-        found = ", ".join(f"{name!r} is {reason}" for name, reason in list(reported.items())[:8])
-        raise ValueError(
-            f"{table.name} has no numeric column to fit ({found}); name the columns to use, "
-            "or pass --delimiter if the file is split wrongly."
-        )
+    if not is_chosen:
+        left_out |= _not_measured(table, found.columns[: len(wanted)], "weight" in groups)
+    positions = [at for at, j in enumerate(wanted) if j not in left_out]
+    if not positions:
+        raise _nothing_to_fit(table, left_out)
 
-    for column in used + others:
-        if column.n_unreadable:
-            raise table.bad_cell(column.first_unreadable, column.index)
-    table.measurements = {column.index for column in used + others}
+    used, numeric, notes = [*positions, *range(len(wanted), len(places))], [], []
+    for at in used:
+        if isinstance(notation := readers[at], Notation):
+            numeric.append(at)
+            notes += _check_numbers(table, found.columns[at], notation)
+    table.measurements = {store.columns[at] for at in numeric}
+    for part in table.parts if table.options.footer_rows != 0 else []:
+        if isinstance(part, LinedTable):
+            part.measurements = table.measurements
+            refuse_summary_rows(part, store, found.totals[part], numeric)
+    for at in numeric:
+        is_guess = not is_chosen and at < len(wanted) and len(positions) > 1
+        doubt = doubt_about_value(table, found.columns[at])
+        if is_guess and not doubt:
+            doubt = doubt_about_column(table, found.columns[at])
+        if doubt:
+            warnings.warn(doubt, stacklevel=2)
+
+    roles: dict[str, int | list[int]] = {}
+    for role, named in request.roles.items():
+        own = [at for at, place in enumerate(places) if place[0] == role]
+        roles[role] = own[0] if isinstance(named, str) else own
+    n_empty = [store.n_rows - column.n_numbers for column in found.columns]
     return Selection(
-        [table.names[column.index] for column in used],
+        [table.names[wanted[at]] for at in positions],
         store,
-        [wanted.index(column.index) for column in used],
-        {role: position for position, role in enumerate(roles, len(wanted))},
-        reported,
-        sum(store.n_rows - column.n_numbers for column in used),
-        any(column.n_numbers < store.n_rows for column in used + others),
+        positions,
+        roles,
+        {
+            role: {at: one.levels for (r, at), one in codings.items() if r == role}
+            for role in groups
+        },
+        {table.names[j]: left_out[j] for j in sorted(left_out)},
+        notes,
+        sum(n_empty[at] for at in positions),
+        any(n_empty[at] for at in used),
     )
+
+
+def _codings(
+    table: Table, groups: dict[str, list[int]], request: Request
+) -> dict[tuple[str, int], Coding]:
+    """For each column of categories, by its role and its position among that role's columns."""
+    codings, unknown, missing = {}, {}, table.options.missing
+    for role, group in groups.items():
+        levels = request.levels.get(role, None if role in _MAY_HAVE_CATEGORIES else {})
+        if role == FITTED and request.names is None:
+            continue  # text is fitted only where it is named
+        for at, j in enumerate(group):
+            if levels is None and (role in LABEL_ROLES or holds_categories(table, j)):
+                unknown[role, at] = j
+            elif levels and at in levels:
+                codings[role, at] = Coding(levels[at], missing)
+    found = find_levels(table, list(unknown.values()))
+    return codings | {
+        place: Coding(one, missing) for place, one in zip(unknown, found, strict=True)
+    }
+
+
+def _not_measured(table: Table, columns: list[ColumnProfile], has_weights: bool) -> dict[int, str]:
+    reasons = {column.index: reason_to_leave_out(table, column) for column in columns}
+    counters = [j for j in reasons if reasons[j] == COUNTER]
+    if len(counters) == 1 and all(reasons.values()) and (has_weights or len(table.names) == 1):
+        reasons[counters[0]] = None  # such as the values 0, 1, 2, ... of a frequency table
+    return {j: reason for j, reason in reasons.items() if reason}
+
+
+def _check_numbers(table: Table, column: ColumnProfile, notation: Notation) -> list[str]:
+    """Refuse a column with a cell that is no number. Returns notes on its signs."""
+    j, name = column.index, table.names[column.index]
+    if column.n_unreadable and not column.n_numbers and holds_categories(table, j):
+        raise ValueError(
+            f"Column {name!r} of {table.name} holds text, such as "
+            f"{table.cells([column.first_unreadable], j)[0][:60]!r}, where numbers are needed; use "
+            "other columns, or fit categories with Mixture, or cluster without --components."
+        )
+    if column.n_unreadable:
+        raise table.bad_cell(column.first_unreadable, j, notation)
+    notes = [f"Read {name} without its sign {notation.unit}."] * bool(notation.unit)
+    return notes + [f"Read the numbers in brackets in {name} as negative."] * notation.brackets
 
 
 def _check_count(table: Table, wanted: list[int], are_certain: bool) -> None:
     if len(wanted) > limits.FITTED_COLUMNS and not are_certain:
-        wanted = [j for j in wanted if not table.is_text(j) or _starts_with_numbers(table, j)]
+        is_typed = [arrow.is_numeric(kind) for kind in table.types]
+        wanted = [j for j in wanted if is_typed[j] or holds_numbers(table.first_cells(j)[:20])]
     if len(wanted) > limits.FITTED_COLUMNS:
         raise ValueError(
             f"{table.name} has {len(wanted):,} columns to fit and the limit is "
@@ -127,73 +229,9 @@ def _check_count(table: Table, wanted: list[int], are_certain: bool) -> None:
         )
 
 
-def _starts_with_numbers(table: Table, column: int) -> bool:
-    cells = [cell for cell in table.first_cells(column)[:20] if not is_missing(cell)]
-    return bool(cells) and 2 * sum(map(is_number, cells)) >= len(cells)
-
-
-def _reason_to_leave_out(table: Table, column: Column) -> str | None:
-    written = table.header[column.index]
-    name = name_key(written)
-    words = re.findall(r"[^\W_]+|#", name_key(re.sub("(?<=[a-z])(?=[A-Z])", " ", written))) or [""]
-    is_whole = column.is_whole
-
-    if not column.n_numbers and not column.n_unreadable:
-        is_spare = not name or words[-1] in _REMARK_WORDS or _INDEX.fullmatch(name)
-        return "empty" if is_spare else None
-    if is_whole and (words[-1] in _IDENTIFIER_WORDS or words[0] == "id"):
-        return "an identifier"
-    if column.n_numbers < column.n_unreadable:
-        return None if _starts_with_numbers(table, column.index) else _kind_of_text(table, column)
-    if written in _OWN_OUTPUT and _OWN_OUTPUT.issubset(table.names):
-        return "the result of an earlier run"
-    if not is_whole:
-        return None
-    if words[-1] in _LABEL_WORDS:
-        return "a group identifier"
-    if _counts_rows(column) and not column.n_unreadable:
-        return COUNTER
-    if _INDEX.fullmatch(name) or (not name and table.has_header and column.index == 0):
-        return "a row index"
-    if table.is_text(column.index) and any(map(_PADDED.fullmatch, table.first_cells(column.index))):
-        return "an identifier, with leading zeros"
-    if words[-1] in _SERIAL_WORDS and column.is_distinct:
-        return "an identifier"
-    return None
-
-
-def _kind_of_text(table: Table, column: Column) -> str:
-    """With an example where it could be mistaken for a number, as 12% or $5 could."""
-    first = next((cell.strip() for cell in table.first_cells(column.index) if cell.strip()), "")
-    return f"text, such as {first[:24]!r}" if re.match(r"\W?\d", first) else "text"
-
-
-def _counts_rows(column: Column) -> bool:
-    """Whether whole numbers count up in order or, in a longer table, are such a count re-sorted."""
-    if column.n_numbers < 3 or column.high - column.low != column.n_numbers - 1:
-        return False
-    if column.n_numbers < 10:
-        return column.low in (0, 1) and bool((np.diff(column.numbers) == 1).all())
-    return column.is_distinct
-
-
-def refuse_totals(table: Table, selection: Selection) -> None:
-    """A spreadsheet's last row is often its totals, which would pass for a cluster of one."""
-    columns = np.array([*selection.positions, *selection.roles.values()])
-    for part in table.parts:
-        loaders = list(selection.store.loaders(part))
-        first, last = loaders[0]()[: min(100, part.n_rows - 1), columns], loaders[-1]()[-1, columns]
-        suspects = np.isfinite(last) & ~(np.abs(first) >= np.abs(last)).any(axis=0)
-        if not suspects.any():
-            continue
-        sums, n_terms = np.zeros((2, suspects.sum()))
-        for load in loaders:
-            above = load()[: -1 if load is loaders[-1] else None, columns[suspects]]
-            above[~np.isfinite(above)] = 0
-            sums += above.sum(axis=0)
-            n_terms += np.count_nonzero(above, axis=0)
-        if n_terms[np.isclose(sums, last[suspects], rtol=1e-6, atol=0)].sum() >= _CHANCE_SUM_ROWS:
-            raise ValueError(
-                f"The last row of {part.name} ({part.place(part.n_rows - 1)}) is the total of the "
-                "rows above; pass --footer-rows 1 to skip it, or --footer-rows 0 to keep it."
-            )
+def _nothing_to_fit(table: Table, left_out: dict[int, str]) -> ValueError:
+    found = ", ".join(f"{table.names[j]!r}: {left_out[j]}" for j in sorted(left_out)[:8])
+    return ValueError(
+        f"{table.name} has no numeric column to fit ({found}); name the columns to use, "
+        "or pass --delimiter if the file is split wrongly."
+    )

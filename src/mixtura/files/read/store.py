@@ -13,104 +13,97 @@ from secrets import token_hex
 import numpy as np
 
 from mixtura.arrays import Floats
+from mixtura.data.threads import map_in_order
 from mixtura.files import sizes
-from mixtura.files.read.table import Numbers, Table
+from mixtura.files.read.table import CellReader, Numbers, Table
 
 Loader = Callable[[], Floats]
 
 
-class Spool:
-    """Arrays in a scratch file. They are read back, not mapped: mapped pages count as memory."""
-
-    def __init__(self, scratch: Path) -> None:
-        self._path, self._size = scratch / f"numbers-{token_hex(6)}", 0
-
-    def keep(self, values: Floats) -> Loader:
-        """A function that gives the values again, in any thread."""
-        try:
-            with self._path.open("ab") as file:
-                file.write(np.ascontiguousarray(values).data)
-        except OSError as error:
-            raise OSError(
-                f"Cannot keep the numbers in {self._path.parent} ({error.strerror}); free some "
-                "space, or name a larger folder in the environment variable TMPDIR."
-            ) from None
-        offset, self._size = self._size, self._size + values.nbytes
-        return partial(self._load, offset, values.shape)
-
-    def _load(self, offset: int, shape: tuple[int, ...]) -> Floats:
-        return np.fromfile(self._path, count=int(np.prod(shape)), offset=offset).reshape(shape)
+def append(path: Path, data: bytes | memoryview) -> None:
+    """Add to a scratch file."""
+    try:
+        with path.open("ab") as file:
+            file.write(data)
+    except OSError as error:
+        raise OSError(
+            f"Cannot keep a copy of the rows in {path.parent} ({error.strerror}); free some "
+            "space, or name a larger folder in the environment variable TMPDIR."
+        ) from None
 
 
 class Store:
-    def __init__(self, table: Table, columns: Sequence[int]) -> None:
-        self.table, self.columns = table, list(columns)
+    def __init__(self, table: Table, columns: Sequence[int], readers: Sequence[CellReader]) -> None:
+        self.table, self.columns, self.readers = table, list(columns), readers
         self.n_rows = 0
-        n_known = sum(part.n_rows for part in table.parts)
-        self.is_held = sizes.fits_in_memory(n_known, len(columns))  # all rows are in memory
-        self._loaders: dict[Table, list[Loader]] = {}
-        self._in_place: set[Table] = set()
-        self._spool = Spool(table.scratch)
-        self._sample: list[Floats] = []
-        self._share = 1.0  # of the rows, in the sample
-        self._random = np.random.default_rng(0)
+        self.is_held = True  # whether all rows are in memory
+        self.sample = np.empty((0, len(columns)))  # all rows if they are held, else an even share
+        self._rows: dict[Table, range] = {}  # where each part is, in the sample or in the copy
+        self._path = table.scratch / f"numbers-{token_hex(6)}"
 
-    def fill(self) -> Iterator[Numbers]:
+    def fill(self) -> Iterator[tuple[Table, Numbers]]:
         """Read every part, and show each block on its way in."""
+        width, n_known = len(self.columns), sum(part.n_rows for part in self.table.parts)
         room = min(sizes.COPIED_BYTES, shutil.disk_usage(self.table.scratch).free // 4)
+        kept: list[Floats] = []
+        stretch, random, n_copied = 1, np.random.default_rng(0), 0
         for part in self.table.parts:
-            room -= 8 * part.n_rows * len(self.columns)  # which Parquet tells in advance
-            if part.has_types and room < 0:
-                self._in_place.add(part)
-            self._loaders[part] = []
-            for block in part.blocks(self.columns):
+            start = n_copied
+            room -= 8 * part.n_rows * width  # which Parquet tells in advance
+            is_copied = not part.has_types or room >= 0 or sizes.fits_in_memory(n_known, width)
+            for block in self._numbers(part):
                 self.n_rows += len(block.values)
-                self._keep(part, block.values)
-                yield block
-        if len(self._sample) != 1:
-            self._sample = [np.vstack([np.empty((0, len(self.columns))), *self._sample])]
-        if self.is_held:  # the sample has them all: hold them only once
-            ends = np.cumsum([part.n_rows for part in self.table.parts])
-            for part, end in zip(self.table.parts, ends, strict=True):
-                self._loaders[part] = [self.sample[end - part.n_rows : end].view]
+                n_copied += len(block.values) * is_copied
+                if self.is_held and not sizes.fits_in_memory(max(self.n_rows, n_known), width):
+                    self.is_held = False
+                    for values in kept:
+                        append(self._path, values.tobytes())
+                if is_copied and not self.is_held:
+                    append(self._path, block.values.tobytes())
+                kept.append(_thinned(block.values, stretch, random))
+                while not self.is_held and self.n_rows > 2 * stretch * sizes.sampled_rows(width):
+                    kept, stretch = [_thinned(values, 2, random) for values in kept], 2 * stretch
+                yield part, block
+            if is_copied:
+                self._rows[part] = range(start, n_copied)
+        ends = np.cumsum([0, *map(len, kept)])
+        self.sample = np.empty((ends[-1], width))
+        map_in_order(
+            lambda i: np.copyto(self.sample[ends[i] : ends[i + 1]], kept[i]), range(len(kept))
+        )
 
-    @property
-    def sample(self) -> Floats:
-        """All rows if they are held; else rows drawn evenly from them, in order."""
-        return self._sample[0]
-
-    def loaders(self, part: Table | None = None) -> Iterator[Loader]:
-        """For each block, of one part or of all, a function that gives its values (n, columns)."""
-        for one in self.table.parts if part is None else [part]:
-            if self.is_held or one not in self._in_place:
-                yield from self._loaders[one]
-            else:
-                yield from (block.values.view for block in one.blocks(self.columns))
-
-    def _keep(self, part: Table, values: Floats) -> None:
-        if self.is_held and not sizes.fits_in_memory(self.n_rows, len(self.columns)):
-            self.is_held = False
-            for one, loaders in self._loaders.items():
-                self._loaders[one] = []
-                for load in loaders:
-                    self._put_away(one, load())
-        if self.is_held:
-            self._loaders[part].append(values.view)
-            self._sample.append(values)
-            return
-        self._put_away(part, values)
-        self._sample.append(self._thinned(values, self._share))
-        while self._share * self.n_rows > 2 * sizes.sampled_rows(len(self.columns)):
-            self._share /= 2
-            self._sample = [np.vstack([self._thinned(kept, 0.5) for kept in self._sample])]
-
-    def _put_away(self, part: Table, values: Floats) -> None:
+    def loaders(self) -> Iterator[Loader]:
+        """For each block, a function that gives its values (n, columns) in any thread."""
         size = sizes.block_rows(len(self.columns))
-        for start in range(0, 0 if part in self._in_place else len(values), size):
-            self._loaders[part].append(self._spool.keep(values[start : start + size]))
+        for part in self.table.parts:
+            if (rows := self._rows.get(part)) is None:
+                yield from (
+                    partial(np.ascontiguousarray, one.values) for one in self._numbers(part)
+                )
+            else:
+                yield from (
+                    partial(self.load, part, slice(at, at + size))
+                    for at in range(0, len(rows), size)
+                )
 
-    def _thinned(self, values: Floats, share: float) -> Floats:
-        """One row at random from each stretch of 1 / share, which is even on a sorted file too."""
-        starts = np.arange(0, len(values), stretch := round(1 / share))
-        chosen = starts + self._random.integers(stretch, size=len(starts))
-        return values.take(chosen[chosen < len(values)], axis=0)
+    def load(self, part: Table, cut: slice) -> Floats:
+        """Consecutive rows of a part that is held or copied, as text always is."""
+        rows, width = self._rows[part][cut], len(self.columns)
+        if self.is_held:
+            return self.sample[rows.start : rows.stop]
+        # Read, not mapped: mapped pages count as memory.
+        values = np.fromfile(self._path, count=len(rows) * width, offset=8 * rows.start * width)
+        return values.reshape(-1, width)
+
+    def _numbers(self, part: Table) -> Iterator[Numbers]:
+        with part.reading():
+            yield from (one for one in part.numbers(self.columns, self.readers) if len(one.values))
+
+
+def _thinned(values: Floats, stretch: int, random: np.random.Generator) -> Floats:
+    """One row at random from each stretch of rows, which is even on a sorted file too."""
+    if stretch == 1:
+        return values
+    starts = np.arange(0, len(values), stretch)
+    chosen = starts + random.integers(stretch, size=len(starts))
+    return np.asarray(values[chosen[chosen < len(values)]])

@@ -1,21 +1,27 @@
-"""A table of any format as one SQL query, and the reading of its columns as numbers."""
+"""A table of any format as Arrow record batches, and the reading of its columns as numbers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-import duckdb
+import numpy as np
+import pyarrow
 
 from mixtura.arrays import Bools, Floats
-from mixtura.files import limits, sizes
-from mixtura.files.names import unique_names
-from mixtura.files.read import faults, streams
-from mixtura.files.read.notation import Notation, is_number
-from mixtura.files.wording import count
+from mixtura.files import arrow, limits
+from mixtura.files.names import name_key, unique_names
+from mixtura.files.read.layout import HEAD_ROWS
+from mixtura.files.read.notation import Notation, find_mark, is_amount, is_number
+from mixtura.files.read.options import ReadOptions
 
-_SEPARATE_COLUMNS = 64  # up to here, columns arrive sooner one by one than as a list
+
+class CellReader(Protocol):
+    def read(self, cells: pyarrow.Array) -> tuple[Floats, Bools | None]:
+        """The value of each cell, NaN if it has none; and which cells cannot be read."""
 
 
 class Numbers(NamedTuple):
@@ -24,55 +30,98 @@ class Numbers(NamedTuple):
 
 
 class Table(ABC):
-    """Rows whose columns are c0, c1, ... in SQL, so that users' names never reach a query."""
-
     has_types = True  # false where every cell is text, numbers included
     ends_its_last_line = True
+    delimiter = ","
 
     def __init__(
-        self,
-        database: duckdb.DuckDBPyConnection,
-        name: str,
-        header: list[str],
-        types: list[str],
-        scratch: Path,
+        self, name: str, header: list[str], types: list[pyarrow.DataType], options: ReadOptions
     ) -> None:
-        check_width(len(header), name)
-        self.database = database
-        self.name = name
-        self.scratch = scratch
+        limits.check_width(len(header), name)
+        if self.has_types and (options.header_row or options.footer_rows):
+            raise ValueError(f"{name} has no lines; leave out --header-row and --footer-rows.")
+        self.name, self.types, self.options = name, types, options
         self.header = header  # as written
         self.names = unique_names([" ".join(cell.split()) for cell in header])
-        self.types = types  # DuckDB's
-        self.notation = Notation()
-        self.delimiter = ","
+        self.keys = list(map(name_key, header))
         self.has_header = any(header)
-        self.notes: list[str] = []
-        self.measurements: set[int] = set()  # the columns selected for use, all numbers
-        self.n_rows = self._n_empty_rows = 0  # as of the last reading
+        self.declared: dict[int, str] = {}  # what the file says a column is, if no measurement
+        self.measurements: set[int] = set()  # the columns selected for use as numbers
+        self.n_rows = 0  # for text, as of the last reading
         self.files: list[Path] = []  # as the user named them
-        self._parts: list[Table] = []
+        self.scratch = Path()  # the folder for copies, which whoever opens the table provides
+        self._first_cells: dict[int, list[str]] = {}
         self._watched: tuple[Path, tuple[int, int] | None] | None = None
 
     @property
     def parts(self) -> list["Table"]:
         """The table of each file."""
-        return self._parts or [self]
+        return [self]
 
-    @property
     @abstractmethod
-    def source(self) -> str:
-        """SQL for every row, in order, as it stands in the file."""
+    def batches(self, columns: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:
+        """Every row of some columns, in order and in their own types."""
 
-    @property
-    def is_empty_row(self) -> str:
-        """SQL for whether a row of `source` is mere spacing."""
-        return "false"
+    @cached_property
+    def notation(self) -> Notation:
+        """What all columns' notations share."""
+        texts = [self.first_cells(j) for j, kind in enumerate(self.types) if arrow.is_text(kind)]
+        return self._notation_of(zip(*texts, strict=True))
 
-    @property
-    def filled_rows(self) -> str:
-        """SQL for the rows that count."""
-        return f"(FROM {self.source} WHERE NOT ({self.is_empty_row}))"
+    def _notation_of(self, rows: Iterable[Iterable[str]]) -> Notation:
+        mark = self.options.decimal
+        found = (mark, "") if mark else find_mark(rows, self.delimiter)
+        return Notation(*found, self.options.missing)
+
+    def notation_of(self, column: int) -> Notation:
+        is_text = arrow.is_text(self.types[column])
+        return self.notation.for_column(self.first_cells(column)) if is_text else self.notation
+
+    def first_cells(self, column: int) -> list[str]:
+        """The first cells of a column, as written."""
+        if column not in self._first_cells:
+            texts = [j for j, kind in enumerate(self.types) if arrow.is_text(kind)]
+            columns = texts if column in texts else [column]
+            with self.reading():
+                batch = next(self.batches(columns), None)
+            for at, j in enumerate(columns):
+                self._first_cells[j] = (
+                    arrow.as_text(batch[at][:HEAD_ROWS]).to_pylist() if batch else []
+                )
+        return self._first_cells[column]
+
+    def may_hold_numbers(self, column: int) -> bool:
+        return arrow.is_numeric(self.types[column]) or arrow.is_text(self.types[column])
+
+    def numbers(self, columns: Sequence[int], readers: Sequence[CellReader]) -> Iterator[Numbers]:
+        """Some columns as numbers, in one pass over the file."""
+        return (self._read(batch, readers) for batch in self.batches(columns))
+
+    def _read(self, batch: pyarrow.RecordBatch, readers: Sequence[CellReader]) -> Numbers:
+        """Columns that are alike are read as one, so that thousands cost no more than a few."""
+        alike: dict[tuple[CellReader, pyarrow.DataType], list[int]] = {}
+        for j, key in enumerate(zip(readers, batch.schema.types, strict=True)):
+            alike.setdefault(key, []).append(j)
+        columns, values, unreadable = batch.columns, np.empty((len(readers), len(batch))), None
+        for (reader, _), group in alike.items():
+            found, bad = reader.read(pyarrow.concat_arrays([columns[j] for j in group]))
+            if isinstance(reader, Notation) and self._codes:
+                found = np.where(np.isin(found, self._codes), np.nan, found)
+            if len(alike) == 1:
+                values = found.reshape(values.shape)
+            else:
+                values[group] = found.reshape(len(group), -1)
+            if bad is not None and bad.any():
+                unreadable = np.zeros(values.shape, bool) if unreadable is None else unreadable
+                unreadable[group] = bad.reshape(len(group), -1)
+        return Numbers(values.T, None if unreadable is None else unreadable.T)
+
+    @cached_property
+    def _codes(self) -> list[float]:
+        """The missing-value codes that are numbers, so that -999 stands for -999.0 as well."""
+        spellings = arrow.from_texts([code.replace(",", ".") for code in self.options.missing])
+        codes: list[float] = Notation().read(spellings)[0].tolist()
+        return [*codes, *np.array(codes, np.float32).tolist()] if self.has_types else codes
 
     def watch(self, path: Path) -> None:
         """Refuse to go on if this file changes between one reading and the next."""
@@ -82,8 +131,12 @@ class Table(ABC):
     def reading(self) -> Iterator[None]:
         """Around any pass over the file, so that its faults name it."""
         self.check_unchanged()
-        with faults.reading(self.name):
-            yield
+        try:
+            with naming_faults(self.name, self.options.encoding):
+                yield
+        except Exception:
+            self.check_unchanged()  # the likelier cause
+            raise
         self.check_unchanged()
 
     def check_unchanged(self) -> None:
@@ -92,8 +145,7 @@ class Table(ABC):
 
     def remarks(self) -> list[str]:
         """What was skipped or assumed."""
-        skipped = f"Skipped {count(self._n_empty_rows, 'empty row')}."
-        return [*self.notes, skipped] if self._n_empty_rows else self.notes
+        return []
 
     def where(self, row: int) -> str:
         """`place`, and in which file."""
@@ -105,84 +157,53 @@ class Table(ABC):
 
     def cells(self, rows: list[int], column: int) -> list[str]:
         """Some cells of a column, as written."""
-        numbered = (
-            f"SELECT row_number() OVER () - 1 AS n, c{column} AS cell FROM {self.filled_rows}"
-        )
-        query = f"SELECT n, coalesce(cell::VARCHAR, '') FROM ({numbered}) WHERE n IN {rows}"
-        found = dict(self.database.execute(query).fetchall())
+        found, start = {}, 0
+        for batch in self.batches([column]):
+            for row in [row for row in rows if start <= row < start + len(batch)]:
+                found[row] = arrow.as_text(batch.column(0).slice(row - start, 1))[0].as_py()
+            if (start := start + len(batch)) > max(rows):
+                break
         return [found[row] for row in rows]
 
-    def first_cells(self, column: int) -> list[str]:
-        """The first cells of a column, as written."""
-        query = (
-            f"SELECT c{column}::VARCHAR FROM {self.source} WHERE c{column} IS NOT NULL LIMIT 100"
-        )
-        return [cell for (cell,) in self.database.execute(query).fetchall()]
-
-    def is_text(self, column: int) -> bool:
-        return self.types[column] == "VARCHAR"
-
-    def may_hold_numbers(self, column: int) -> bool:
-        kind = self.types[column].partition("(")[0]
-        is_whole = kind.endswith(("INT", "INTEGER"))
-        return is_whole or kind in ("VARCHAR", "FLOAT", "DOUBLE", "DECIMAL")
-
-    def numbers_sql(self, columns: Sequence[int]) -> tuple[str, list[str]]:
-        """SQL to select, and then for each column's value: NaN if missing, NULL if unreadable."""
-        if len(columns) <= _SEPARATE_COLUMNS:
-            named = (f"{self._number_sql(j)} AS n{at}" for at, j in enumerate(columns))
-            return ", ".join(named), [f"n{at}" for at in range(len(columns))]
-        if all(map(self.is_text, columns)):  # one expression, as thousands take minutes to plan
-            numbers = f"list_transform({cells_sql(columns)}, lambda cell: as_number(cell))"
-        else:
-            numbers = f"[{', '.join(map(self._number_sql, columns))}]"
-        return f"{numbers} AS numbers", [f"numbers[{at + 1}]" for at in range(len(columns))]
-
-    def _number_sql(self, column: int) -> str:
-        if self.is_text(column):
-            return f"as_number(c{column})"
-        if self.may_hold_numbers(column):
-            return f"coalesce(c{column}::DOUBLE, 'NaN')"
-        return f"CASE WHEN c{column} IS NULL THEN 'NaN'::DOUBLE END"
-
-    def use_notation(self, notation: Notation) -> None:
-        for table in (self, *self.parts):
-            table.notation = notation
-        self.database.execute(f"CREATE OR REPLACE MACRO as_number(cell) AS {notation.sql('cell')}")
-
-    def blocks(self, columns: Sequence[int]) -> Iterator[Numbers]:
-        """The given columns as numbers, in one pass over the file."""
-        n_rows = 0
-        with self.reading():
-            for block in self._blocks(columns, sizes.block_rows(len(columns))):
-                n_rows += len(block.values)
-                yield block
-        self.n_rows = n_rows
-
-    def _blocks(self, columns: Sequence[int], size: int) -> Iterator[Numbers]:
-        query = f"SELECT {self.is_empty_row}, {self.numbers_sql(columns)[0]} FROM {self.source}"
-        n_empty = 0
-        for rows in streams.Queue(streams.batches(self.database, query, size)).tables(size):
-            spacing, cells = rows.column(0).to_numpy(), rows.remove_column(0)
-            if spacing.any():
-                n_empty += int(spacing.sum())
-                cells = cells.filter(~spacing)
-            if len(cells):
-                yield Numbers(streams.values_of(cells), streams.nulls_of(cells))
-        self._n_empty_rows = n_empty
-
-    def bad_cell(self, row: int, column: int) -> ValueError:
+    def bad_cell(self, row: int, column: int, notation: Notation) -> ValueError:
         (cell,) = self.cells([row], column)
         where = f"Column {self.names[column]!r}, {self.where(row)}: {cell[:60]!r}"
-        if is_number(cell) and self.is_text(column):
+        marks = (replace(notation, mark=mark, unsettled="") for mark in (".", ","))
+        if arrow.is_text(self.types[column]) and any(one.grammar.match(cell) for one in marks):
             return ValueError(
                 f"{where} leaves it unclear which sign is the decimal mark; pass --decimal comma "
                 "or --decimal point, and use that one throughout the file."
             )
+        if is_amount(cell) and (notation.unit or not is_number(cell)):
+            return ValueError(f"{where} is not written like the rest; write them all alike.")
         return ValueError(f"{where} is not a number; {self.remedy(row)}.")
 
     def remedy(self, row: int) -> str:
-        return "correct or empty the cell, or use other columns"
+        return (
+            "correct the cell, name it with --missing if it stands for a missing value, or use "
+            "other columns"
+        )
+
+
+@contextmanager
+def naming_faults(name: str, encoding: str | None = None) -> Iterator[None]:
+    """What goes wrong while a file is read, as one line that names the file."""
+    try:
+        yield
+    except UnicodeError:
+        raise ValueError(
+            f"{name} is not {encoding or 'UTF-8'} text; name its encoding, such as "
+            "--encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text)."
+        ) from None
+    except pyarrow.ArrowMemoryError:
+        raise
+    except pyarrow.ArrowException as error:
+        raise unreadable(name, error) from None
+
+
+def unreadable(name: str, error: Exception) -> ValueError:
+    cause = str(error).partition("\n")[0]
+    return ValueError(f"{name} cannot be read ({cause}); export or copy it again.")
 
 
 def _version(path: Path) -> tuple[int, int] | None:
@@ -191,15 +212,3 @@ def _version(path: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_size, status.st_mtime_ns
-
-
-def cells_sql(columns: Sequence[int]) -> str:
-    return f"[{', '.join(f'c{column}' for column in columns)}]"
-
-
-def check_width(n_columns: int, name: str) -> None:
-    if n_columns > limits.FILE_COLUMNS:
-        raise ValueError(
-            f"{name} has {n_columns:,} columns and the limit is {limits.FILE_COLUMNS:,}; "
-            "put observations in rows, or remove the columns you do not need."
-        )

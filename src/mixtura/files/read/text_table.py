@@ -1,218 +1,228 @@
-"""Delimited text and spreadsheets: tables in which every cell starts as text."""
+"""Delimited text, read in sections of whole rows that threads can share."""
 
-import csv
-import os
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
 
-import duckdb
+import numpy as np
+import pyarrow
+from pyarrow import csv
 
-from mixtura.files import limits
-from mixtura.files.read.delimiters import ONE_COLUMN, find_delimiter
-from mixtura.files.read.layout import find_layout
-from mixtura.files.read.notation import Notation, find_notation, is_number
+from mixtura.files import arrow, limits, sizes
+from mixtura.files.pipeline import pipelined
+from mixtura.files.read.delimiters import find_delimiter
+from mixtura.files.read.dialect import ONE_COLUMN, Cells, Dialect
+from mixtura.files.read.layout import HEAD_ROWS, Record
+from mixtura.files.read.lined_table import LinedTable
+from mixtura.files.read.notation import Notation
 from mixtura.files.read.options import ReadOptions
-from mixtura.files.read.records import Record, sheet_records, split_lines, text_lines
-from mixtura.files.read.sql import exact_file, literal
-from mixtura.files.read.table import Numbers, Table, check_width
+from mixtura.files.read.table import CellReader, Numbers
 from mixtura.files.wording import count
 
-Item = TypeVar("Item")
-_HEAD_ROWS, _HEAD_MIN_ROWS, _HEAD_CHARACTERS = 1_000, 60, 100_000
-_NOTATION_CELLS = 10_000
-_FENCE = "```"  # around a table that was copied from Markdown
+_HEAD_MIN_ROWS, _HEAD_CHARACTERS = 60, 100_000
+_HEADER_COMMENTS = 20  # the last ones, of which one may hold the names
+_COMMENT = re.compile(r"#(?![0-9,;\t|]|N/A|[A-Z/0]+[!?])|\s*$")  # not #1 or #DIV/0!
+_USUAL_MISSING = ["", "NA", "N/A", "#N/A", "null", "NULL", "None", "\\N", "?", "."]
 
 
-class TextTable(Table):
-    """DuckDB reads the file itself where it can, and otherwise a tidy copy of its records."""
+class Section(NamedTuple):
+    start: int  # in the file
+    data: bytes
 
-    has_types = False
 
-    def __init__(
+class TextTable(LinedTable):
+    def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
+        self._path, self.name, self._end = path, name, path.stat().st_size
+        with path.open("rb") as file:
+            start = 3 * (file.read(3) == "\ufeff".encode())
+            file.seek(max(self._end - 1, 0))
+            self.ends_its_last_line = file.read() in b"\r\n"
+        comments, lines = self._first_lines()
+        text, start = "".join(lines), start + len("".join(comments).encode())
+        delimiter = options.delimiter or find_delimiter(text, options.decimal, name)
+        self._dialect, self.delimiter = Dialect(delimiter, name), delimiter.replace(ONE_COLUMN, ",")
+
+        self._width = 0  # unknown so far
+        data, head = next(self._sections(start, len(text.encode()) + 1), (0, b""))[1], []
+        if data:
+            cells = self._dialect.split(
+                data, 1 + lines[len(lines) // 2].count(delimiter) % limits.FILE_COLUMNS
+            )
+            head = cells.records(np.arange(len(cells.widths)), len(comments) + 1)
+        super().__init__(name, head, self._split_comments(comments), options)
+
+        above = data.splitlines(keepends=True)[: self.layout.first_line - len(comments) - 1]
+        self._start, self._width = start + sum(map(len, above)), len(self.header)
+        self._size = sizes.PARSED_BYTES * (1 + min(self._width // 256, 15))
+        self._index: list[tuple[int, int, int]] = []  # each section's start, bytes and rows
+        if options.footer_rows:
+            self._end = self._footer_start(options.footer_rows)
+
+    def _first_lines(self) -> tuple[list[str], list[str]]:
+        """The comments at the top; then enough lines to show the layout, however wide they are."""
+        comments: list[str] = []
+        lines: list[str] = []
+        length = 0
+        with self._path.open(encoding="utf-8-sig", newline="") as text:
+            while len(lines) < (_HEAD_MIN_ROWS if length > _HEAD_CHARACTERS else HEAD_ROWS):
+                if not (line := text.readline(limits.LINE_LENGTH + 2)):
+                    break
+                self._check_length(line, len(comments) + len(lines) + 1)
+                if lines or not _COMMENT.match(line):
+                    lines.append(line)
+                    length += len(line)
+                else:
+                    comments.append(line)
+        if lines and lines[0].count("\0") > 1:  # valid UTF-8, but no text file starts like this
+            raise UnicodeError
+        return (comments, lines) if lines else ([], comments[:HEAD_ROWS])
+
+    def _split_comments(self, comments: list[str]) -> list[Record]:
+        records = [Record(line, [text.strip("\r\n")]) for line, text in enumerate(comments, 1)]
+        for line, (text,) in records[-_HEADER_COMMENTS:]:
+            data = (text.removeprefix("# ") if self.delimiter == " " else text).encode()
+            if not any(self._dialect.long_cells(data)):
+                (records[line - 1],) = self._dialect.split(data, 1).records(np.arange(1), line)
+        return records
+
+    def batches(self, columns: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:
+        sections = self._sections(self._start, self._size)
+        return pipelined(lambda section: self._rows(section)[0].select(columns), sections)
+
+    def numbers(self, columns: Sequence[int], readers: Sequence[CellReader]) -> Iterator[Numbers]:
+        types = dict.fromkeys(map(str, columns), pyarrow.float64())
+        for j, reader in zip(columns, readers, strict=True):
+            if not (isinstance(reader, Notation) and reader.is_plain and j in self.layout.numeric):
+                types[str(j)] = pyarrow.string()
+        convert = csv.ConvertOptions(
+            column_types=types, include_columns=list(map(str, columns)), check_utf8=False,
+            null_values=[*_USUAL_MISSING, *self.options.missing], decimal_point=self.notation.mark,
+        )  # fmt: skip
+        index, n_empty = [], 0
+        work = partial(self._numbers, columns, readers, convert)
+        for section, numbers, n_skipped in pipelined(work, self._sections(self._start, self._size)):
+            index.append((section.start, len(section.data), len(numbers.values)))
+            n_empty += n_skipped
+            yield numbers
+        self._index, self._n_empty_rows = index, n_empty
+        self.n_rows = sum(n_rows for *_, n_rows in index)
+
+    def _numbers(
         self,
-        database: duckdb.DuckDBPyConnection,
-        name: str,
-        records: Callable[[], Iterable[Record]],
-        delimiter: str,
-        options: ReadOptions,
-        scratch: Path,
-        path: Path | None = None,
-    ) -> None:
-        head = _head(records(), lambda record: sum(map(len, record.cells)) + len(record.cells))
-        check_width(max((len(record.cells) for record in head), default=0), name)
-        self._layout = layout = find_layout(head, options.header_row, name)
-        super().__init__(database, name, layout.header, ["VARCHAR"] * len(layout.header), scratch)
-        self.has_header = layout.has_header
-        self.delimiter = delimiter
-        self._records = records
-        self._footer_rows = options.footer_rows or 0
-        self._head = [record.cells for record in head if record.line >= layout.first_line]
-        depth = max(3, _NOTATION_CELLS // max(len(layout.numeric), 1))
-        cells = (self.first_cells(column)[:depth] for column in layout.numeric)
-        mark = options.decimal
-        self.use_notation(Notation(mark) if mark else find_notation(cells, delimiter))
-        self._note_layout()
+        columns: Sequence[int],
+        readers: Sequence[CellReader],
+        convert: csv.ConvertOptions,
+        section: Section,
+    ) -> tuple[Section, Numbers, int]:
+        """Arrow reads even rows of plain numbers by itself. Any others need their text."""
+        with suppress(pyarrow.ArrowInvalid):
+            found = self._read(self._dialect.parse(section.data, self._width, convert), readers)
+            if not np.isnan(found.values[np.isnan(found.values[:, 0])]).all(axis=1).any():
+                return section, found, 0
+        batch, n_empty = self._rows(section)
+        return section, self._read(batch.select(columns), readers), n_empty
 
-        above = [record for record in head if record.line < layout.first_line]
-        self._is_tidy = False
-        # DuckDB counts skipped lines its own way where they hold quotes or line breaks.
-        is_plain = not re.search('["\r\n]', "".join("".join(record.cells) for record in above))
-        if path and is_plain and delimiter != " " and not self._footer_rows:
-            self._source = self._read_csv(
-                path, f"delim = {literal(delimiter)}, skip = {len(above)}"
-            )
-        else:
-            self._tidy()
-
-    def _note_layout(self) -> None:
-        if titles := self._layout.titles:
-            text = " ".join(titles[0].cells).strip()[:60]
-            lines = count(len(titles), "line")
-            self.notes.append(f"Skipped {lines} above the table, starting with {text!r}.")
-        if not self.has_header:
-            self.notes.append("There is no header, so columns are named by position.")
-        if self.notation.mark == ",":
-            self.notes.append("Numbers have decimal commas.")
-        if self._footer_rows:
-            self.notes.append(f"Skipped {count(self._footer_rows, 'row')} at the end, as asked.")
-
-    @property
-    def source(self) -> str:
-        return self._source
-
-    @property
-    def is_empty_row(self) -> str:
-        joined = f"concat({', '.join(f'c{j}' for j in range(len(self.header)))})"
-        return f"CASE WHEN ltrim(c0) <> '' THEN false ELSE ltrim({joined}) = '' END"
-
-    def _blocks(self, columns: Sequence[int], size: int) -> Iterator[Numbers]:
-        n_given = 0
-        try:
-            for block in super()._blocks(columns, size):
-                n_given += len(block.values)
-                yield block
-            return
-        except duckdb.InvalidInputException:
-            if self._is_tidy:
-                raise
-        self._tidy()
-        for values, unreadable in super()._blocks(columns, size):  # on from where it failed
-            if n_given < len(values):
-                yield Numbers(
-                    values[n_given:], None if unreadable is None else unreadable[n_given:]
-                )
-            n_given = max(n_given - len(values), 0)
-
-    def place(self, row: int) -> str:
-        return f"line {next(islice(self._rows(), row, None)).line}"
-
-    def first_cells(self, column: int) -> list[str]:
-        return [cells[column] for cells in self._head if column < len(cells)]
-
-    def remedy(self, row: int) -> str:
-        record, *after = islice(self._rows(), row, row + 4)
-        if not any(map(is_number, record.cells)):
-            if row < 10 and after:
-                return (
-                    f"correct or delete that line, or pass --header-row {record.line} "
-                    "if it holds the column names"
-                )
-            if len(after) < 3:
-                return f"correct that line, or skip it with --footer-rows {len(after) + 1}"
-        return super().remedy(row)
-
-    def _rows(self) -> Iterator[Record]:
-        return (record for record in self._below_header() if not record.is_empty)
-
-    def _below_header(self) -> Iterator[Record]:
-        return (record for record in self._records() if record.line >= self._layout.first_line)
-
-    def _read_csv(self, path: Path, dialect: str) -> str:
-        columns = ", ".join(f"c{j}: 'VARCHAR'" for j in range(len(self.header)))
-        return (
-            f"read_csv({exact_file(path)}, auto_detect = false, header = false, {dialect}, "
-            f"quote = '\"', escape = '\"', columns = {{{columns}}}, "
-            f"strict_mode = true, max_line_size = {limits.LINE_LENGTH}, compression = 'none', "
-            "hive_partitioning = false)"
-        )
-
-    def _tidy(self) -> None:
-        """Copy the rows with one kind of line end and one width, or say which line prevents it."""
-        path = self.scratch / "tidy.csv"
-        with path.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(["tidy"])  # DuckDB takes the first line end that it sees for the rule
-            footer: deque[Record] = deque()
-            for record in self._below_header():
-                if not record.is_empty:
-                    footer.append(record)
-                    if len(footer) > self._footer_rows:
-                        writer.writerow(self._full_width(footer.popleft()))
-                elif record.cells or len(self.header) == 1:
-                    writer.writerow([""] * len(self.header))
-        self._source = self._read_csv(path, "delim = ',', skip = 1")
-        self._is_tidy = True
-
-    def _full_width(self, record: Record) -> list[str]:
-        cells, width = record.cells, len(self.header)
-        if len(cells) == width:
-            return cells
-        lacks_numbers = len(cells) <= max(self._layout.numeric, default=0)
-        if lacks_numbers or "".join(cells[width:]).strip():
+    def _rows(self, section: Section) -> tuple[pyarrow.RecordBatch, int]:
+        """The rows as text, and how many empty ones were left out."""
+        cells = self._dialect.split(section.data, self._width)
+        is_filled, beyond = cells.is_filled, cells.batch.columns[self._width :]
+        is_wrong = is_filled & (cells.widths <= max(self.layout.numeric, default=0))
+        if beyond:
+            is_wrong |= arrow.matches(arrow.joined(beyond), r"\S")
+        if is_wrong.any():
+            ((line, row),) = cells.records(is_wrong.nonzero()[0][:1], self._line_at(section.start))
             raise ValueError(
-                f"Line {record.line} of {self.name} has {count(len(cells), 'cell')} "
-                f"where the table has {width} "
-                f"({self.delimiter.join(cells)[:60]!r}); correct the line, quote cells that hold "
-                f"{self.delimiter!r}, or skip lines below the table with --footer-rows."
+                f"Line {line} of {self.name} has {count(len(row), 'cell')} where the table has "
+                f"{self._width} ({self.delimiter.join(row)[:60]!r}); correct the line, quote cells "
+                f"that hold {self.delimiter!r}, or skip lines below the table with --footer-rows."
             )
-        return (cells + [""] * width)[:width]
+        batch = cells.batch if is_filled.all() else cells.batch.filter(arrow.from_numpy(is_filled))
+        return batch.select(range(self._width)), len(is_filled) - len(batch)
+
+    def records(self, rows: Sequence[int], with_lines: bool = True) -> list[Record]:
+        found: dict[int, Record] = {}
+        first = 0
+        for start, size, n_rows in self._index:
+            if own := [row for row in rows if first <= row < first + n_rows]:
+                cells = self._cells(start, size)
+                places = np.flatnonzero(cells.is_filled)[np.subtract(own, first)]
+                line = self._line_at(start) if with_lines else 0
+                found.update(zip(own, cells.records(places, line), strict=True))
+            first += n_rows
+        return [found[row] for row in rows]
+
+    def _footer_start(self, n_rows: int) -> int:
+        extents = [(start, len(data)) for start, data in self._sections(self._start, self._size)]
+        for start, size in reversed(extents):
+            cells = self._cells(start, size)
+            if len(lines := cells.lines[cells.is_filled]) >= n_rows:
+                above = self._bytes(start, size).splitlines(keepends=True)[: lines[-n_rows]]
+                return start + sum(map(len, above))
+            n_rows -= len(lines)
+        return self._start
+
+    def _cells(self, start: int, size: int) -> Cells:
+        return self._dialect.split(self._bytes(start, size), self._width)
+
+    def _bytes(self, start: int, size: int) -> bytes:
+        with self._path.open("rb") as file:
+            file.seek(start)
+            return file.read(size)
+
+    def _sections(self, start: int, size: int) -> Iterator[Section]:
+        wanted = size
+        while start < self._end:
+            data = self._bytes(start, min(wanted, self._end - start))
+            is_last = len(data) < wanted or start + wanted == self._end
+            for at, line in enumerate(data.splitlines() if len(data) > limits.LINE_LENGTH else []):
+                if len(line) > limits.LINE_LENGTH:
+                    self._check_length(line.decode(errors="ignore"), self._line_at(start) + at)
+            if not is_last:  # a last \r may be half of \r\n
+                data = data[: _after_last_line(data, 0, len(data) - data.endswith(b"\r"))]
+            data = data[: self._whole_rows(Section(start, data), is_last)]
+            if not data.isascii():
+                data.decode()
+            if data:
+                yield Section(start, data)
+            start, wanted = start + len(data), size if data else 2 * wanted
+
+    def _whole_rows(self, section: Section, is_last: bool) -> int:
+        """How many bytes come before a row whose quoted cell goes on in the next section."""
+        data, row_start, previous = section.data, 0, 0
+        for start, end in self._dialect.long_cells(data):
+            row_start = _after_last_line(data, previous, start) or row_start
+            if end is None and not is_last and (row_start or len(data) < 4 * limits.LINE_LENGTH):
+                return row_start
+            if end is None or (
+                self._width
+                and self._dialect.holds_rows(data[start:end], self._width, len(self.layout.numeric))
+            ):
+                raise ValueError(
+                    f"Line {self._line_at(section.start + start)} of {self.name} has a quotation "
+                    "mark that is not closed at the end of its cell; close or remove it."
+                )
+            previous = end
+        return len(data)
+
+    def _line_at(self, position: int) -> int:
+        line, step = 1, 2**22
+        for start in range(0, position, step):
+            data = self._bytes(start, min(step, position - start) + 1)  # one more, to see \r\n
+            line += data.count(b"\n", 0, -1) + data.count(b"\r", 0, -1) - data.count(b"\r\n")
+        return line
+
+    def _check_length(self, line: str, number: int) -> None:
+        if len(line) > limits.LINE_LENGTH and len(line.rstrip("\r\n")) > limits.LINE_LENGTH:
+            raise ValueError(
+                f"Line {number} of {self.name} is longer than the limit of "
+                f"{limits.LINE_LENGTH:,} characters; give a table with one row on each line."
+            )
 
 
-def _head(items: Iterable[Item], length: Callable[[Item], int]) -> list[Item]:
-    """Enough of a file's start to show its layout, and no more however wide it is."""
-    head, total = [], 0
-    for item in islice(items, _HEAD_ROWS):
-        head.append(item)
-        total += length(item)
-        if total > _HEAD_CHARACTERS and len(head) >= _HEAD_MIN_ROWS:
-            break
-    return head
-
-
-def open_text(
-    database: duckdb.DuckDBPyConnection, path: Path, name: str, options: ReadOptions, scratch: Path
-) -> Table:
-    lines = _head(text_lines(path, name), len)
-    if lines and lines[0].count("\0") > 1:  # valid UTF-8, but no text file starts like this
-        raise UnicodeError
-    delimiter = options.delimiter or find_delimiter(lines, options.decimal)
-
-    is_fenced = bool(lines) and lines[0].startswith(_FENCE)
-
-    def records() -> Iterator[Record]:
-        lines = text_lines(path, name)
-        if is_fenced:
-            lines = ("\n" if line.startswith(_FENCE) else line for line in lines)
-        return split_lines(lines, delimiter, name)
-
-    # With two kinds of line end among the first lines, DuckDB skips too many, silently.
-    line_ends = {line[len(line.rstrip("\r\n")) :] for line in lines} - {""}
-    direct = path if len(line_ends) == 1 and not is_fenced else None
-    table = TextTable(database, name, records, delimiter, options, scratch, direct)
-    if delimiter == ONE_COLUMN:
-        table.delimiter = ","
-    with path.open("rb") as file:
-        file.seek(-1, os.SEEK_END)
-        table.ends_its_last_line = file.read() in b"\r\n"
-    return table
-
-
-def open_sheet(
-    database: duckdb.DuckDBPyConnection, path: Path, name: str, options: ReadOptions, scratch: Path
-) -> Table:
-    records, title = sheet_records(path, name, options.sheet, options.decimal or ".")
-    return TextTable(database, f"{name} (sheet {title!r})", lambda: records, "\t", options, scratch)
+def _after_last_line(data: bytes, start: int, end: int) -> int:
+    """The position after the last line end in a stretch of bytes, or 0 if it has none."""
+    newline = data.rfind(b"\n", start, end)
+    return max(newline, data.rfind(b"\r", max(newline, start), end)) + 1

@@ -37,12 +37,27 @@ def replacing(target: Path, kind: Kind) -> Iterator[Path]:
     try:
         if final.exists():
             shutil.copymode(final, draft)
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        draft.replace(final)
+        with writing(target):
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            draft.replace(final)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    """Name `target` in the system's errors, which name its draft or nothing."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:  # not the system's, and already explained
+            raise
+        cause = os.strerror(error.errno)
+        raise OSError(
+            f"Cannot write {target} ({cause}); free space or choose another path."
+        ) from None
 
 
 def _unwritable(target: Path, cause: str) -> ValueError:

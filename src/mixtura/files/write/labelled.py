@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow
@@ -11,13 +11,11 @@ from numpy.typing import NDArray
 
 from mixtura.arrays import Bools
 from mixtura.data.progress import advance
-from mixtura.files import sizes
+from mixtura.files import arrow, sizes
 from mixtura.files.names import unique_names
-from mixtura.files.read.streams import Queue
 from mixtura.files.read.table import Table
-from mixtura.files.write.output import Output
-from mixtura.files.write.parquet_output import ParquetOutput
-from mixtura.files.write.text_output import TextOutput
+from mixtura.files.write.parquet_output import write_parquet
+from mixtura.files.write.text_output import write_text
 
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 
@@ -38,7 +36,7 @@ class Results(NamedTuple):
     Where no row is answered, there need be no columns.
     """
 
-    columns: Mapping[str, NDArray[Any]]
+    columns: Mapping[str, NDArray[np.generic]]
     answered: Bools | None = None
 
 
@@ -58,31 +56,31 @@ def write_labelled(table: Table, runs: Iterable[Results], path: Path, suffix: st
         for name, new in zip(first.columns, added, strict=True)
         if new != name
     ]
-    output = (
-        ParquetOutput(table, added) if suffix == ".parquet" else TextOutput(table, added, suffix)
-    )
-    output.write(_joined(table, output, (_batch(run, first) for run in runs)), path)
-    return notes + output.notes
+    results = arrow.Queue(_batch(run, first) for run in runs)
+    size = sizes.written_rows(len(table.header) + len(added))
+    if suffix == ".parquet":
+        write_parquet(table, added, _joined(table, results, size), path)
+        return notes
+    return notes + write_text(table, added, _joined(table, results, size // 4), path, suffix)
 
 
-def _batch(results: Results, like: Results) -> Any:
+def _batch(results: Results, like: Results) -> pyarrow.RecordBatch:
     """The columns of `like` with a cell for every row, null where it has no answer."""
     columns, answered = results
     arrays = [columns.get(name, example[:0]) for name, example in like.columns.items()]
-    batch = pyarrow.record_batch(arrays, list(like.columns))
+    batch = pyarrow.record_batch(list(map(arrow.from_numpy, arrays)), list(like.columns))
     if answered is None:
         return batch
-    return batch.take(pyarrow.array(np.cumsum(answered) - 1, mask=~answered))
+    return batch.take(arrow.from_numpy(np.cumsum(answered) - 1, answered))
 
 
-def _joined(table: Table, output: Output, batches: Iterable[Any]) -> Iterator[Any]:
-    """Arrow tables of some rows each, whose columns are the table's and then the results."""
-    results, size = Queue(batches), sizes.written_rows(len(table.header) + 4)
-    for part in table.parts:
-        with part.reading():
-            for rows in Queue(output.own_rows(part, size // 8)).tables(size):
-                advance("Writing the rows")
-                part.check_unchanged()
-                columns = rows.columns + results.take(len(rows)).columns
-                yield pyarrow.table(columns, [f"c{j}" for j in range(len(columns))])
+def _joined(table: Table, results: arrow.Queue, size: int) -> Iterator[list[pyarrow.Array]]:
+    """The table's columns and then the results, for `size` rows at a time."""
+    with table.reading():
+        for columns in arrow.Queue(table.batches(range(len(table.header)))).in_runs(size):
+            advance("Writing the rows")
+            added = results.take(len(columns[0]))
+            if not added or len(added[0]) < len(columns[0]):
+                raise ValueError(f"{table.name} has changed since it was opened; start again.")
+            yield columns + added
     results.take(1)  # lets whatever makes the results finish

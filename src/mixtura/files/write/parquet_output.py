@@ -1,71 +1,83 @@
 """Labelled rows as Parquet, with columns of text as numbers where that loses nothing."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pyarrow
-from pyarrow.parquet import ParquetWriter
 
-from mixtura.files.read.streams import batches
+from mixtura.files import arrow
+from mixtura.files.pipeline import pipelined
+from mixtura.files.read.notation import MISSING_CELL, Notation
 from mixtura.files.read.table import Table
-from mixtura.files.read.typed_table import TypedTable
-from mixtura.files.write.output import Output
 
 # Text that a number type gives back unchanged, unlike 007, +44 or twenty digits.
 _WHOLE = "0|-?[1-9][0-9]{0,17}"
-_WHOLE_OR_EMPTY = re.compile(f"|{_WHOLE}")
-_LOSES_DIGITS = r"^\s*(\+|-?0[0-9]|-?[0-9]{16,}\s*$)"
+_BEFORE_MARK = "-?(0|[1-9][0-9]{0,14})"
 
 
-class ParquetOutput(Output):
-    def own_rows(self, part: Table, size: int) -> Iterator[Any]:
-        if not isinstance(part, TypedTable):
-            numbers, cells = self._conversion
-            query = f"SELECT {', '.join(cells)} FROM (SELECT *, {numbers} FROM {part.filled_rows})"
-            return batches(part.database, query, size)
-        # SQL has no types for durations, categories or named time zones.
-        return part.batches(size) if self._has_one_schema else super().own_rows(part, size)
+def write_parquet(
+    table: Table, added: list[str], runs: Iterable[list[pyarrow.Array]], path: Path
+) -> None:
+    from pyarrow.parquet import ParquetWriter
 
-    def write(self, pieces: Iterable[Any], path: Path) -> None:
-        names = [name.replace("\0", "") for name in self.table.names + self.added]
-        named = (piece.rename_columns(names) for piece in pieces)
-        first = next(named)
-        repeating = [one.name for one in first.schema if not pyarrow.types.is_floating(one.type)]
-        with (
-            path.open("wb") as file,
-            ParquetWriter(file, first.schema, use_dictionary=repeating) as writer,
-            ThreadPoolExecutor(1) as background,  # encodes one piece while the next is made
-        ):
-            writing = background.submit(writer.write_table, first)
-            for piece in named:
-                writing.result()
-                writing = background.submit(writer.write_table, piece)
+    names = [name.replace("\0", "") for name in table.names + added]
+    numeric = {} if table.has_types else _numeric_columns(table)
+
+    def convert(columns: list[pyarrow.Array]) -> pyarrow.Table:
+        for j, notation in numeric.items():
+            columns[j] = _as_numbers(columns[j], notation)
+        return pyarrow.Table.from_arrays(columns, names)
+
+    pieces = pipelined(convert, runs)
+    first = next(pieces)
+    repeating = [one.name for one in first.schema if not pyarrow.types.is_floating(one.type)]
+    with (
+        path.open("wb") as file,
+        ParquetWriter(file, first.schema, use_dictionary=repeating) as writer,
+        ThreadPoolExecutor(1) as background,  # encodes one piece while the next is made
+    ):
+        writing = background.submit(writer.write_table, first)
+        for piece in pieces:
             writing.result()
+            writing = background.submit(writer.write_table, piece)
+        writing.result()
 
-    @cached_property
-    def _has_one_schema(self) -> bool:
-        schemas = [part.schema for part in self.table.parts if isinstance(part, TypedTable)]
-        return all(schema == schemas[0] for schema in schemas)
 
-    @cached_property
-    def _conversion(self) -> tuple[str, list[str]]:
-        """SQL to select beside the cells of text, and then SQL for each column."""
-        table, columns = self.table, range(len(self.table.header))
-        unsure = [j for j in columns if all(map(_WHOLE_OR_EMPTY.fullmatch, table.first_cells(j)))]
-        whole = set(unsure) - set(
-            self.count_cells(unsure, f"NOT regexp_full_match(cell, '{_WHOLE}')")
-        )
-        others = [j for j in columns if j not in whole]
-        is_text = f"as_number(cell) IS NULL OR regexp_matches(cell, '{_LOSES_DIGITS}')"
-        texts = self.count_cells([j for j in others if j not in table.measurements], is_text)
-        numeric = [j for j in others if j not in texts]
+def _numeric_columns(table: Table) -> dict[int, Notation | None]:
+    """The columns to write as floats, with their notations, and as integers, with None."""
+    spellings = {j: _spellings(table, j) for j in range(len(table.header))}
+    unsure = [j for j in spellings if spellings[j]]
+    with table.reading():
+        for batch in table.batches(unsure) if unsure else []:
+            for j, cells in zip(unsure, batch.columns, strict=True):
+                spellings[j] = [one for one in spellings[j] if arrow.matches(cells, one).all()]
+    whole = {j for j in unsure if any(_WHOLE in one for one in spellings[j])}
+    floats = table.measurements.union(j for j in unsure if spellings[j]) - whole
+    return {j: table.notation_of(j) for j in floats} | dict.fromkeys(whole)
 
-        cells = [f"c{j}::BIGINT" if j in whole else f"c{j}" for j in columns]
-        numbers, values = table.numbers_sql(numeric)
-        for j, value in zip(numeric, values, strict=True):
-            cells[j] = f"nullif({value}, 'NaN')"
-        return numbers, cells
+
+def _spellings(table: Table, column: int) -> list[str]:
+    """The ways of writing numbers that a column's first cells keep to.
+
+    Each has one spelling for a number, so a column with both 1.1 and 1.10 keeps to none.
+    """
+    cells, patterns = table.first_cells(column), [f"^(|{_WHOLE})$"]
+    mark, exponent = f"[{table.notation.mark}]", "([eE][+-][0-9]{2,3})?"
+    if column not in table.measurements and table.notation.is_plain:
+        first = re.search(f"{mark}([0-9]{{1,20}})", " ".join(cells))
+        fixed = f"{mark}[0-9]{{{len(first[1]) if first else 1}}}"
+        digits = f"{mark}[0-9]{{0,20}}[1-9]"
+        for fraction in (f"({digits})?", f"({digits}|{mark}0|e[+-][0-9]+)", fixed):
+            patterns.append(f"{MISSING_CELL.pattern}|^{_BEFORE_MARK}{fraction}{exponent}$")
+    return [one for one in patterns if all(map(re.compile(one).match, cells))]
+
+
+def _as_numbers(cells: pyarrow.Array, notation: Notation | None) -> pyarrow.Array:
+    if notation is None:
+        rows = arrow.from_numpy(np.arange(len(cells)), arrow.matches(cells, "."))
+        return cells.take(rows).cast(pyarrow.int64())
+    values = notation.read(cells)[0]
+    return arrow.from_numpy(values, ~np.isnan(values))

@@ -1,89 +1,91 @@
 """Labelled rows as delimited text, which opens as the input did and runs no formula."""
 
-import csv
-import io
-import re
-import shutil
+import gzip
 from collections.abc import Iterable
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
-import duckdb
+import numpy as np
+import pyarrow
+from pyarrow import compute
 
-from mixtura.files.read.sql import literal
+from mixtura.files import arrow
+from mixtura.files.pipeline import pipelined
+from mixtura.files.read.notation import MISSING_CELL
 from mixtura.files.read.table import Table
 from mixtura.files.wording import count
-from mixtura.files.write.output import Output
 
 # What a spreadsheet would run, and the amounts that only look like it: -5%, -$3, +44 20 7946.
 _FORMULA = r"(?s)^[\t\r\n ]*[=@+-]."
 _AMOUNT = r"^ *[+-][ $€£0-9.,]*%?$"
 
 
-class TextOutput(Output):
-    def __init__(self, table: Table, added: list[str], suffix: str) -> None:
-        super().__init__(table, added)
-        has_semicolons = table.delimiter == ";" or table.notation.mark == ","
-        self._delimiter = "\t" if ".tsv" in suffix else ";" if has_semicolons else ","
-        self._compression = "gzip" if suffix.endswith(".gz") else "none"
-
-    def write(self, pieces: Iterable[Any], path: Path) -> None:
-        database, text = self.table.database, self.table.scratch / "piece"
-        copy = (
-            f"COPY (SELECT {', '.join(self._cells())} FROM piece) TO {literal(str(text))} "
-            f"(FORMAT csv, DELIMITER {literal(self._delimiter)}, HEADER false, "
-            f"COMPRESSION {self._compression}, USE_TMP_FILE false"
-        )
-        # DuckDB's own header would rename unnamed and repeated columns.
-        header = f", PREFIX {literal(self._header())}, SUFFIX '\n'"
-        with path.open("wb") as file:
-            for number, piece in enumerate(pieces):
-                database.register("piece", piece)
-                _write(database, f"{copy}{header * (number == 0)})")
-                database.unregister("piece")
-                with text.open("rb") as written:  # gzip files, too, may simply follow each other
-                    shutil.copyfileobj(written, file)
-
-    def _header(self) -> str:
-        names = self.table.header if self.table.has_header else self.table.names
-        line = io.StringIO()
-        csv.writer(line, delimiter=self._delimiter).writerow(
-            "'" * _is_formula(name) + name.replace("\0", "") for name in [*names, *self.added]
-        )
-        return line.getvalue().removesuffix("\r\n") + "\n"
-
-    def _cells(self) -> list[str]:
-        """SQL for each column, with an apostrophe before formulas and the input's decimal mark."""
-        table, width = self.table, len(self.table.header)
-        cells = [f"c{j}" for j in range(width + len(self.added))]
-        suspects = [j for j in range(width) if table.is_text(j) and j not in table.measurements]
-        formulas = self.count_cells(suspects, _is_formula_sql("cell"))
-        for j in formulas:
-            cells[j] = f"CASE WHEN {_is_formula_sql(cells[j])} THEN '''' || c{j} ELSE c{j} END"
-        if formulas:
-            self.notes.append(
-                f"Put an apostrophe before {count(formulas.total(), 'cell')} that a spreadsheet "
-                "would run as a formula."
-            )
-        if table.notation.mark == ",":
-            cells[width:] = [f"replace({cell}::VARCHAR, '.', ',')" for cell in cells[width:]]
-        return cells
-
-
-def _write(database: duckdb.DuckDBPyConnection, statement: str) -> None:
-    try:
-        database.execute(statement)
-    except duckdb.IOException as error:
-        cause = re.split(r'": ', str(error))[-1].partition('"')[0]  # the system's own words
-        raise OSError(f"Cannot write the rows ({cause}); free some space and try again.") from None
-
-
-def _is_formula(text: str) -> bool:
-    return bool(re.match(_FORMULA, text)) and not re.match(_AMOUNT, text)
-
-
-def _is_formula_sql(cell: str) -> str:
-    return (
-        f"CASE WHEN regexp_matches({cell}, '{_FORMULA}') AND NOT regexp_matches({cell}, "
-        f"'{_AMOUNT}') THEN as_number({cell}) IS NULL ELSE false END"
+def write_text(
+    table: Table, added: list[str], runs: Iterable[list[pyarrow.Array]], path: Path, suffix: str
+) -> list[str]:
+    """Returns notes on what had to be written differently."""
+    has_semicolons = table.delimiter == ";" or table.notation.mark == ","
+    delimiter = "\t" if ".tsv" in suffix else ";" if has_semicolons else ","
+    names = [*(table.header if table.has_header else table.names), *added]
+    header = [arrow.from_texts([name.replace("\0", "")]) for name in names]
+    encode = partial(_encoded, table, delimiter, suffix.endswith(".gz"))
+    n_formulas = 0
+    with path.open("wb") as file:
+        for data, n_more in chain([encode(header, is_header=True)], pipelined(encode, runs)):
+            file.write(data)
+            n_formulas += n_more
+    cells = count(n_formulas, "cell")
+    return [f"Put an apostrophe before {cells} that a spreadsheet would run as a formula."] * bool(
+        n_formulas
     )
+
+
+def _encoded(
+    table: Table, delimiter: str, packs: bool, columns: list[pyarrow.Array], is_header: bool = False
+) -> tuple[bytes, int]:
+    """Some rows as bytes, and how many of their cells would have been formulas."""
+    texts, n_formulas = [], 0
+    for j, cells in enumerate(columns):
+        text = arrow.as_text(cells)
+        if pyarrow.types.is_floating(cells.type):
+            text = _as_decimals(cells, text, table.notation.mark)
+        elif not arrow.is_numeric(cells.type):
+            if is_header or j not in table.measurements:
+                text, n_more = _without_formulas(table, text)
+                n_formulas += n_more
+            text = _quoted(text, delimiter)
+        texts.append(text)
+    data = _content(arrow.joined([*texts[:-1], arrow.joined([texts[-1], "\n"])], delimiter))
+    return gzip.compress(data, 4, mtime=0) if packs else data, n_formulas  # members may be joined
+
+
+def _as_decimals(numbers: pyarrow.Array, text: pyarrow.Array, mark: str) -> pyarrow.Array:
+    """With the input's decimal mark, and 3.0 for 3, so that no reader takes them for counts."""
+    values = arrow.to_floats(numbers)
+    if (values == np.floor(values)).any():
+        text = compute.replace_substring_regex(text, "^-?[0-9]+$", r"\0.0")
+    return text if mark == "." else compute.replace_substring(text, ".", mark)
+
+
+def _without_formulas(table: Table, text: pyarrow.Array) -> tuple[pyarrow.Array, int]:
+    if (runs := arrow.matches(text, _FORMULA)).any():
+        runs &= ~arrow.matches(text, _AMOUNT) & ~arrow.matches(text, table.notation.grammar.pattern)
+        runs &= ~arrow.matches(text, MISSING_CELL.pattern)
+        text = compute.if_else(arrow.from_numpy(runs), arrow.joined(["'", text]), text)
+    return text, int(runs.sum())
+
+
+def _quoted(text: pyarrow.Array, delimiter: str) -> pyarrow.Array:
+    """Quotation marks only where they are needed: Arrow's writer would put them round all text."""
+    signs, content = delimiter + '"\r\n', _content(text)
+    if not any(sign in content for sign in signs.encode()):
+        return text
+    quoted = arrow.joined(['"', compute.replace_substring(text, '"', '""'), '"'])
+    return compute.if_else(compute.match_substring_regex(text, f"[{signs}]"), quoted, text)
+
+
+def _content(text: pyarrow.Array) -> bytes:
+    _, ends, data = text.buffers()
+    start, end = np.frombuffer(ends, np.int32)[[text.offset, text.offset + len(text)]]
+    return bytes(data[start:end])

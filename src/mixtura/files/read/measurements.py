@@ -1,0 +1,131 @@
+"""Which columns are measurements, told from their names and their values."""
+
+import re
+
+import numpy as np
+
+from mixtura.arrays import Floats
+from mixtura.files import arrow
+from mixtura.files.names import name_key
+from mixtura.files.read.notation import holds_numbers
+from mixtura.files.read.profile import ColumnProfile
+from mixtura.files.read.table import Table
+
+COUNTER = "a row counter"
+
+_UNNAMED_INDEX = re.compile(r"unnamed: [0-9]+|index level [0-9]+")
+_INDEX = re.compile(r"index|idx|row ?(names?|number)?")
+_PADDED = re.compile("0[0-9]{3,}")
+_NINES = re.compile(r"-9|-?99+(\.9+)?")
+_IDENTIFIER_WORDS = {
+    "id", "uid", "uuid", "key", "code", "zip", "zipcode", "postcode", "barcode", "fips", "isbn",
+    "sku", "phone",
+}  # fmt: skip
+_SERIAL_WORDS = {"no", "nr", "#"}  # identifiers only where no value repeats
+_LABEL_WORDS = {"label", "class", "cluster", "component"}
+_DATE_WORDS = {"date", "datetime", "timestamp"}
+_OWN_OUTPUT = {"component", "cluster", "probability", "log_density"}
+_FEWEST_FOR_A_PATTERN = 20  # rows, below which an order or a repeat may be chance
+_SAMPLED_ROWS = 5_000
+
+
+def reason_to_leave_out(table: Table, column: ColumnProfile) -> str | None:
+    written = table.header[column.index]
+    name, words, is_whole = name_key(written), _subject(written), column.is_whole
+    cells = table.first_cells(column.index) if arrow.is_text(table.types[column.index]) else []
+
+    if not column.n_numbers and not column.n_unreadable:
+        return "empty"
+    # "id_patient" names patients; "id_mm" is an inner diameter.
+    if is_whole and (words[-1] in _IDENTIFIER_WORDS or (words[0] == "id" and len(words[-1]) > 2)):
+        return "an identifier"
+    if column.n_numbers < column.n_unreadable:
+        return None if holds_numbers(cells[:20]) else _kind_of_text(cells)
+    if written in _OWN_OUTPUT and {"cluster", "probability", "log_density"} <= set(table.names):
+        return "the result of an earlier run"
+    if _is_date(column, is_named=bool(_DATE_WORDS.intersection(words))):
+        return "a date"
+    if not is_whole:
+        return None
+    if words[-1] in _LABEL_WORDS:
+        return "a group identifier"
+    if _counts_rows(column) and not column.n_unreadable:
+        return COUNTER
+    is_first_unnamed = not name and table.has_header and column.index == 0
+    if is_first_unnamed or _UNNAMED_INDEX.fullmatch(name):
+        return "a row index"
+    if _INDEX.fullmatch(name) and (column.is_distinct or column.low in (0, 1)):
+        return "a row index"
+    if any(map(_PADDED.fullmatch, cells)):
+        return "an identifier, with leading zeros"
+    if (words[-1] in _SERIAL_WORDS or words[0] == "id") and column.is_distinct:
+        return "an identifier"
+    return None
+
+
+def _subject(name: str) -> list[str]:
+    """The words that say what a column holds: "lines of code" holds lines, not codes."""
+    spaced = name_key(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))
+    return re.findall(r"[^\W_]+|#", re.split(" (?:of|per|in|by|to) ", spaced)[0]) or [""]
+
+
+def _kind_of_text(cells: list[str]) -> str:
+    """With an example where it could be mistaken for a number, as 12 kg could."""
+    first = next((cell.strip() for cell in cells if cell.strip()), "")
+    return f"text, such as {first[:24]!r}" if re.match(r"\W?\d", first) else "text"
+
+
+def _is_date(column: ColumnProfile, is_named: bool) -> bool:
+    """Digits such as 20240131; or, if the name says so, a spreadsheet's days or a clock's ticks."""
+    low, high = column.low, column.high
+    if is_named and ((low > 3_000 and high < 80_000) or low > 1e5):
+        return True
+    if not (column.is_whole and low > 1800_00_00 and high < 2200_00_00):
+        return False
+    month, day = np.divmod(column.numbers % 10_000, 100)
+    return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
+
+
+def _counts_rows(column: ColumnProfile) -> bool:
+    """Whether whole numbers count up in order or, in a longer table, are such a count re-sorted."""
+    if column.n_numbers < 3 or column.high - column.low != column.n_numbers - 1:
+        return False
+    if column.n_numbers < 10:
+        return column.low in (0, 1) and bool((np.diff(column.numbers) == 1).all())
+    return column.is_distinct
+
+
+def doubt_about_column(table: Table, column: ColumnProfile) -> str | None:
+    """What to tell the user of a column that is fitted although it may be no measurement."""
+    if not column.is_whole or column.n_numbers < _FEWEST_FOR_A_PATTERN or column.low < 1000:
+        return None
+    numbers = _some(column)
+    if (np.diff(numbers) > 0).all():
+        looks = "rises from row to row, as identifiers do"
+    elif (
+        10 * np.unique(numbers).size < numbers.size
+        and np.gcd.reduce(np.fmod(numbers, 1e15).astype(int)) == 1
+    ):
+        looks = "repeats a few long numbers, as codes do"
+    else:
+        return None
+    name = table.names[column.index]
+    return f"Column {name!r} {looks}; if it is no measurement, leave it out with --exclude."
+
+
+def doubt_about_value(table: Table, column: ColumnProfile) -> str | None:
+    """Likewise of a value such as -999, which lies far from all others."""
+    for value in (column.low, column.high):
+        if _NINES.fullmatch(code := f"{value:.7g}"):
+            others = (numbers := _some(column))[(numbers != value) & np.isfinite(numbers)]
+            if np.unique(others).size > 2 and np.abs(others - value).min() > 3 * others.std():
+                return (
+                    f"Column {table.names[column.index]!r} holds {code}, far from its other "
+                    f"values; if that stands for a missing value, pass --missing {code}."
+                )
+    return None
+
+
+def _some(column: ColumnProfile) -> Floats:
+    numbers = column.numbers
+    return numbers[:: 1 + len(numbers) // _SAMPLED_ROWS]

@@ -1,0 +1,64 @@
+"""Which files a user means by names, folders and patterns."""
+
+import glob
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+STANDARD_INPUT = Path("-")
+
+# These keep the files of deleted rows, and a log of which files are live.
+_VERSIONED = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+
+
+def find_files(patterns: Sequence[Path]) -> list[Path]:
+    """For each pattern the file of that name, or else all that it matches or holds, by name."""
+    found: list[Path] = []
+    for pattern in patterns:
+        matches = [pattern]
+        if not pattern.exists() and glob.escape(str(pattern)) != str(pattern):
+            matches = list(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
+            matches = [path for path in matches if not _is_bookkeeping(path, pattern)]
+        elif len(patterns) > 1 and _is_bookkeeping(pattern, pattern):  # a shell's pattern
+            continue
+        if not (files := sorted(file for match in matches for file in _files_in(match))):
+            raise ValueError(f"There is no such file as {pattern}; check its name and folder.")
+        found += files
+    found = list(dict.fromkeys(found or patterns))
+    if len(found) > 1 or found != list(patterns):
+        _refuse_versioned(found)
+    return found
+
+
+def _is_bookkeeping(path: Path, pattern: Path) -> bool:
+    """Whether a match is a writer's own record, such as _SUCCESS, or its unfinished work."""
+    is_record = path.name.startswith("_") and not path.suffix and path.exists()
+    in_hidden = any(
+        part.startswith("_") and part not in pattern.parts for part in path.parent.parts
+    )
+    return is_record or in_hidden or "_temporary" in path.parts
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    if path == STANDARD_INPUT or not path.is_dir():
+        yield path
+        return
+    try:
+        names = [entry.name for entry in path.iterdir()]
+    except OSError as error:
+        raise ValueError(
+            f"Cannot read {path} ({error.strerror}); name a readable folder."
+        ) from None
+    for name in names:
+        if not name.startswith(("_", ".")):
+            yield from _files_in(path / name)
+
+
+def _refuse_versioned(files: list[Path]) -> None:
+    parquet = [file.absolute() for file in files if file.suffix == ".parquet"]
+    for folder in sorted({folder for file in parquet for folder in file.parents}):
+        for sign, kind in _VERSIONED.items():
+            if any(folder.glob(sign)):
+                raise ValueError(
+                    f"{folder} is a table in the {kind} format, whose files also hold deleted "
+                    "rows; export its current rows to Parquet, and name that."
+                )

@@ -1,0 +1,102 @@
+"""Rows that are no observations: totals, comments, and rows caught between stray quotes."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from mixtura.files import limits
+
+X = np.random.default_rng(0).normal([170, 70], [15, 7], (120, 2)).round(1)
+ROWS = [f"p{n},{a},{b}" for n, (a, b) in enumerate(X)]
+
+
+def table(*rows):
+    return "\n".join(["name,height,mass", *rows, ""])
+
+
+def row(label, values, decimals=1):
+    return ",".join([label, *(f"{value:.{decimals}f}" for value in values)])
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        [row("Summe", X.sum(0))],
+        [row("", X.sum(0), 0)],
+        [row("x", X.sum(0)), "", "Source: a survey,,"],
+        [row("Mittel", X.mean(0), 2), row("Streuung", X.std(0))],
+        [row("Mean", X.mean(0), 0), row("SD", X.std(0))],
+        [row("Total", X.sum(0) + 300), row("Average", X.mean(0))],
+        [f"x,,{X[:, 1].sum():.1f}"],
+    ],
+)
+def test_summaries_are_refused_with_the_option_that_skips_them(read, footer):
+    n_footer, text = sum(map(bool, footer)), table(*ROWS, *footer)
+    with pytest.raises(ValueError, match=f"line 122 .*--footer-rows {n_footer} "):
+        read(text)
+    assert_array_equal(read(text, footer_rows=n_footer).values, X)
+    assert len(read(text, footer_rows=0).values) == len(X) + n_footer
+
+
+def test_a_total_is_found_at_the_top_and_above_a_skipped_note(read):
+    with pytest.raises(ValueError, match=r"line 2 .*delete that line"):
+        read(table(row("World", X.sum(0)), *ROWS))
+    with pytest.raises(ValueError, match="--footer-rows 2 "):
+        read(table(*ROWS, row("x", X.sum(0)), '"A note\nof two lines"'), footer_rows=1)
+
+
+def test_ordinary_rows_are_not_taken_for_summaries(read, size):
+    random = np.random.default_rng(1)
+    for _ in range(100 if size == "held" else 5):
+        shape = random.integers(4, 60), random.integers(1, 4)
+        values = (10 * random.lognormal(0, random.uniform(0.1, 2), shape)).round(random.integers(3))
+        lines = ["a,b,c"[: 2 * shape[1] - 1], *(",".join(map(str, one)) for one in values)]
+        assert len(read("\n".join(lines), ["a", "b", "c"][: shape[1]]).values) == shape[0]
+
+
+@pytest.mark.parametrize(
+    "comments",
+    [
+        "# exposure,12.5,3\n# gain,1.5,2\n",
+        '# the "big ones\n#\n\n',
+        "##key=1.5, 2.5, 7, 8\n" * 1500,
+        "# a,b,c\n",
+    ],
+    ids=len,
+)
+def test_comments_above_the_header_are_skipped(read, comments):
+    found = read(comments + table(*ROWS[:3]))
+    assert found.names == ["height", "mass"]
+    assert_array_equal(found.values, X[:3])
+
+
+def test_names_may_be_written_as_a_comment(read):
+    found = read("# made by a script\n# x y\n1.5 2.5\n3.5 4.5\n")
+    assert (found.names, found.values.tolist()) == (["x", "y"], [[1.5, 2.5], [3.5, 4.5]])
+
+
+@pytest.mark.parametrize(("first", "last"), [(0, 1), (10, 40), (60, 119)])
+def test_rows_between_stray_quotes_do_not_vanish(read, first, last):
+    rows = list(ROWS)
+    rows[first], rows[last] = '"' + rows[first], rows[last].replace(",", '",', 1)
+    with pytest.raises(ValueError, match=f"Line {first + 2} .*quotation mark"):
+        read(table(*rows))
+
+
+def test_inches_and_cells_of_several_lines_are_no_stray_quotes(read):
+    names = ['6" pipe', '"first line, with commas, more\nsecond ""line""\r\n"', "x"] * 40
+    assert_array_equal(read(table(*map(row, names, X))).values, X)
+
+
+def test_the_limit_on_a_line_counts_characters(read):
+    long = "é" * (limits.LINE_LENGTH - 20)
+    assert_array_equal(read(table(*ROWS[:-1], row(long, X[-1]))).values, X)
+    with pytest.raises(ValueError, match=r"Line 1202 .*longer than the limit"):
+        read(table(*ROWS * 10, row(long + "é" * 20, X[-1])))
+
+
+def test_one_number_or_two_is_not_guessed(read):
+    with pytest.raises(ValueError, match=r"--decimal comma.*--delimiter"):
+        read("69,1\n66,2\n73,6\n")
+    assert read("69,1\n66,2\n73,6\n", decimal=",").values[0] == 69.1
+    assert read("69,1\n66,2\n73,6\n", delimiter=",").values.shape == (3, 2)
