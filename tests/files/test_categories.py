@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from mixtura import GaussianMixture, scan
+from mixtura.data.inputs import Reader
 
 nan = np.nan
 FRAME = pandas.DataFrame(
@@ -32,6 +33,15 @@ def test_named_text_and_booleans_become_codes(path):
 def test_given_levels_keep_their_codes_and_others_are_missing(path):
     rows = scan(path, ["harm", "grade"]).with_levels({0: ("much", "some"), 1: (2.0, 7.0)})
     assert_array_equal(rows.whole().values.T, [[1, nan, nan, 1], [nan, 0, nan, 0]])
+
+
+def test_a_file_is_coded_as_its_frame_is(path):
+    reader, names = Reader("A model", categories=True), ["x", "harm", "ok"]
+    from_frame, columns = reader.checked(FRAME[names])
+    for one in (reader, Reader("A model", columns)):
+        rows, found = one.checked(scan(path, names))
+        assert found == columns
+        assert_array_equal(rows.sample(4, 0).values, from_frame.values)
 
 
 def test_a_blank_label_drops_no_row(path):

@@ -36,7 +36,7 @@ def as_source(
         return None
     per_row = per_row or {}
     if isinstance(X, ExternalSource):
-        return with_named_extras(X, per_row)
+        return with_named_extras(X.with_levels(levels), per_row)
     if isinstance(X, np.memmap):
         from mixtura.data.sources.mapped import MappedSource
 

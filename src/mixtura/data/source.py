@@ -81,9 +81,13 @@ class ExternalSource(Source, ABC):
         answered = partial(_listed, check, answer)
         return np.concatenate(checked_reduce(self, answered, list.__add__, _ANSWER_WORK))
 
-    def with_roles(self, **roles: str) -> "ExternalSource":
+    def with_roles(self, **roles: str | tuple[str, ...]) -> "ExternalSource":
         """The same rows, with the columns of these names as their "weight" or as extras."""
-        raise ValueError(f"These rows have no further columns, such as {min(roles.values())!r}.")
+        raise ValueError(f"These rows have no further columns, such as for {min(roles)}.")
+
+    def with_levels(self, levels: Levels | None) -> "ExternalSource":
+        """The same rows, with categories coded by these levels, or by their own if None."""
+        return self
 
     def persisted(self, change: Callable[[Block], Block]) -> Source | None:
         """For passes alone: the blocks changed once and kept, if there is room to keep them."""

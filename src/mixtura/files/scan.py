@@ -102,6 +102,9 @@ class Scan(ExternalSource):
         With None, they are those of text, booleans or categories, and their levels are found.
         """
         wanted = {FITTED: levels, **role_levels}
+        known = self._selection.levels if self._selection else {}
+        if all(one is not None and known.get(role) == one for role, one in wanted.items()):
+            return self
         if not levels and (levels is not None or self._request.names is None):
             del wanted[FITTED]
         kept = {role: one for role, one in self._request.levels.items() if role != FITTED}

@@ -18,9 +18,8 @@ Result = TypeVar("Result")
 
 def with_named_extras(source: ExternalSource, per_row: Mapping[str, object]) -> ExternalSource:
     """Each of `per_row` is a column's name or, for an extra, several names or one number."""
-    roles: dict[str, str] = {}
+    roles: dict[str, str | tuple[str, ...]] = {}
     numbers: dict[str, float] = {}
-    stacks: dict[str, list[str]] = {}
     for name, given in per_row.items():
         several = given if isinstance(given, list | tuple) and name != WEIGHT else ()
         if isinstance(given, str):
@@ -28,25 +27,22 @@ def with_named_extras(source: ExternalSource, per_row: Mapping[str, object]) -> 
         elif isinstance(given, Real) and name != WEIGHT:
             numbers[name] = float(given)
         elif several and all(isinstance(column, str) for column in several):
-            stacks[name] = [f"{name} {position + 1}" for position in range(len(several))]
-            roles |= zip(stacks[name], several, strict=True)
+            roles[name] = tuple(several)
         else:
             raise ValueError(
                 f"Rows that are read in blocks cannot be matched with a separate {name} array; "
                 'name one of their columns instead, as in scan(path, weight="count").'
             )
     named = source.with_roles(**roles) if roles else source
-    return _Completed(named, partial(_complete, numbers, stacks)) if numbers or stacks else named
+    return _Completed(named, partial(_complete, numbers)) if numbers else named
 
 
-def _complete(numbers: Mapping[str, float], stacks: Mapping[str, list[str]], rows: Block) -> Block:
+def _complete(numbers: Mapping[str, float], rows: Block) -> Block:
     extras = dict(rows.extras)
     for name, number in numbers.items():
         if name in extras:
             raise ValueError(f"The {name} is both a column and a number; give only one.")
         extras[name] = np.full(rows.n_rows, number)
-    for name, parts in stacks.items():
-        extras[name] = np.column_stack([extras.pop(part) for part in parts])
     return Block(rows.values, rows.weights, rows.incomplete, extras)
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def is_scan(X: Any) -> TypeGuard["Scan"]:
-    return hasattr(type(X), "with_roles")  # without importing DuckDB to find out
+    return hasattr(type(X), "with_roles")  # without importing Arrow to find out
 
 
 def is_vector(value: Any) -> bool:
