@@ -82,7 +82,6 @@ def test_a_row_too_far_to_square_still_gets_probabilities():
         (xp.ones(5), "Expected 2D array"),
         (xp.ones((0, 2)), "no rows"),
         (xp.ones((5, 2), dtype=xp.complex128), "real numbers"),
-        (xp.ones((5, 2), dtype=xp.float32, device=xp.Device("no_float64")), "has no float64"),
     ],
 )
 def test_unfit_arrays_are_refused(X, words):
@@ -90,3 +89,28 @@ def test_unfit_arrays_are_refused(X, words):
     for method in model.predict, GaussianMixture().fit:
         with pytest.raises(ValueError, match=words):
             method(X)
+
+
+def test_a_device_without_float64_is_fitted_through_the_host(untidy):
+    X, weights = untidy[0].astype(np.float32), untidy[1]
+    narrow = xp.asarray(X, device=xp.Device("no_float64"))
+    model = GaussianMixture(2).fit(narrow, sample_weight=weights)
+    expected = GaussianMixture(2).fit(X, sample_weight=weights)
+    assert model.log_likelihood_ == pytest.approx(expected.log_likelihood_, abs=0.01)
+    for answer in model.predict, model.score_samples:
+        assert answer(narrow).device == narrow.device
+        np.testing.assert_allclose(to_host(answer(narrow)), answer(X), rtol=1e-6)
+
+
+@pytest.mark.parametrize("library", ["torch", "jax.numpy"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_real_libraries_on_the_cpu(problem, library, dtype):
+    arrays = pytest.importorskip(library)
+    X = arrays.asarray(problem.X.astype(np.float32), dtype=getattr(arrays, dtype))
+    weights = arrays.asarray(np.arange(len(X)) % 3)
+    plain = to_host(arrays.asarray(X, dtype=arrays.float32))
+    model = GaussianMixture(2).fit(X, sample_weight=weights)
+    expected = GaussianMixture(2).fit(plain, sample_weight=weights)
+    assert model.log_likelihood_ == pytest.approx(expected.log_likelihood_, abs=0.01)
+    assert type(model.predict(X)) is type(X)
+    np.testing.assert_array_equal(to_host(model.predict(X)), model.predict(plain))

@@ -160,7 +160,7 @@ def test_threads_change_nothing(monkeypatch):
 
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     expected = job()
-    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    monkeypatch.setattr("mixtura.data.threads.thread_count", lambda: 3)
     with ThreadPoolExecutor(2) as pool:
         for found in pool.map(job, range(2)):
             np.testing.assert_array_equal(found, expected)

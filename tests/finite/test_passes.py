@@ -119,8 +119,8 @@ def fitted_means(X):
 def test_the_thread_count_changes_no_bit(monkeypatch):
     X = draw(0, 100_000, 4, 4, False, spread=8)[1]
     results = []
-    for threads in "1", "2", "5":
-        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    for count in 1, 2, 5:
+        monkeypatch.setattr("mixtura.data.threads.thread_count", lambda count=count: count)
         results.append(fitted_means(X))
     np.testing.assert_array_equal(results[0], results[1])
     np.testing.assert_array_equal(results[0], results[2])

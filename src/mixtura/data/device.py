@@ -20,9 +20,13 @@ def namespace(array: Array) -> Any:
 
 
 def to_host(array: Array) -> Any:
-    """A NumPy copy of a small array from any device."""
+    """A NumPy copy of an array from any device."""
     if isinstance(array, np.ndarray | np.generic):
         return np.array(array)
+    from array_api_compat import is_torch_array
+
+    if is_torch_array(array):  # before version 2.9, its DLPack export cannot change the device
+        return np.array(array.numpy(force=True))
     return np.array(np.from_dlpack(array, device="cpu"))
 
 

@@ -1,25 +1,28 @@
 """Run a function over blocks on all cores, with a result that no thread count can change."""
 
 import os
-import threading
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from threadpoolctl import OpenBLASController, ThreadpoolController
+from mixtura.data.blas import blas_threads, serial_blas
+
+__all__ = ["map_in_order", "serial_blas", "thread_count"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def thread_count() -> int:
-    """The cores this process may use, or OMP_NUM_THREADS (which joblib sets in its workers)."""
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    if asked.isdigit() and int(asked) > 0:
-        return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within `OMP_NUM_THREADS` and `threadpool_limits`."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")  # which joblib sets in its workers
+    # `threadpool_limits` shows in the thread count of BLAS, as does a setting meant for BLAS alone.
+    own = [os.environ.get(name) for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")]
+    limits = [count for count in blas_threads() if count < cores and str(count) not in own]
+    return min([int(asked) if asked.isdigit() and int(asked) > 0 else cores, *limits])
 
 
 @cache
@@ -33,7 +36,7 @@ def map_in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     if n_threads == 1:
         return [function(item) for item in items]
 
-    results: list[Any] = [None] * len(items)
+    results: dict[int, Result] = {}
     waiting = iter(range(len(items)))
 
     def work() -> None:
@@ -49,55 +52,8 @@ def map_in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     for other in others:
         if not other.cancel():
             other.result()
-    return results
+    return [results[index] for index in range(len(items))]
 
 
-class _BlasLimit:
-    """Counts the callers that want BLAS on one thread; the last to leave restores it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.limiter: Any = None
-
-
-_blas_limit = _BlasLimit()
-
-
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def _in_control() -> Iterator[None]:
-    """threadpoolctl ignores OpenBLAS limits from all threads but one: be that one, briefly."""
-    with _blas_limit.lock:
-        OpenBLASController.clear_controlling_thread(force=True)
-        yield
-        OpenBLASController.clear_controlling_thread()
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread: its own threads would fight ours and change its sums."""
-    with _in_control():
-        if _blas_limit.holders == 0:
-            _blas_limit.limiter = _blas().limit(limits=1)
-        _blas_limit.holders += 1
-    try:
-        yield
-    finally:
-        with _in_control():
-            _blas_limit.holders -= 1
-            if _blas_limit.holders == 0:
-                _blas_limit.limiter.restore_original_limits()
-
-
-def _forget_threads() -> None:
-    _pool.cache_clear()
-    _blas_limit.lock = threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's threads
-    os.register_at_fork(after_in_child=_forget_threads)
+if sys.platform != "win32":  # a forked child has none of its parent's threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)

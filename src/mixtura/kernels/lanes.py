@@ -60,6 +60,8 @@ def _primitive(
             if isinstance(kinds[0], types.Array):
                 array = context.make_array(kinds[0])(context, builder, values[0])
                 index = [context.cast(builder, values[i], kinds[i], types.intp) for i in (1, 2)]
+                if context.enable_boundscheck:
+                    _check_bounds(context, builder, array, index, lanes.width)
                 address = cgutils.get_item_pointer(context, builder, kinds[0], array, index)
                 operands.append(builder.bitcast(address, vector.as_pointer()))
                 kinds, values = kinds[3:], values[3:]
@@ -77,6 +79,14 @@ def _primitive(
         return emit
 
     return register
+
+
+def _check_bounds(context: Any, builder: Any, array: Any, index: Any, width: int) -> None:
+    """Under NUMBA_BOUNDSCHECK, which knows nothing of these loads and stores by itself."""
+    (row, first), (n_rows, n_columns) = index, cgutils.unpack_tuple(builder, array.shape)
+    last = builder.add(first, first.type(width - 1))
+    for position, length in (row, n_rows), (first, n_columns), (last, n_columns):
+        cgutils.do_boundscheck(context, builder, position, length)
 
 
 def _repeat(builder: Any, value: Any, vector: Any) -> Any:
@@ -110,13 +120,13 @@ _unary = _primitive(lambda a: _widest(a), (_LanesType,))
 
 @_primitive(lambda array, row, column, width: _sized(width), (*_CELL, types.IntegerLiteral))
 def load(builder: Any, address: Any) -> Any:
-    """`load(array, row, column, width)` reads `array[row, column : column + width]`, unchecked."""
+    """`load(array, row, column, width)` reads `array[row, column : column + width]`."""
     return builder.load(address, align=8)
 
 
 @_primitive(lambda array, row, column, lanes: types.none, (*_CELL, _LanesType))
 def store(builder: Any, address: Any, lanes: Any) -> Any:
-    """`store(array, row, column, lanes)` writes them from `array[row, column]` on, unchecked."""
+    """`store(array, row, column, lanes)` writes them from `array[row, column]` on."""
     builder.store(lanes, address, align=8)
     return cgutils.voidptr_t(None)
 

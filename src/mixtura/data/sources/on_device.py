@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar, cast
 
+import numpy as np
 from array_api_compat import is_torch_array
 
 from mixtura.arrays import Ints
@@ -17,18 +18,17 @@ Result = TypeVar("Result")
 
 
 class DeviceSource(Sliced):
-    """An array of the array API standard. Portable functions run where it is."""
+    """An array of the array API standard. Portable functions run where it is.
+
+    Passes need float64. Without it, as in JAX by default, each block is copied to the host.
+    """
 
     block_cells = 2**24
 
     def __init__(self, X: Array, per_row: Mapping[str, object]) -> None:
         xp = self._xp = namespace(X)
         check_real(not xp.isdtype(X.dtype, "complex floating"), X.dtype)
-        if "float64" not in xp.__array_namespace_info__().dtypes(device=X.device):
-            raise ValueError(
-                f"The device {X.device} has no float64, which a fit needs; move the data to "
-                "another device or to NumPy."
-            )
+        self._has_float64 = "float64" in xp.__array_namespace_info__().dtypes(device=X.device)
         super().__init__(_detached(X), per_row)
 
     def map(
@@ -50,7 +50,11 @@ class DeviceSource(Sliced):
         for cut in self._cuts:
             with locating(self, cut.start):
                 parts.append(self._call(lambda block: answer(check(block)), cut, portable))
-        return namespace(parts[0]).concat(parts)
+        joined = namespace(parts[0]).concat(parts)
+        if self._has_float64 or not portable:
+            return joined
+        narrow = np.float32 if joined.dtype.kind == "f" else np.int32
+        return beside(self._values, joined.astype(narrow))
 
     def _call(self, function: Callable[[Block], Result], cut: slice, portable: bool) -> Result:
         block = self._block(cut)
@@ -59,19 +63,26 @@ class DeviceSource(Sliced):
     def _take(self, cut: slice, rows: Ints) -> Block:
         return on_host(self._block(cut)[rows])
 
-    def _block(self, cut: slice) -> DeviceBlock:
-        def in_float64(array: Array) -> Array:
-            return self._xp.astype(array[cut, ...], self._xp.float64, copy=False)
+    def _block(self, cut: slice) -> Block | DeviceBlock:
+        extras = {name: self._widened(array[cut, ...]) for name, array in self._per_row.items()}
+        kind = DeviceBlock if self._has_float64 else Block
+        return kind(self._widened(self._values[cut, :]), extras.pop(WEIGHT, None), False, extras)
 
-        extras = {name: in_float64(array) for name, array in self._per_row.items()}
-        return DeviceBlock(in_float64(self._values), extras.pop(WEIGHT, None), False, extras)
+    def _widened(self, array: Array) -> Array:
+        """In float64, or on the host, where `Block` makes it that."""
+        xp = namespace(array)
+        if self._has_float64 or xp is np:
+            return xp.astype(array, xp.float64, copy=False)
+        is_float = xp.isdtype(array.dtype, "real floating")  # NumPy lacks some narrow ones
+        return to_host(xp.astype(array, xp.float32) if is_float else array)
 
     def _as_array(self, name: str, given: object) -> Array:
         if isinstance(given, type(self._values)):
             if given.device == self._values.device:
                 return _detached(given)
-            given = to_host(_detached(given))
-        return beside(self._values, as_floats(name, given))
+            given = to_host(given)
+        array = as_floats(name, given)
+        return beside(self._values, array) if self._has_float64 else array
 
 
 def _detached(array: Array) -> Array:
