@@ -6,6 +6,7 @@ import polars
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
+from sklearn.metrics import adjusted_rand_score
 
 
 def test_old_faithful_reaches_its_known_likelihood(mixtura):
@@ -56,6 +57,23 @@ def test_empty_cells_are_counted_and_no_row_vanishes(mixtura):
     written = pandas.read_csv("rows.csv")
     assert len(written) == 272
     assert written.index[written["cluster"].isna()].tolist() == [5]
+
+
+@pytest.mark.parametrize("classes", [["long", "short"], [10, 20]])
+def test_a_compared_column_is_tabulated_and_not_fitted(mixtura, classes):
+    frame = pandas.read_csv("faithful.csv")
+    frame["kind"] = pandas.Series(np.where(frame["waiting"] > 70, *classes), dtype=object)
+    frame.loc[7, "kind"] = None
+    frame.to_csv("t.csv", index=False)
+    found = mixtura("cluster t.csv --compare kind --json --out rows.csv").json
+    written = pandas.read_csv("rows.csv").dropna()
+    compared = found["comparison"]
+    assert (found["columns"], found["n_rows"]) == (["eruptions", "waiting"], 272)
+    assert compared["classes"] == list(map(str, classes))
+    assert_allclose(compared["counts"], pandas.crosstab(written["cluster"], written["kind"]))
+    agreement = adjusted_rand_score(written["kind"], written["cluster"])
+    assert compared["adjusted_rand_index"] == pytest.approx(agreement)
+    assert f"Rand index is {agreement:.2f}" in mixtura("cluster t.csv --compare kind").text
 
 
 def test_weights_count_rows(mixtura):

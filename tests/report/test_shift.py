@@ -9,7 +9,8 @@ from mixtura.report.mixing_summary import NamedRows
 from mixtura.report.shift import Verdict, column_directions, surprise_among_atoms
 
 MEANS = np.c_[20 * np.arange(8.0), np.zeros(8)]
-FIT = Clustering(["a", "b"], None, np.full(8, 1 / 8), MEANS, np.ones((8, 2)), np.arange(8))
+SHARES = np.full(8, 1 / 8)
+FIT = Clustering(["a", "b"], None, SHARES, MEANS, np.ones((8, 2)), np.arange(8), SHARES)
 
 
 def warning(seed, n_rows, shift=(0, 0), noise=1):

@@ -15,6 +15,9 @@ def cluster(
     max_components: Annotated[int, option("K", "Where the search for components stops.")] = 64,
     covariance: Annotated[str, option("TYPE", "full, tied, diag or spherical.")] = "full",
     step: Annotated[str, option("S", "auto, optimal, or a number between 0 and 2.")] = "auto",
+    compare: Annotated[
+        str | None, option("COLUMN", "Count the clusters against this column, which is not fitted.")
+    ] = None,
     weight: shared.Weight = None,
     seed: Annotated[int, option("N", "The same seed gives the same fit.")] = 0,
     *,
@@ -34,7 +37,7 @@ def cluster(
         random_state=seed,
     )
     with running(files, reading, outputs) as job:
-        fit_clusters(job, options, job.names_in(columns), weight)
+        fit_clusters(job, options, job.names_in(columns), weight, compare)
 
 
 def _components(text: str) -> int | str:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mixtura.cli.comparison import Comparison
 from mixtura.cli.job import Job
 from mixtura.data.block import Block
 from mixtura.data.inputs import Columns, Reader
@@ -18,7 +19,6 @@ from mixtura.estimators.gaussian.options import Options
 from mixtura.estimators.saving import to_saved
 from mixtura.files.scan import within
 from mixtura.files.wording import count
-from mixtura.finite.distribution import tail_probability
 from mixtura.report import shift
 from mixtura.report.summary import Grid, Summary, percent, rows
 
@@ -26,8 +26,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def fit_clusters(job: Job, options: Options, names: list[str] | None, weight: str | None) -> None:
-    scan = job.read(names, {"weight": weight})
+def fit_clusters(
+    job: Job, options: Options, names: list[str] | None, weight: str | None, compare: str | None
+) -> None:
+    scan = job.read(names, {"weight": weight, "compare": compare})
     X: object = scan
     weights = None
     if scan.is_held:
@@ -62,9 +64,11 @@ def fit_clusters(job: Job, options: Options, names: list[str] | None, weight: st
         scene = clusters.scene(fitted, X, weights)
         return {CAPTIONS[kind]: plot_clusters(scene, [kind]) for kind in default_kinds(scene.fit)}
 
-    if job.writes_rows:
-        job.write_rows(clusters.results(fitted, scan))
-    job.conclude(fitted.summary())
+    compared = None if compare is None else Comparison(compare, fitted, scan)
+    if compared or job.writes_rows:
+        answer = compared.answers if compared else clusters.answers
+        job.write_rows(clusters.results(fitted, scan, answer))
+    job.conclude(fitted.summary(), compared.conclude(job) if compared else [])
     job.write_model(lambda: to_saved(fitted, asdict(options), {"weight": weight}))
     job.write_plot(lambda: clusters.plot(fitted, X, weights))
     job.write_report(pictures)
@@ -83,11 +87,11 @@ def predict_clusters(
     fit, verdict, judged = fitted.clustering(), shift.Verdict(), shift.rows_to_judge(scan.n_rows)
     sizes, samples = np.zeros(len(fit.shares)), []
 
-    def answer(fitted: GaussianFit, block: Block) -> clusters.Answers:
+    def answer(fitted: clusters.ClusterFit, block: Block) -> clusters.Answers:
         advance("Labelling")
         found = clusters.answers(fitted, block)
         weights, chosen = block.counts(), within(judged, verdict.n_rows, block.n_rows)
-        unlikely = verdict.see(tail_probability(fitted.model, block), weights, found["log_density"])
+        unlikely = verdict.see(fitted.tail_probability(block), weights, found["log_density"])
         sizes[:] += np.bincount(found["cluster"], weights, minlength=len(sizes))
         samples.append((block.values[chosen], found["component"][chosen], weights[chosen]))
         return found | {"unlikely": unlikely}

@@ -1,21 +1,21 @@
-"""What a fitted finite mixture does with rows: label them in a file, or draw them."""
+"""What any fitted finite mixture does with rows: label them in a file, or draw them."""
 
 from collections.abc import Callable, Iterator
 from os import PathLike
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
-from mixtura.data.device import DeviceBlock, beside, namespace
+from mixtura.data.device import DeviceBlock
+from mixtura.data.inputs import Columns, Reader
 from mixtura.data.named import NamedColumns
 from mixtura.data.source import locating
-from mixtura.estimators.gaussian.fitted import GaussianFit
-from mixtura.finite import passes
-from mixtura.finite.model import Model
+from mixtura.estimators.saving import Fitted
 from mixtura.finite.thinning import thinned
+from mixtura.report.clustering import Clustering
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,34 +30,48 @@ _CELLS_AT_ONCE = 2**22  # of the rows × components table of probabilities
 _PLOTTED_CELLS = 2**21  # of rows that are not in memory
 
 
-def likeliest(clusters: Ints, model: Model, rows: Block | DeviceBlock) -> Ints:
-    """The cluster of each row's likeliest component, shape (n,)."""
-    labels = passes.likeliest(model, rows)
-    return cast(Ints, namespace(labels).take(beside(labels, clusters), labels))
+class ClusterFit(Fitted, Protocol):
+    """The fitted value of a `GaussianMixture` or a `Mixture`. Its methods take checked rows."""
+
+    @property
+    def reader(self) -> Reader: ...
+    @property
+    def clusters(self) -> Ints:
+        """Each component's cluster, shape (k,), or −1 if it is in none."""
+
+    def clustering(self) -> Clustering: ...
+
+    def components(self, rows: Block | DeviceBlock) -> Ints:
+        """Each row's component, whose cluster is the row's."""
+
+    def assign(self, rows: Block) -> tuple[Ints, Floats, Floats]:
+        """Each row's component, the probability of its cluster, and its log-density."""
+
+    def tail_probability(self, rows: Block) -> Floats:
+        """The chance that a draw from each row's component lies as far out."""
 
 
-def answers(fitted: GaussianFit, rows: Block) -> Answers:
-    """`probability` is that of the row's cluster."""
-    components = passes.likeliest(fitted.model, rows)
-    clusters = fitted.clusters[components]
-    probability: Floats = np.empty(rows.n_rows)
-    step = _CELLS_AT_ONCE // fitted.n_components
-    for start in range(0, rows.n_rows, step):
-        cut = slice(start, start + step)
-        each = passes.responsibilities(fitted.model, rows[cut])
-        probability[cut] = np.einsum("nk,nk->n", each, clusters[cut, None] == fitted.clusters)
+def column_names(columns: Columns) -> list[str]:
+    """For display, where columns without names are x0, x1 and so on."""
+    return list(columns.names or (f"x{j}" for j in range(columns.count)))
+
+
+def answers(fitted: ClusterFit, rows: Block) -> Answers:
+    step = _CELLS_AT_ONCE // len(fitted.clusters)
+    parts = [fitted.assign(rows[start : start + step]) for start in range(0, rows.n_rows, step)]
+    components, probability, log_density = map(np.concatenate, zip(*parts, strict=True))
     return {
         "component": components,
-        "cluster": clusters,
+        "cluster": fitted.clusters[components],
         "probability": np.minimum(probability, 1.0),
-        "log_density": passes.log_densities(fitted.model, rows),
+        "log_density": log_density,
     }
 
 
 def results(
-    fitted: GaussianFit, scan: "Scan", answer: Callable[[GaussianFit, Block], Answers] = answers
+    fitted: ClusterFit, scan: "Scan", answer: Callable[[ClusterFit, Block], Answers] = answers
 ) -> Iterator["Results"]:
-    """The answers for each piece of a scan, in order."""
+    """The answers for each piece of a scan, in order. `answer` sees the weights and extras too."""
     from mixtura.estimators.labelling import numbered
     from mixtura.files.write.labelled import Results
 
@@ -65,35 +79,40 @@ def results(
         found = {}
         if len(piece.values):
             with locating(scan, start):
-                rows = fitted.reader.checked(NamedColumns(piece.values, list(scan.columns)))[0]
-            found = answer(fitted, cast(Block, rows).with_weights(piece.counts))
+                X = NamedColumns(piece.values, scan.columns, scan.levels)
+                rows = cast(Block, fitted.reader.checked(X)[0])
+            found = answer(fitted, Block(rows.values, piece.counts, rows.incomplete, piece.extras))
         yield Results(found, piece.used)
 
 
-def label(fitted: GaussianFit, X: "Scan | np.ndarray", out: str | PathLike[str]) -> list[str]:
+def label(fitted: ClusterFit, X: "Scan | np.ndarray", out: str | PathLike[str]) -> list[str]:
     from mixtura.estimators.labelling import as_scan, write_results
 
-    with as_scan(X, fitted.clustering().names, {}) as scan:
+    with as_scan(X, column_names(fitted.columns), {}) as given:
+        scan = given.with_levels(fitted.columns.levels)
         return write_results(scan, results(fitted, scan), out)
 
 
-def scene(fitted: GaussianFit, X: object, sample_weight: ArrayLike | None) -> "Scene":
+def scene(fitted: ClusterFit, X: object, sample_weight: ArrayLike | None) -> "Scene":
     """The clusters over the rows X, if any. Rows that are not in memory are thinned."""
     from mixtura.report.panels.scene import Scene
 
     fit = fitted.clustering()
     if X is None:
         return Scene(fit, np.empty((0, len(fit.names))), np.empty(0, dtype=np.intp))
-    source, _ = fitted.reader.checked(X, sample_weight)
-    rows = source if isinstance(source, Block) else thinned(source, fitted.model, _PLOTTED_CELLS)
+    rows, _ = fitted.reader.checked(X, sample_weight)
+    if not isinstance(rows, Block):
+        rows = thinned(rows, fitted.components, len(fit.weights), _PLOTTED_CELLS)
     if rows.weights.size:
         rows = rows[rows.weights > 0]
-    labels = likeliest(fit.clusters, fitted.model, rows)
-    return Scene(fit, rows.values, labels, rows.weights if rows.weights.size else None)
+    labels = fit.clusters[fitted.components(rows)]
+    return Scene(
+        fit, fit.measurements(rows.values), labels, rows.weights if rows.weights.size else None
+    )
 
 
 def plot(
-    fitted: GaussianFit,
+    fitted: ClusterFit,
     X: object,
     sample_weight: ArrayLike | None,
     kind: str | None = None,

@@ -35,7 +35,8 @@ def as_png(figure: Figure) -> bytes:
 
 
 def colour(cluster: int) -> str:
-    return COLOURS[cluster % len(COLOURS)]
+    """The rows that are in no cluster, −1, are grey."""
+    return "#a9b0b8" if cluster < 0 else COLOURS[cluster % len(COLOURS)]
 
 
 def plain(text: str, length: int = 32) -> str:

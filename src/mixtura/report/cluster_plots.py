@@ -12,7 +12,6 @@ from matplotlib.lines import Line2D
 
 from mixtura.report import canvas
 from mixtura.report.canvas import Picture
-from mixtura.report.cluster_summary import sized
 from mixtura.report.clustering import Clustering
 from mixtura.report.panels.density import draw_density
 from mixtura.report.panels.heat_map import draw_heat_map, heat_map_height
@@ -21,7 +20,7 @@ from mixtura.report.panels.scene import Scene
 
 CAPTIONS = {
     "density": "The rows, each cluster in colour with its components dashed, and the sum in black.",
-    "pairs": "Every row in its cluster's colour. An ellipse holds about 90% of a group.",
+    "pairs": "Every row in its cluster's colour. An ellipse holds about 90% of a component.",
     "projection": "The rows along the sums of columns that best separate the clusters.",
     "heatmap": "Where each cluster lies high or low in each column.",
 }
@@ -39,11 +38,10 @@ class _Part(NamedTuple):
 
 
 def default_kinds(fit: Clustering) -> list[str]:
-    if len(fit.names) == 1:
-        return ["density"]
-    if len(fit.names) == 2 or len(fit.shares) == 1:
-        return ["pairs"]
-    return ["projection" if len(fit.names) > _WIDE else "pairs", "heatmap"]
+    d, is_divided = len(fit.names), len(fit.shares) > 1
+    rows = "density" if d == 1 else "projection" if d > _WIDE and is_divided else "pairs"
+    has_more_to_show = is_divided and (d > 2 or bool(fit.levels))
+    return [rows] * (d > 0) + ["heatmap"] * (has_more_to_show or d == 0)
 
 
 def plot_clusters(scene: Scene, kinds: list[str], figure: Figure | None = None) -> Figure:
@@ -55,9 +53,12 @@ def plot_clusters(scene: Scene, kinds: list[str], figure: Figure | None = None) 
                 f"There is no kind of plot {kind!r}; choose from {', '.join(CAPTIONS)}."
             )
         if kind == "heatmap":
-            width = parts[0].width if parts else 2.6 + min(max(0.7 * len(scene.fit.names), 3), 9.4)
+            n_profiles = len(scene.fit.names) + len(scene.fit.levels)
+            width = parts[0].width if parts else 2.6 + min(max(0.7 * n_profiles, 3), 9.4)
             draw = partial(draw_heat_map, fit=scene.fit)
             parts.append(_Part(width, heat_map_height(scene.fit, width), draw))
+        elif not scene.fit.names:
+            raise ValueError('All the columns are categories, which only the "heatmap" can show.')
         elif kind == "density" or len(scene.fit.names) == 1:
             parts.append(_densities(scene))
         else:
@@ -117,7 +118,7 @@ def _grid(
         ):
             panel(axes)
         marks = [Line2D([], [], color=scene.colours[c], marker="o", linestyle="") for c in shown]
-        labels = [f"{c}: {sized(fit, c)}{', small' * bool(fit.small[c])}" for c in shown]
+        labels = [f"{fit.label(c)}: {fit.size(c)}{', small' * bool(fit.small[c])}" for c in shown]
         some = f" (the largest and smallest of {len(fit.shares)})" * (len(shown) < len(fit.shares))
         figure.legend(
             marks, labels, title=f"Clusters{some}", loc="upper left", alignment="left",

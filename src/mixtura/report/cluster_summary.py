@@ -1,7 +1,7 @@
 """The tables and sentences that describe a normal mixture."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -16,7 +16,6 @@ from mixtura.report.summary import (
     Summary,
     number,
     percent,
-    row_count,
     rows,
     shorten,
 )
@@ -33,48 +32,47 @@ class Errors(Protocol):
     def withheld(self) -> Sequence[str | None]: ...
 
 
-def summarise_clusters(
+def summarise_components(
     fit: Clustering, facts: Sequence[Note], flags: Sequence[str | None], errors: Errors | None
 ) -> Summary:
-    n_clusters, n_components = len(fit.shares), len(fit.weights)
-    heading = count(n_clusters, "cluster")
-    if n_components > n_clusters:
-        heading += f" ({n_components} normal components)"
-    heading += " in " if fit.n_rows is None else f" in {count(fit.n_rows, 'row')} and "
-    heading += count(len(fit.names), "column")
-
-    columns = fit.telling_columns(_MOST_COLUMNS)
-    blocks: list[Block] = [*facts, _clusters(fit, columns)]
-    if fit.small.any():
-        sizes = [f"{c} ({sized(fit, c)})" for c in np.flatnonzero(fit.small).tolist()]
-        blocks.append(Note(f"Small cluster{'s' * (len(sizes) > 1)}: {listed(sizes, 20)}."))
+    """The clusters of a normal mixture, and then its components."""
+    n_components = len(fit.weights)
+    made_of = f" ({n_components} normal components)" * (n_components > len(fit.shares))
     remarks = list(map(_remark, flags, errors.withheld if errors else [None] * n_components))
-    blocks += [_components(fit, columns, errors, remarks), *_footnotes(remarks)]
-    if len(columns) < len(fit.names):
-        blocks.append(Note(f"The tables show the {len(columns)} columns that differ most."))
-    return Summary.of(heading, blocks)
+    components = _components(fit, fit.telling_columns(_MOST_COLUMNS), errors, remarks)
+    blocks = [*facts, *cluster_blocks(fit, "means", {}), components, *_footnotes(remarks)]
+    return Summary.of(heading(fit, len(fit.names), made_of), blocks)
 
 
-def sized(fit: Clustering, cluster: int) -> str:
-    if fit.n_rows is None:
-        return percent(fit.shares[cluster])
-    return row_count(fit.shares[cluster] * fit.n_rows)
+def heading(fit: Clustering, n_columns: int, made_of: str = "") -> str:
+    table = "" if fit.n_rows is None else f"{count(fit.n_rows, 'row')} and "
+    clusters = count(len(fit.shares) - fit.has_rest, "cluster")
+    return f"{clusters}{made_of} in {table}{count(n_columns, 'column')}"
 
 
-def _clusters(fit: Clustering, columns: list[int]) -> Grid:
+def cluster_blocks(fit: Clustering, centres: str, more: Mapping[str, list[str]]) -> list[Block]:
+    """A row for each cluster: its size, its cell in each of `more` columns, and its `centres`."""
+    profiles = fit.profiles(_MOST_COLUMNS)
     body = [
         [
-            str(cluster),
+            str(fit.label(cluster)),
             rows(share * fit.n_rows) if fit.n_rows else "",
             percent(share),
             "small" if fit.small[cluster] else "",
-            *(number(fit.centres[cluster, j], fit.spread[j]) for j in columns),
+            *(cells[cluster] for cells in more.values()),
+            *(profile.texts[cluster] for profile in profiles),
         ]
         for cluster, share in enumerate(fit.shares)
     ]
-    header = ["cluster", "rows", "share", "", *(shorten(fit.names[j]) for j in columns)]
-    marked = tuple(np.flatnonzero(fit.small).tolist())
-    return Grid("Clusters and their means", header, body, words=(3,), marked=marked)
+    header = ["cluster", "rows", "share", "", *more, *(shorten(p.name) for p in profiles)]
+    small = tuple(np.flatnonzero(fit.small).tolist())
+    blocks: list[Block] = [Grid(f"Clusters and their {centres}", header, body, (3,), small)]
+    if small:
+        sizes = [f"{cluster} ({fit.size(cluster)})" for cluster in small]
+        blocks.append(Note(f"Small cluster{'s' * (len(sizes) > 1)}: {listed(sizes, 20)}."))
+    if len(profiles) < len(fit.names) + len(fit.levels):
+        blocks.append(Note(f"Only the {len(profiles)} columns that differ most are shown."))
+    return blocks
 
 
 def _components(

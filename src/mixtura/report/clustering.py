@@ -1,12 +1,16 @@
-"""A fitted normal mixture as plain arrays, seen as clusters of components."""
+"""A fitted finite mixture as plain arrays, seen as clusters of components."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtr
 
 from mixtura.arrays import Bools, Floats, Ints
+from mixtura.report.summary import number, percent, row_count
 
 
 def are_small(shares: Floats) -> Bools:
@@ -14,59 +18,47 @@ def are_small(shares: Floats) -> Bools:
     return np.asarray(shares < min(0.1, 0.15 * float(shares @ shares)))
 
 
+class Profile(NamedTuple):
+    """How the clusters differ in a measurement, or in their share of one level of a category."""
+
+    name: str
+    texts: list[str]  # one for each cluster
+    contrasts: Floats  # each cluster's distance from the middle, in standard deviations
+
+
 @dataclass(frozen=True)
 class Clustering:
+    """The components are normal, or Student t with `df`, in the measured columns `names`.
+
+    Where `log_units` (d,) are positive, `means` and `covariances` are those of asinh(x / unit).
+    """
+
     names: list[str]
     n_rows: float | None  # None for a model that was given its parameters
     weights: Floats  # (k,)
     means: Floats  # (k, d)
-    covariances: Floats  # (k, d, d), or their diagonals (k, d)
+    covariances: Floats  # (k, d, d), or their diagonals (k, d); for t components, their scales
     clusters: Ints  # (k,), the cluster of each component
+    shares: Floats  # each cluster's share of the rows
+    has_rest: bool = False  # whether the last cluster stands for the rows that are in none
+    df: float = math.inf
+    log_units: Floats | None = None
+    positions: Ints | None = None  # of the measured columns in the table, if there are others
+    levels: Mapping[str, Floats] = field(default_factory=dict)  # "colour: red": its shares (k,)
 
-    @cached_property
-    def sds(self) -> Floats:
-        is_whole = self.covariances.ndim == 3
-        return np.sqrt(self.covariances.diagonal(0, 1, 2) if is_whole else self.covariances)
+    def label(self, cluster: int) -> int:
+        """The number that users know a cluster by."""
+        return -1 if self.has_rest and cluster == len(self.shares) - 1 else cluster
 
-    def _pair_covariances(self, x: int, y: int) -> Floats:
-        """Shape (k, 2, 2)."""
-        if self.covariances.ndim == 3:
-            return self.covariances[:, [x, y]][:, :, [x, y]]
-        return self.covariances[:, [x, y], None] * np.eye(2)
-
-    @cached_property
-    def shares(self) -> Floats:
-        """Each cluster's share of the rows."""
-        return np.bincount(self.clusters, self.weights).astype(np.float64)
+    def size(self, cluster: int) -> str:
+        share = self.shares[cluster]
+        return percent(share) if self.n_rows is None else row_count(share * self.n_rows)
 
     @cached_property
     def small(self) -> Bools:
-        return are_small(self.shares)
-
-    @cached_property
-    def centres(self) -> Floats:
-        """Each cluster's mean, shape (clusters, d)."""
-        return self._cluster_average(self.means)
-
-    def _cluster_covariances(self, x: int, y: int) -> Floats:
-        """Shape (clusters, 2, 2)."""
-        offsets = (self.means - self.centres[self.clusters])[:, [x, y]]
-        about_centre = self._pair_covariances(x, y) + offsets[:, :, None] * offsets[:, None]
-        return self._cluster_average(about_centre)
-
-    def outlines(self, x: int, y: int, by_cluster: bool) -> Floats:
-        """Points (groups, m, 2) on an ellipse around 90% of each component, or of each cluster."""
-        centres = self.centres if by_cluster else self.means
-        shapes = self._cluster_covariances(x, y) if by_cluster else self._pair_covariances(x, y)
-        variances, directions = np.linalg.eigh(shapes)
-        angle = np.linspace(0, 2 * np.pi, 97)
-        circle = np.sqrt(-2 * np.log(0.1)) * np.stack([np.cos(angle), np.sin(angle)])
-        outlines = directions * np.sqrt(np.maximum(variances, 0))[:, None] @ circle
-        return np.asarray(outlines.mT + centres[:, None, [x, y]])
-
-    def below(self, column: int, x: Floats) -> Floats:
-        """Each component's probability of a value up to each of `x` (m,), shape (k, m)."""
-        return np.asarray(ndtr((x - self.means[:, column, None]) / self.sds[:, column, None]))
+        small = are_small(self.shares)
+        small[-1] &= not self.has_rest
+        return small
 
     def extremes(self, most: int) -> list[int]:
         """All clusters if there is room, or else the largest and the smallest."""
@@ -74,38 +66,104 @@ class Clustering:
         half = most // 2
         return sorted(order if len(order) <= most else order[:half] + order[half - most :])
 
+    def measurements(self, values: Floats) -> Floats:
+        """The measured columns (n, d) of a table's rows."""
+        return values if self.positions is None else values[:, self.positions]
+
+    def scaled(self, column: int, values: Floats) -> Floats:
+        """A column's values on the scale of its `means`."""
+        unit = 0 if self.log_units is None else self.log_units[column]
+        return np.arcsinh(values / unit) if unit else values
+
+    def unscaled(self, column: int, values: Floats) -> Floats:
+        """The reverse of `scaled`."""
+        unit = 0 if self.log_units is None else self.log_units[column]
+        return unit * np.sinh(np.clip(values, 0, 300)) if unit else values
+
+    @cached_property
+    def sds(self) -> Floats:
+        is_whole = self.covariances.ndim == 3
+        return np.sqrt(self.covariances.diagonal(0, 1, 2) if is_whole else self.covariances)
+
     @cached_property
     def spread(self) -> Floats:
         """Each column's typical standard deviation within a component."""
         return np.asarray(self.weights @ self.sds)
 
     @cached_property
-    def contrasts(self) -> Floats:
-        """Each cluster's distance from the middle of each column, in that column's deviations.
+    def centres(self) -> Floats:
+        """Each cluster's mean on the scale of `means`, shape (clusters, d)."""
+        return self._cluster_average(self.means)
 
-        Both are robust, so that one far cluster does not make the others look alike.
-        """
-        middle = self._median(self.means)
-        between = self._median(np.abs(self.means - middle), level=0.75)
-        return np.asarray((self.centres - middle) / np.hypot(between, self.spread))
+    def centre(self, column: int) -> Floats:
+        """Each cluster's centre in the column's own units."""
+        return self.unscaled(column, self.centres[:, column])
+
+    def below(self, column: int, x: Floats) -> Floats:
+        """Each component's probability of a value up to each of `x` (m,), shape (k, m)."""
+        z = (self.scaled(column, x) - self.means[:, column, None]) / self.sds[:, column, None]
+        return np.asarray(ndtr(z) if self.df == math.inf else stdtr(self.df, z))
+
+    def outlines(self, x: int, y: int) -> Floats:
+        """Points (k, m, 2) on the curve around 90% of each component in two columns."""
+        if self.covariances.ndim == 3:
+            shapes = self.covariances[:, [x, y]][:, :, [x, y]]
+        else:
+            shapes = self.covariances[:, [x, y], None] * np.eye(2)
+        variances, directions = np.linalg.eigh(shapes)
+        square = 2 * math.log(10) if self.df == math.inf else self.df * (100 ** (1 / self.df) - 1)
+        angle = np.linspace(0, 2 * np.pi, 97)
+        circle = math.sqrt(square) * np.stack([np.cos(angle), np.sin(angle)])
+        points = directions * np.sqrt(np.maximum(variances, 0))[:, None] @ circle
+        points += self.means[:, [x, y], None]
+        return np.stack([self.unscaled(x, points[:, 0]), self.unscaled(y, points[:, 1])], axis=-1)
 
     def telling_columns(self, most: int) -> list[int]:
-        """Up to `most` columns, in order, that between them set every cluster apart best."""
-        if len(self.names) <= most:
-            return list(range(len(self.names)))
-        gaps = np.minimum(
-            np.abs(self.centres - self.centres[self.shares.argmax()]) / self.spread, 9
-        )
+        """Up to `most` measured columns, in order, that between them set every cluster apart."""
+        return self._most_telling(self.centres / self.spread, most)
+
+    def profiles(self, most: int, coarseness: float = 1.0) -> list[Profile]:
+        """Up to `most`, chosen as `telling_columns` are. A coarseness of 10 drops a digit."""
+        d, names = len(self.names), list(self.levels)
+        shares = self._cluster_average(np.reshape([*self.levels.values()], (-1, len(self.means))).T)
+        overall = self.shares @ shares
+        within = np.sqrt(self.shares @ (shares * (1 - shares)) + 0.05)
+        return [
+            self._profile(j, coarseness)
+            if j < d
+            else Profile(
+                names[j - d],
+                [f"{share:.0%}" for share in shares[:, j - d]],
+                (shares[:, j - d] - overall[j - d]) / within[j - d],
+            )
+            for j in self._most_telling(np.c_[self.centres / self.spread, shares / within], most)
+        ]
+
+    def _profile(self, column: int, coarseness: float) -> Profile:
+        """Contrasts are robust, so that one far cluster does not make the others look alike."""
+        means, centres, spread = self.means[:, column], self.centres[:, column], self.spread[column]
+        middle = self._quantile(means, 0.5)
+        between = self._quantile(np.abs(means - middle), 0.75)
+        shown = self.centre(column)
+        steps = self.unscaled(column, centres + spread) - shown
+        texts = list(map(number, shown.tolist(), (coarseness * steps).tolist()))
+        return Profile(self.names[column], texts, (centres - middle) / np.hypot(between, spread))
+
+    def _most_telling(self, centres: Floats, most: int) -> list[int]:
+        """From the clusters' `centres` (clusters, m), in standard deviations."""
+        if centres.shape[1] <= most:
+            return list(range(centres.shape[1]))
+        gaps = np.minimum(np.abs(centres - centres[self.shares.argmax()]), 9) ** 2
         chosen: list[int] = []
         for _ in range(most):
-            gain = (np.square(gaps) / (1 + np.square(gaps[:, chosen]).sum(1, keepdims=True))).sum(0)
+            gain = (gaps / (1 + gaps[:, chosen].sum(1, keepdims=True))).sum(0)
             gain[chosen] = -1
             chosen.append(int(gain.argmax()))
         return sorted(chosen)
 
     def _cluster_average(self, values: Floats) -> Floats:
         members = (np.arange(len(self.shares))[:, None] == self.clusters) * self.weights
-        return np.tensordot(members / self.shares[:, None], values, 1)
+        return np.asarray(members / members.sum(axis=1, keepdims=True) @ values)
 
-    def _median(self, values: Floats, level: float = 0.5) -> Floats:
-        return np.quantile(values, level, axis=0, weights=self.weights, method="inverted_cdf")
+    def _quantile(self, values: Floats, level: float) -> float:
+        return float(np.quantile(values, level, weights=self.weights, method="inverted_cdf"))

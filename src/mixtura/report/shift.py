@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtri
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.families import Family
@@ -46,11 +46,11 @@ def column_directions(
     fit: Clustering, values: Floats, components: Ints, weights: Floats
 ) -> dict[str, int]:
     """Each column's shift within the components or, failing that, within its whole range."""
-    found = {}
+    found, values = {}, fit.measurements(values)
     for j, name in enumerate(fit.names):
-        standardised = (values[:, j, None] - fit.means[:, j]) / fit.sds[:, j]
-        own = standardised[np.arange(len(values)), components].clip(-3, 3)
-        overall = level_scores(ndtr(standardised) @ fit.weights)
+        levels = fit.below(j, values[:, j])
+        own = ndtri(levels[components, np.arange(len(values))]).clip(-3, 3)
+        overall = level_scores(fit.weights @ levels)
         found[name] = direction(overall, weights) or direction(own, weights)
     return found
 

@@ -4,8 +4,13 @@ import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _WIDTH = 100
 _GAP = "  "
@@ -55,9 +60,24 @@ class Summary(str):
         return str(self)
 
     def _repr_html_(self) -> str:
-        from mixtura.report.page import fragment
+        return templates().get_template("fragment.html").render(summary=self)
 
-        return fragment(self)
+
+@cache
+def templates() -> "Environment":
+    """The HTML templates, which escape all text."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    found = Environment(
+        loader=PackageLoader("mixtura.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    found.filters["printable"] = printable
+    found.tests["grid"] = lambda block: isinstance(block, Grid)
+    return found
 
 
 def printable(text: str) -> str:
@@ -69,6 +89,11 @@ def printable(text: str) -> str:
 
 def shorten(text: str, length: int = 32) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def level_name(level: object) -> str:
+    """A category's level, with a whole number written as one."""
+    return f"{level:.15g}" if isinstance(level, float) else str(level)
 
 
 def number(value: float, resolution: float | None = None) -> str:

@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
-from mixtura.data.device import DeviceBlock, namespace
+from mixtura.data.device import DeviceBlock, beside, namespace
 from mixtura.data.inputs import Columns, Reader
 from mixtura.data.seeds import Seed, as_random_state
 from mixtura.data.source import Source
@@ -147,7 +147,7 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
 
     def predict_cluster(self, X: ArrayLike) -> Ints:
         """The cluster of each row's likeliest component, shape (n,); see `clusters_`."""
-        return cast(Ints, self._for_each_row(partial(clusters.likeliest, self.clusters_), X))
+        return cast(Ints, self._for_each_row(partial(_likeliest_cluster, self.clusters_), X))
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Each row's probability of belonging to each component, shape (n, k)."""
@@ -329,6 +329,11 @@ def _positions(columns: Columns, chosen: Iterable[int | str]) -> Ints:
     if not positions or len(set(positions)) < len(positions):
         raise ValueError(f"The columns are {list(chosen)}; name one or more, each once.")
     return np.array(positions)
+
+
+def _likeliest_cluster(clusters: Ints, model: Model, rows: Block | DeviceBlock) -> Ints:
+    components = passes.likeliest(model, rows)
+    return cast(Ints, namespace(components).take(beside(components, clusters), components))
 
 
 def _densities(model: Model, rows: Block | DeviceBlock) -> Floats:

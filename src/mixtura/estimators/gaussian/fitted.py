@@ -9,16 +9,20 @@ from typing import ClassVar, Self
 import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.block import Block
+from mixtura.data.device import DeviceBlock
 from mixtura.data.inputs import Columns, Reader
 from mixtura.data.weights import Weighting
+from mixtura.estimators.clusters import column_names
 from mixtura.estimators.gaussian.parameters import PARTS, check_model, structure_named
 from mixtura.estimators.saving import Record, restore_weighting
 from mixtura.files.wording import count
+from mixtura.finite import distribution, passes
 from mixtura.finite.clusters.modes import find_clusters
 from mixtura.finite.covariances import Covariance
 from mixtura.finite.model import Model
 from mixtura.finite.problem import COVARIANCE, MEAN, WEIGHT, nothing_held
-from mixtura.report.cluster_summary import summarise_clusters
+from mixtura.report.cluster_summary import summarise_components
 from mixtura.report.clustering import Clustering
 from mixtura.report.summary import Note, Summary
 
@@ -120,11 +124,22 @@ class GaussianFit:
         covariances = self.structure.n_parameters(int(free[COVARIANCE]), d)
         return int(max(free[WEIGHT] - 1, 0) + free[MEAN] * d + covariances)
 
+    def components(self, rows: Block | DeviceBlock) -> Ints:
+        return passes.likeliest(self.model, rows)
+
+    def assign(self, rows: Block) -> tuple[Ints, Floats, Floats]:
+        components, each = self.components(rows), passes.responsibilities(self.model, rows)
+        own = np.einsum("nk,nk->n", each, self.clusters[components, None] == self.clusters)
+        return components, own, passes.log_densities(self.model, rows)
+
+    def tail_probability(self, rows: Block) -> Floats:
+        return distribution.tail_probability(self.model, rows)
+
     def clustering(self) -> Clustering:
-        names = self.columns.names or [f"x{j}" for j in range(self.columns.count)]
         n_rows = None if self.history is None else self.history.weighting.size
+        shares = np.bincount(self.clusters, self.weights).astype(np.float64)
         parts = self.weights, self.means, self.model.covariances
-        return Clustering(list(names), n_rows, *parts, self.clusters)
+        return Clustering(column_names(self.columns), n_rows, *parts, self.clusters, shares)
 
     def summary(self) -> Summary:
         facts = [Note(text, is_warning=True) for text in self.notes]
@@ -137,7 +152,7 @@ class GaussianFit:
             facts.insert(0, Note(text))
             if history.weighting.sampling:
                 facts.insert(1, Note(f"There are {history.weighting.describe()}."))
-        return summarise_clusters(self.clustering(), facts, self.flags, self.errors)
+        return summarise_components(self.clustering(), facts, self.flags, self.errors)
 
     def record(self) -> Mapping[str, object]:
         return {

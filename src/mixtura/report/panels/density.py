@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from mixtura.arrays import Floats
 from mixtura.report import canvas
 from mixtura.report.canvas import INK, tidy
-from mixtura.report.cluster_summary import sized
 from mixtura.report.panels.scene import Scene
 
 
@@ -24,7 +23,7 @@ def draw_density(axes: Axes, scene: Scene, column: int, logarithmic: bool) -> No
 
     # A curve is the rows that the model expects in a bar centred at each place, so it is on the
     # bars' scale whatever the axis, and a spike is as high as its bar.
-    means = scale.place(fit.means[:, column])
+    means = scale.place(fit.unscaled(column, fit.means[:, column]))
     places = np.union1d(np.linspace(0, 1, 600), means.clip(0, 1))
     x = scale.value(places)
     low, high = scale.value(places - width / 2), scale.value(places + width / 2)
@@ -60,8 +59,8 @@ def draw_density(axes: Axes, scene: Scene, column: int, logarithmic: bool) -> No
 def _call_out_small(axes: Axes, scene: Scene, column: int, x: Floats, curve: Floats) -> None:
     fit, (floor, ceiling) = scene.fit, axes.get_ylim()
     small = np.flatnonzero(fit.small)[:8]
-    for level, cluster in enumerate(small[fit.centres[small, column].argsort()].tolist()):
-        centre = float(fit.centres[cluster, column].clip(x[0], x[-1]))
+    for level, cluster in enumerate(small[fit.centre(column)[small].argsort()].tolist()):
+        centre = float(fit.centre(column)[cluster].clip(x[0], x[-1]))
         height = float(np.clip(np.interp(centre, x, curve), floor, 0.85 * ceiling))
         shade = canvas.colour(cluster)
-        canvas.call_out(axes, sized(fit, cluster), centre, height, shade, level * (len(small) > 2))
+        canvas.call_out(axes, fit.size(cluster), centre, height, shade, level * (len(small) > 2))

@@ -5,9 +5,7 @@ from matplotlib.figure import SubFigure
 
 from mixtura.report import canvas
 from mixtura.report.canvas import INK, plain, tidy
-from mixtura.report.cluster_summary import sized
 from mixtura.report.clustering import Clustering
-from mixtura.report.summary import number
 
 _MOST = 40  # rows, and columns
 _NAME_LENGTH = 22
@@ -20,31 +18,32 @@ def heat_map_height(fit: Clustering, width: float) -> float:
 
 def _room_for_names(fit: Clustering, width: float) -> float:
     """Names stand upright under their columns if they fit, and otherwise slant."""
-    columns = fit.telling_columns(_MOST)
-    longest = 0.09 * min(max(len(fit.names[j]) for j in columns), _NAME_LENGTH)
-    return 0.4 if longest < (width - 2.6) / len(columns) else 0.41 + 0.7 * longest
+    names = [profile.name for profile in fit.profiles(_MOST)]
+    longest = 0.09 * min(max(map(len, names)), _NAME_LENGTH)
+    return 0.4 if longest < (width - 2.6) / len(names) else 0.41 + 0.6 * longest
 
 
 def draw_heat_map(figure: SubFigure, fit: Clustering) -> None:
-    columns, clusters = fit.telling_columns(_MOST), fit.extremes(_MOST)
+    profiles, clusters = fit.profiles(_MOST, coarseness=10), fit.extremes(_MOST)
     width = figure.bbox.width / figure.dpi
     room = _room_for_names(fit, width)
     axes = figure.subplots(gridspec_kw=canvas.margins(figure, 1.6, 1.0, 0.4, room))
-    contrasts = fit.contrasts[np.ix_(clusters, columns)]
+    contrasts = np.column_stack([profile.contrasts[clusters] for profile in profiles])
     image = axes.imshow(contrasts, cmap="RdBu_r", vmin=-3, vmax=3, aspect="auto")
-    if (width - 2.6) / len(columns) > 0.45:
+    if (width - 2.6) / len(profiles) > 0.45:
         for (row, place), contrast in np.ndenumerate(contrasts):
-            column = columns[place]
-            text = number(fit.centres[clusters[row], column], 10 * fit.spread[column])
-            shade = "white" if abs(contrast) > 1.7 else INK
+            text, shade = (
+                profiles[place].texts[clusters[row]],
+                "white" if abs(contrast) > 1.7 else INK,
+            )
             axes.text(place, row, text, color=shade, fontsize=8, ha="center", va="center")
-    axes.set_xticks(range(len(columns)), [plain(fit.names[j], _NAME_LENGTH) for j in columns])
+    axes.set_xticks(range(len(profiles)), [plain(p.name, _NAME_LENGTH) for p in profiles])
     if room > 0.4:
         for name in axes.get_xticklabels():
             name.set(rotation=45, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(clusters)), [f"{c}: {sized(fit, c)}" for c in clusters])
-    some = f", in the {len(columns)} columns that differ most" * (len(columns) < len(fit.names))
-    tidy(axes, f"Cluster means{some}")
+    axes.set_yticks(range(len(clusters)), [f"{fit.label(c)}: {fit.size(c)}" for c in clusters])
+    is_part = len(profiles) < len(fit.names) + len(fit.levels)
+    tidy(axes, "Cluster centres" + f", in the {len(profiles)} columns that differ most" * is_part)
     axes.spines[:].set_visible(False)
     inches = axes.get_position().width * width
     bar = figure.colorbar(image, axes.inset_axes((1 + 0.12 / inches, 0, 0.14 / inches, 1)))

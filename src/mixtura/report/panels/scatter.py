@@ -66,14 +66,14 @@ def _image(scene: Scene, across: Floats, up: Floats, pixels: int) -> Floats:
 
 
 def _draw_outlines(axes: Axes, scene: Scene, x: int, y: int, inches: float) -> None:
-    """An ellipse around 90% of each component, or of each cluster if those would be a tangle."""
+    """An ellipse around 90% of each component; if there are many, of those that are a cluster."""
     fit, scales = scene.fit, (scene.scale(x), scene.scale(y))
-    by_cluster = len(fit.weights) > _OUTLINES
-    outlines = fit.outlines(x, y, by_cluster)
-    clusters = np.arange(len(outlines)) if by_cluster else fit.clusters
+    outlines, clusters = fit.outlines(x, y), fit.clusters
     shades = scene.colours[clusters] * [0.7, 0.7, 0.7, 0.9]
     places = np.stack([scale.place(outlines[..., j]) for j, scale in enumerate(scales)], axis=-1)
-    if len(scene.values):  # a margin, or a log scale near zero, would bend an ellipse out of shape
+    if len(scene.values):
+        outlines[(np.bincount(clusters)[clusters] > 1) & (len(clusters) > _OUTLINES)] = np.nan
+        # A margin, or a log scale near zero, would bend an ellipse out of shape.
         for j, scale in enumerate(scales):
             for start, end in scale.margins:
                 outlines[places[..., j] > start if start else places[..., j] < end] = np.nan
@@ -82,10 +82,12 @@ def _draw_outlines(axes: Axes, scene: Scene, x: int, y: int, inches: float) -> N
     lines = LineCollection(list(outlines), colors=shades, linewidths=inches / 5)
     axes.add_collection(lines, autolim=False)
 
-    centres = np.stack([s.place(fit.centres[:, j]) for s, j in zip(scales, (x, y), strict=True)], 1)
+    centres = np.stack([s.place(fit.centre(j)) for s, j in zip(scales, (x, y), strict=True)], 1)
     extents = np.zeros(len(centres))
     np.maximum.at(extents, clusters, np.ptp(places, axis=1).max(axis=1))
     for cluster in np.flatnonzero(((centres > 0) & (centres < 1)).all(axis=1)).tolist():
+        if fit.label(cluster) < 0:
+            continue
         shade, is_tiny = scene.colours[cluster] * [0.7, 0.7, 0.7, 1], extents[cluster] < 0.06
         if fit.small[cluster] and is_tiny:
             ring = {"marker": "o", "ms": 15, "mfc": "none", "mec": shade, "mew": 0.9}

@@ -27,14 +27,16 @@ class Scene:
 
     @cached_property
     def colours(self) -> Floats:
-        return to_rgba_array([colour(cluster) for cluster in range(len(self.fit.shares))])
+        return to_rgba_array(
+            [colour(self.fit.label(cluster)) for cluster in range(len(self.fit.shares))]
+        )
 
     def scale(self, column: int) -> Scale:
         if column not in self._scales:
             values = self.values[:, column]
             if not np.isfinite(values).any():
                 means, sds = self.fit.means[:, column], self.fit.sds[:, column]
-                reach = np.r_[means - 3 * sds, means + 3 * sds]
+                reach = self.fit.unscaled(column, np.r_[means - 3 * sds, means + 3 * sds])
                 return Scale.even(reach.min(), reach.max())
             self._scales[column] = Scale.of(values)
         return self._scales[column]
@@ -46,7 +48,8 @@ class Scene:
         """
         fit, directions = self.fit, _discriminants(self.fit, n_directions)
         origin = fit.shares @ fit.centres
-        values = np.where(np.isnan(self.values), fit.centres[self.labels], self.values)
+        values = np.column_stack([fit.scaled(j, column) for j, column in enumerate(self.values.T)])
+        values = np.where(np.isnan(values), fit.centres[self.labels], values)
         shapes = fit.covariances
         turned = shapes @ directions if shapes.ndim == 3 else shapes[:, :, None] * directions
         heaviest = np.argsort(-np.abs(directions.T * fit.spread))[:, :2]
@@ -55,7 +58,9 @@ class Scene:
             for place, columns in enumerate(heaviest)
         ]
         means = (fit.means - origin) @ directions
-        fit = replace(fit, names=names, means=means, covariances=directions.T @ turned)
+        fit = replace(
+            fit, names=names, means=means, covariances=directions.T @ turned, log_units=None
+        )
         return replace(self, fit=fit, values=(values - origin) @ directions)
 
 
