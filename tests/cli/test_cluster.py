@@ -117,3 +117,10 @@ def test_users_text_stays_text_everywhere(mixtura):
     assert "<script" not in page
     assert page.count("src=") == page.count('src="data:image/png;base64,iVBOR') == 1
     assert "href=" not in page
+
+
+def test_mclusts_covariance_models_go_by_their_names(mixtura):
+    found = mixtura("cluster faithful.csv --components 2 --covariance VEV --json").json
+    assert found["covariance_type"] == "VEV"
+    eigenvalues = np.linalg.eigvalsh(found["covariances"])
+    assert_allclose(*eigenvalues[:, 0] / eigenvalues[:, 1])

@@ -13,7 +13,9 @@ def cluster(
     ] = None,
     components: Annotated[str, option("K", "The number of normal components.")] = "auto",
     max_components: Annotated[int, option("K", "Where the search for components stops.")] = 64,
-    covariance: Annotated[str, option("TYPE", "full, tied, diag or spherical.")] = "full",
+    covariance: Annotated[
+        str, option("TYPE", "full, tied, diag, spherical, or mclust's, as VEV.")
+    ] = "full",
     step: Annotated[str, option("S", "auto, optimal, or a number between 0 and 2.")] = "auto",
     compare: Annotated[
         str | None, option("COLUMN", "Count the clusters against this column, which is not fitted.")

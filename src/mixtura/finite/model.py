@@ -8,6 +8,8 @@ import numpy as np
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.kernels.finite.parameters import factorise
 
+_NO_TABLE = np.empty((0, 0))
+
 
 class Layout(NamedTuple):
     """Where a component's row keeps what. Moments, factors and gradients are laid out alike."""
@@ -103,11 +105,15 @@ class Model:
         """Shape (k, d, d), however they are stored."""
         return self._dense(self.covariances)
 
-    def is_valid(self) -> bool:
-        """Are all weights positive and all covariances positive definite?"""
+    def is_valid(self, like: "Model | None" = None) -> bool:
+        """Are all weights positive and all covariances positive definite?
+
+        A covariance that is the same in the model `like` is not factorised again.
+        """
         if self._factors is None:
             factors = np.empty(self.table.shape)
-            if not factorise(self.table, self.n_columns, factors):
+            known = (_NO_TABLE, _NO_TABLE) if like is None else (like.table, like.factors)
+            if not factorise(self.table, self.n_columns, *known, factors):
                 return False
             self._factors = factors
         return True

@@ -93,9 +93,11 @@ class Problem:
         log_likelihood, moments = self._last_pass[model]
         image = self.maximise(model, moments, held, self.fewest_rows)
         image = self.constrain(image, held, moments[:, 0], model)
-        state = np.empty((3, *moments.shape))
-        differentiate(model.table, model.n_columns, model.factors, moments, image.table, state)
-        return Point(model, log_likelihood, moments, image, state.reshape(3, -1))
+        d, shared = model.n_columns, self.structure.shared
+        repeats = (len(moments) - 1) * (moments.shape[1] - 1 - d) if shared else 0
+        state = np.empty((3, moments.size - repeats))
+        differentiate(model.table, d, shared, model.factors, moments, image.table, state)
+        return Point(model, log_likelihood, moments, image, state)
 
     def maximise(self, model: Model, moments: Floats, held: Bools, fewest_rows: float) -> Model:
         """The parameters that fit moments about `model`'s means, before `constrain`."""

@@ -47,7 +47,7 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
     Parameters
     ----------
     n_components : A number, or "auto" to search for it, up to `max_components`.
-    covariance_type : "full", "tied", "diag" or "spherical".
+    covariance_type : "full", "tied", "diag", "spherical", or one of mclust's 14, such as "VEV".
     step : "auto" for quasi-Newton steps, "optimal" for 2/(1 + τ), or ε in (0, 2); 1 is plain EM.
     tol : "auto" stops when under 0.01 of log-likelihood is left to gain in total. A number stops
         when a step gains less than that a row.

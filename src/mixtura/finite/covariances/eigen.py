@@ -60,8 +60,12 @@ class Eigen(Covariance):
     ) -> Model:
         """The floor is put under the scatters, since raising a member would leave the family. For
         the same reason a held covariance still follows the parts that it shares."""
-        floored = model if floor is None else raise_to_floor(model, floor, held)
-        return super().constrain(floored, counts, near, None, held)
+        if floor is None:
+            return super().constrain(model, counts, near, None, held)
+        floored = raise_to_floor(model, floor, held)
+        # A floor of 0 only mends a shape so thin that turning it loses its least eigenvalues.
+        near, least = floored if near is model else near, np.zeros(model.n_columns)
+        return super().constrain(floored, counts, near, least, None)
 
     def estimate(self, scatters: Floats, counts: Floats, near: Floats) -> Floats:
         shares = counts / counts.sum()

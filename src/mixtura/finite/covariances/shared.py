@@ -24,9 +24,12 @@ class Shared(Covariance):
         return self.form.spherical
 
     def estimate(self, scatters: Floats, counts: Floats, near: Floats) -> Floats:
-        total = counts.sum(keepdims=True)
-        pooled = np.einsum("c,c...->...", counts / total, scatters)
-        return self.form.estimate(pooled[None], total, near[:1]).repeat(len(counts), axis=0)
+        total, first = counts.sum(keepdims=True), scatters[:1]
+        pooled = first
+        if np.count_nonzero(scatters != first):  # an average of equals would round them
+            pooled = ((counts / total) @ scatters.reshape(len(counts), -1)).reshape(first.shape)
+        one = self.form.estimate(pooled, total, near[:1])
+        return scatters if one is first else one.repeat(len(counts), axis=0)
 
     def n_parameters(self, k: int, d: int) -> int:
         return self.form.n_parameters(min(k, 1), d)

@@ -1,8 +1,10 @@
 """The one fitting loop: take a rule's steps, never downhill, until little is left to gain."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from mixtura.arrays import Bools, Floats
 from mixtura.finite.model import Model
@@ -18,6 +20,7 @@ _ROUNDING = 1e-14  # the relative error of a log-likelihood
 _CAUTION = 1e4
 _CONFIRMATIONS = 3
 _SLOWEST_TAU = 1e-6
+_MOST_HALVINGS = 8
 _PATIENCE = 30  # steps like the last that a climb may be from its goal
 
 
@@ -48,13 +51,16 @@ class Climb(NamedTuple):
 def climb(problem: Problem, start: Model, held: Bools, effort: Effort) -> Climb:
     """Maximise the likelihood from `start`, over the parameters that are not `held` (k, 3)."""
     point = problem.evaluate(problem.constrain(start, held) if effort.max_steps else start, held)
-    curvature = Curvature(start.table.size)
+    curvature = Curvature(point.state.shape[1])
     likelihoods: list[float] = []
     before, calm = effort.earlier_likelihood, 0
     while len(likelihoods) < effort.max_steps:
         likelihood = point.log_likelihood
         likelihoods.append(likelihood)
-        point = _step(problem, point, held, effort.rule, curvature)
+        higher = _step(problem, point, held, effort.rule, curvature)
+        if higher is None:
+            return Climb(point, likelihoods, True)
+        point = higher
         if effort.watch:
             effort.watch(len(likelihoods), point.log_likelihood)
         if effort.per_row is not None:
@@ -93,26 +99,33 @@ def _count_calm(
 
 def _step(
     problem: Problem, point: Point, held: Bools, rule: StepRule, curvature: Curvature
-) -> Point:
-    """The safeguard of every rule: shorten a step until it is valid, refuse it if it descends."""
+) -> Point | None:
+    """The safeguard of every rule: shorten a step until it is valid, refuse it if it descends.
+
+    The last resort is the EM step. In exact arithmetic it cannot descend, so if it does, what is
+    left to gain is less than the rounding error of a nearly singular covariance, and there is no
+    step. A ridge is different: it is asked for, and it leads away from the maximum by design.
+    """
     least = point.log_likelihood - _ROUNDING * abs(point.log_likelihood)
-    for model in _valid_models(point, rule(point, curvature)):
-        trial = problem.evaluate(problem.constrain(model, held), held)
-        curvature.learn(point, trial)
-        if trial.log_likelihood >= least:
-            return trial
+    for step in rule(point, curvature):
+        if (model := _valid_model(problem, point, step)) is not None:
+            trial = problem.evaluate(problem.constrain(model, held), held)
+            curvature.learn(point, trial)
+            if trial.log_likelihood >= least:
+                return trial
+    point.image.is_valid(like=point.model)
     trial = problem.evaluate(point.image, held)
     curvature.learn(point, trial)
-    return trial
+    return trial if trial.log_likelihood >= least or problem.ridge else None
 
 
-def _valid_models(point: Point, steps: Iterator[Floats]) -> Iterator[Model]:
-    table, d = point.model.table, point.model.n_columns
-    for step in steps:
-        for _ in range(8):
-            model = point.model.with_table(step.reshape(table.shape).copy())
-            take_step(table, d, model.table)
-            if model.is_valid():
-                yield model
-                break
-            step = (step + point.ascent) / 2
+def _valid_model(problem: Problem, point: Point, step: Floats) -> Model | None:
+    """The model that `step` leads to, halving its difference from the EM step as need be."""
+    model = point.model
+    for _ in range(_MOST_HALVINGS):
+        moved = model.with_table(np.empty(model.table.shape))
+        take_step(model.table, model.n_columns, problem.structure.shared, step, moved.table)
+        if moved.is_valid(like=model):
+            return moved
+        step = (step + point.ascent) / 2
+    return None

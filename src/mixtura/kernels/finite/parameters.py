@@ -1,6 +1,8 @@
 """The arithmetic between two Gaussian passes, compiled because small fits repeat it so often.
 
 Every array is a table with one row a component: [ weight | mean (d) | covariance (d² or d) ].
+A step and a gradient are such tables made flat, except that a shared covariance appears only once,
+in the first row. Nothing that costs d³ is done twice for the same matrix.
 """
 
 import math
@@ -16,6 +18,8 @@ _EMPTY = 1e-15  # the count given to a component without rows, so that its logar
 
 # A variance below this share of its own columns' variances is mostly rounding error.
 LEAST_RELATIVE_VARIANCE = 1e-11
+# Moments about a mean that is off by δ give a covariance with an error of up to this times δ².
+_CANCELLATION = 1e-12
 
 
 @helper
@@ -40,9 +44,26 @@ def _product(left: Floats, right: Floats, product: Floats) -> None:
         np.dot(left.T, right, product)
 
 
+@helper
+def _same_covariance(table: Floats, c: int, other: Floats, other_c: int, d: int) -> bool:
+    j = 1 + d
+    while j < table.shape[1] and table[c, j] == other[other_c, j]:
+        j += 1
+    return j == table.shape[1]
+
+
+@helper
+def _copy_covariance(source: Floats, source_c: int, table: Floats, c: int, d: int) -> None:
+    for j in range(np.uintp(1 + d), np.uintp(table.shape[1])):
+        table[c, j] = source[source_c, j]
+
+
 @kernel
-def factorise(table: Floats, d: int, factors: Floats) -> bool:
-    """Write the table that `sweep` reads; False if a weight or covariance is not valid."""
+def factorise(table: Floats, d: int, known: Floats, known_factors: Floats, factors: Floats) -> bool:
+    """Write the table that `sweep` reads; False if a weight or covariance is not valid.
+
+    `known` is an earlier table of the same shape, with its factors, or has no rows.
+    """
     diagonal = table.shape[1] == 1 + 2 * d
     side = 0 if diagonal else d
     lower, inverse = np.empty((side, side)), np.empty((side, side))
@@ -52,7 +73,16 @@ def factorise(table: Floats, d: int, factors: Floats) -> bool:
     for c in range(len(table)):
         if not table[c, 0] > 0.0:
             return False
-        if not diagonal:
+        if diagonal:
+            for j in range(1 + d, 1 + 2 * d):
+                if not 0.0 < table[c, j] < math.inf:
+                    return False
+                factors[c, j] = 1.0 / math.sqrt(table[c, j])
+        elif c and _same_covariance(table, c, table, c - 1, d):
+            _copy_covariance(factors, c - 1, factors, c, d)
+        elif len(known) and _same_covariance(table, c, known, c, d):
+            _copy_covariance(known_factors, c, factors, c, d)
+        else:
             _read_matrix(table, c, d, lower)
             if not cholesky(lower, d):
                 return False
@@ -61,10 +91,6 @@ def factorise(table: Floats, d: int, factors: Floats) -> bool:
         constant = math.log(table[c, 0] / total) - 0.5 * d * _LOG_2PI
         for j in range(d):
             factors[c, 1 + j] = table[c, 1 + j]
-            if diagonal:
-                if not 0.0 < table[c, 1 + d + j] < math.inf:
-                    return False
-                factors[c, 1 + d + j] = 1.0 / math.sqrt(table[c, 1 + d + j])
             constant += math.log(factors[c, 1 + d + j * (side + 1)])
         factors[c, 0] = constant
     return True
@@ -84,6 +110,10 @@ def maximise(
 
     `held` (k, 3) marks the weights, means and covariances that stay as they are; so does the
     covariance of a component with under `fewest_rows` rows.
+
+    Where a mean moves very far, as from a fill value of 1e20 to the rows, the covariance is the
+    difference of two huge numbers. Its variances are raised by the most that this can lose, which
+    keeps it positive definite. The addition vanishes as the means settle.
     """
     k, width = table.shape
     side = 0 if width == 1 + 2 * d else d
@@ -99,38 +129,51 @@ def maximise(
         count = moments[c, 0] + _EMPTY
         image[c, 0] = table[c, 0] if held[c, 0] else free_weight * count / free_rows
         moves = 0.0 if held[c, 1] else 1.0 / count
+        kept = held[c, 2] or moments[c, 0] < fewest_rows
         for a in range(d):
             shift = moves * moments[c, 1 + a]
             image[c, 1 + a] = table[c, 1 + a] + shift
+            if kept:
+                continue
             for b in range(0 if side else a, a + 1):
                 cell = 1 + d + a * side + b
                 covariance = (moments[c, cell] - shift * moments[c, 1 + b]) / count
-                image[c, cell] = image[c, 1 + d + b * side + a] = covariance + ridge * (a == b)
-        if held[c, 2] or moments[c, 0] < fewest_rows:
-            for j in range(1 + d, width):
-                image[c, j] = table[c, j]
+                image[c, cell] = image[c, 1 + d + b * side + a] = covariance
+            image[c, 1 + d + a * side + a] += ridge + _CANCELLATION * shift * shift
+        if kept:
+            _copy_covariance(table, c, image, c, d)
+
+
+@helper
+def _start_of(c: int, d: int, width: int, shared: bool) -> int:
+    """Where a component begins in a step or a gradient."""
+    return width + (c - 1) * (1 + d) if shared and c else c * width
 
 
 @kernel
-def take_step(table: Floats, d: int, step: Floats) -> None:
-    """Add `table` to `step`, keeping the weights' sum and the covariances' symmetry exact.
+def take_step(table: Floats, d: int, shared: bool, step: Floats, moved: Floats) -> None:
+    """Write `table` plus `step` (p,), keeping the weights' sum and the covariances' symmetry exact.
 
-    Quasi-Newton steps would otherwise amplify rounding errors until they left the model's family.
+    Quasi-Newton steps would otherwise amplify their rounding errors.
     """
     k, width = table.shape
     side = 0 if width == 1 + 2 * d else d
     excess = length = 0.0
     for c in range(k):
-        excess += step[c, 0]
-        length += abs(step[c, 0])
+        excess += step[_start_of(c, d, width, shared)]
+        length += abs(step[_start_of(c, d, width, shared)])
     for c in range(k):
+        own = step[_start_of(c, d, width, shared) :]
+        for j in range(1 + d if shared and c else width):
+            moved[c, j] = table[c, j] + own[j]
         if length:  # in proportion, so that a fixed weight takes no share
-            step[c, 0] -= excess * abs(step[c, 0]) / length
-        for j in range(width):
-            step[c, j] += table[c, j]
+            moved[c, 0] -= excess * abs(own[0]) / length
+        if shared and c:
+            _copy_covariance(moved, c - 1, moved, c, d)
+            continue
         for a in range(side):
             for b in range(a):
-                step[c, 1 + d + b * d + a] = step[c, 1 + d + a * d + b]
+                moved[c, 1 + d + b * d + a] = moved[c, 1 + d + a * d + b]
 
 
 @kernel
@@ -140,67 +183,87 @@ def find_thin(table: Floats, floor: Floats, margin: float, thin: Bools) -> bool:
     d = floor.shape[1]
     side = 0 if table.shape[1] == 1 + 2 * d else d
     excess = np.empty((side, side))
-    found = False
+    found, last = False, -1
     for c in range(len(table)):
         if not thin[c]:
             continue
         thin[c], own = False, c % len(floor)
-        if side:
+        if not side:
+            for j in range(d):
+                thin[c] |= table[c, 1 + d + j] <= margin * floor[own, j]
+        elif last >= 0 and len(floor) == 1 and _same_covariance(table, c, table, last, d):
+            thin[c] = thin[last]
+        else:
             _read_matrix(table, c, d, excess)
             for j in range(d):
                 excess[j, j] -= margin * max(floor[own, j], LEAST_RELATIVE_VARIANCE * excess[j, j])
             thin[c] = not cholesky(excess, d)
-        else:
-            for j in range(d):
-                thin[c] |= table[c, 1 + d + j] <= margin * floor[own, j]
-        found |= thin[c]
+        found, last = found or thin[c], c
     return found
 
 
 @kernel
 def differentiate(
-    table: Floats, d: int, factors: Floats, moments: Floats, image: Floats, state: Floats
+    table: Floats,
+    d: int,
+    shared: bool,
+    factors: Floats,
+    moments: Floats,
+    image: Floats,
+    state: Floats,
 ) -> None:
-    """Write to `state` (3, k, ·) Θ, the log-likelihood's gradient, and the ascent δ = M(Θ) − Θ.
+    """Write to `state` (3, p) Θ, the log-likelihood's gradient, and the ascent δ = M(Θ) − Θ.
 
     With n a component's count and P its precision, the gradient is N δα/α, n P δμ and
     ½ n P (δΣ + δμ δμᵀ) P. Found from δ, it vanishes where the iteration stops, whatever floors and
     ridges M applies.
     """
-    side = 0 if table.shape[1] == 1 + 2 * d else d
-    precision, change, half = np.empty((side, side)), np.empty((side, side)), np.empty((side, side))
-    gradient, ascent = state[1], state[2]
+    k, width = table.shape
+    side = 0 if width == 1 + 2 * d else d
+    precision, bend, half = np.empty((side, side)), np.empty((side, side)), np.empty((side, side))
+    pull = np.empty(d)  # P δμ
     free_rows = free_weight = 0.0
-    for c in range(len(table)):
-        for j in range(table.shape[1]):
-            state[0, c, j] = table[c, j]
-            ascent[c, j] = image[c, j] - table[c, j]
-        if ascent[c, 0] != 0.0:
+    for c in range(k):
+        if image[c, 0] != table[c, 0]:
             free_rows += moments[c, 0]
             free_weight += table[c, 0]
-    for c in range(len(table)):
-        count = moments[c, 0]
-        gradient[c, 0] = count / table[c, 0] - free_rows / free_weight if ascent[c, 0] else 0.0
+    for c in range(k):
+        count, start, follows = moments[c, 0], _start_of(c, d, width, shared), shared and c > 0
+        position, gradient, ascent = state[0, start:], state[1, start:], state[2, start:]
+        for j in range(1 + d if follows else width):
+            position[j], gradient[j], ascent[j] = table[c, j], 0.0, image[c, j] - table[c, j]
+        if ascent[0]:
+            gradient[0] = count / table[c, 0] - free_rows / free_weight
+        slopes = state[1, (0 if shared else start) + 1 + d :]  # those of the covariance
         if not side:
             for j in range(d):
-                inverse = factors[c, 1 + d + j] * factors[c, 1 + d + j]
-                shift = ascent[c, 1 + j]
-                gradient[c, 1 + j] = count * inverse * shift
-                relative = (ascent[c, 1 + d + j] + shift * shift) * inverse
-                gradient[c, 1 + d + j] = 0.5 * count * inverse * relative
+                inverse, shift = factors[c, 1 + d + j] * factors[c, 1 + d + j], ascent[1 + j]
+                gradient[1 + j] = count * inverse * shift
+                relative = (image[c, 1 + d + j] - table[c, 1 + d + j] + shift * shift) * inverse
+                slopes[j] += 0.5 * count * inverse * relative
             continue
-        _read_matrix(factors, c, d, half)
-        _product(half, half, precision)
-        _read_matrix(ascent, c, d, change)
+
         for a in range(d):
-            slope = 0.0
+            pull[a] = 0.0
+        for a in range(d):
+            whitener, whitened = factors[c, 1 + d + a * d :], 0.0
+            for b in range(a + 1):
+                whitened += whitener[b] * ascent[1 + b]
+            for b in range(a + 1):
+                pull[b] += whitener[b] * whitened
+        if not follows:  # `bend` becomes P δΣ P
+            for a in range(d):
+                for b in range(d):
+                    bend[a, b] = ascent[np.uintp(1 + d + a * d + b)]
+            if not _same_covariance(table, c, image, c, d):
+                _read_matrix(factors, c, d, half)
+                _product(half, half, precision)
+                _product(bend, precision, half)
+                _product(half, precision, bend)
+        for a in range(d):
+            gradient[1 + a] = count * pull[a]
             for b in range(d):
-                slope += precision[a, b] * ascent[c, 1 + b]
-                change[a, b] = 0.5 * count * (change[a, b] + ascent[c, 1 + a] * ascent[c, 1 + b])
-            gradient[c, 1 + a] = count * slope
-        _product(change, precision, half)
-        _product(half, precision, change)
-        _write_matrix(change, gradient, c, d)
+                slopes[np.uintp(a * d + b)] += 0.5 * count * (bend[a, b] + pull[a] * pull[b])
 
 
 @kernel
