@@ -49,7 +49,7 @@ def _same_covariance(table: Floats, c: int, other: Floats, other_c: int, d: int)
     j = 1 + d
     while j < table.shape[1] and table[c, j] == other[other_c, j]:
         j += 1
-    return j == table.shape[1]
+    return bool(j == table.shape[1])
 
 
 @helper
