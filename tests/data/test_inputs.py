@@ -188,3 +188,9 @@ def test_a_block_keeps_its_extras_when_changed():
     rows = Block(np.eye(3), None, False, {"label": np.arange(3)})
     changed = rows.with_values(np.ones((3, 1))).with_weights(np.ones(3))
     assert join(changed, changed[[2]]).extras["label"].tolist() == [0, 1, 2, 2]
+
+
+@pytest.mark.parametrize("short", [{"weights": np.ones(2)}, {"extras": {"label": np.ones(2)}}])
+def test_a_block_refuses_arrays_that_a_kernel_would_read_past(short):
+    with pytest.raises(ValueError, match="3 rows cannot have 2"):
+        Block(np.eye(3), **short)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mixtura.arrays import Bools, Floats, Ints
+from mixtura.arrays import Bools, Cut, Floats, Ints
 from mixtura.data.threads import map_in_order
 from mixtura.kernels.compiler import frozen
 
@@ -43,9 +43,13 @@ class Block:
         self.incomplete = incomplete
         self.extras = {name: frozen(part) for name, part in extras.items()} if extras else {}
         self.n_rows, self.n_columns = self.values.shape
+        # Kernels read these by row number, and would read past a short one without a word.
+        for part in (self.weights if self.weights.size else self.values, *self.extras.values()):
+            if len(part) != self.n_rows:
+                raise ValueError(f"{self.n_rows} rows cannot have {len(part)} weights or extras.")
         self.total_weight = float(self.weights.sum() if self.weights.size else self.n_rows)
 
-    def __getitem__(self, chosen: slice | Ints | Bools) -> "Block":
+    def __getitem__(self, chosen: "Cut | Ints | Bools") -> "Block":
         weights = self.weights[chosen] if self.weights.size else None
         extras = self.extras and {name: part[chosen] for name, part in self.extras.items()}
         return Block(self.values[chosen], weights, self.incomplete, extras)
@@ -65,7 +69,7 @@ class Block:
         """Each row's weight, shape (n,)."""
         return self.weights if self.weights.size else np.ones(self.n_rows)
 
-    def cuts(self, work_per_row: int) -> list[slice]:
+    def cuts(self, work_per_row: int) -> list[Cut]:
         """Blocks that depend on the work alone, so that no sum depends on the thread count."""
         worthwhile = min(self.n_rows * work_per_row // _BLOCK_WORK, self.n_rows // 256)
         # Beyond a few blocks, larger ones save more in overhead than they lose in balance.

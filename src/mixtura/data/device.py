@@ -1,38 +1,57 @@
 """Blocks of rows in any library of the array API standard, such as PyTorch's or CuPy's."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from types import ModuleType
+from typing import Any, Protocol, TypeVar, cast, runtime_checkable
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from mixtura.data.block import Block
 
-Array = Any
+# The array API standard is a part of NumPy's interface, so NumPy's class describes its arrays to a
+# type checker. Their elements may be of any type.
+Array = NDArray[Any]  # type: ignore[explicit-any]
 
 
-def namespace(array: Array) -> Any:
+@runtime_checkable
+class ForeignArray(Protocol):
+    """How an array of that standard is known when a caller passes one."""
+
+    @property
+    def device(self) -> object: ...
+    def __dlpack__(self) -> object: ...
+
+
+@runtime_checkable
+class Tensor(Protocol):
+    """What PyTorch's arrays have beyond the standard."""
+
+    def detach(self) -> Array: ...
+    def numpy(self, *, force: bool) -> Array: ...
+
+
+def namespace(array: Array) -> ModuleType:
     """The array API functions that suit `array`."""
     if isinstance(array, np.ndarray):
         return np
     from array_api_compat import array_namespace
 
-    return array_namespace(array)
+    return cast(ModuleType, array_namespace(array))
 
 
-def to_host(array: Array) -> Any:
+def to_host(array: Array) -> Array:
     """A NumPy copy of an array from any device."""
     if isinstance(array, np.ndarray | np.generic):
         return np.array(array)
-    from array_api_compat import is_torch_array
-
-    if is_torch_array(array):  # before version 2.9, its DLPack export cannot change the device
+    if isinstance(array, Tensor):  # in PyTorch 2.8, the export by DLPack cannot change the device
         return np.array(array.numpy(force=True))
     return np.array(np.from_dlpack(array, device="cpu"))
 
 
-def beside(array: Array, small: Any) -> Array:
+def beside(array: Array, small: ArrayLike) -> Array:
     """A copy of the NumPy array `small` on the device of `array`."""
-    return namespace(array).asarray(np.array(small, order="C"), device=array.device)
+    return cast(Array, namespace(array).asarray(np.array(small, order="C"), device=array.device))
 
 
 class DeviceBlock:

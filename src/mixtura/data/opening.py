@@ -1,27 +1,20 @@
 """Tell what kind of thing a caller's `X` is, and make unchecked rows of it."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from numbers import Real
-from typing import Protocol, runtime_checkable
+from typing import cast
 
 import numpy as np
 
 from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.data.columns import Levels
+from mixtura.data.device import Array, ForeignArray
 from mixtura.data.shapes import WEIGHT, as_floats, check_one_a_row
 from mixtura.data.source import ExternalSource
 from mixtura.data.sources.named_extras import with_named_extras
 
 _SMALL_CELLS = 2**22  # a mapped array of no more is as good as in memory: 32 MB in float64
-
-
-@runtime_checkable
-class _OnDevice(Protocol):
-    @property
-    def device(self) -> object: ...
-    def __dlpack__(self) -> object: ...
 
 
 def as_source(
@@ -41,7 +34,7 @@ def as_source(
         from mixtura.data.sources.mapped import MappedSource
 
         return MappedSource(X, per_row) if X.size > _SMALL_CELLS else None
-    if "dask" in sys.modules and sys.modules["dask"].is_dask_collection(X):
+    if type(X).__module__.startswith("dask."):
         from mixtura.data.sources.dask_chunks import DaskSource
 
         return DaskSource(X, per_row, levels)
@@ -50,10 +43,10 @@ def as_source(
             "An iterator can be read only once, and a fit reads its rows many times; give an "
             "array, a numpy.memmap or a Dask array, or write the rows to files and give scan(path)."
         )
-    if not isinstance(X, np.ndarray) and isinstance(X, _OnDevice):
+    if not isinstance(X, np.ndarray) and isinstance(X, ForeignArray):
         from mixtura.data.sources.on_device import DeviceSource
 
-        return DeviceSource(X, per_row)
+        return DeviceSource(cast(Array, X), per_row)
     return None
 
 

@@ -6,7 +6,8 @@ namespace of `values`, and only model-sized results leave their device.
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple, cast
 
 from mixtura.arrays import Floats
 from mixtura.data.device import Array, DeviceBlock, beside, to_host
@@ -28,7 +29,7 @@ class Tile(NamedTuple):
 
 
 def product_moments(
-    xp: Any,
+    xp: ModuleType,
     model: Model,
     values: Array,
     weights: Array | None,
@@ -88,7 +89,7 @@ def responsibilities(model: Model, rows: DeviceBlock) -> Array:
 def squared_distances(model: Model, rows: DeviceBlock) -> Array:
     def of_tile(tile: Tile) -> Array:
         nearest = rows.xp.argmax(tile.log_joint, axis=0, keepdims=True)
-        return rows.xp.take_along_axis(tile.squares, nearest, axis=0)[0, :]
+        return cast(Array, rows.xp.take_along_axis(tile.squares, nearest, axis=0)[0, :])
 
     return _per_row(model, rows, of_tile)
 
@@ -99,23 +100,25 @@ def impute(model: Model, rows: DeviceBlock) -> Array:
     def of_tile(tile: Tile) -> Array:
         given = rows.values[tile.cut, :]
         expected = xp.sum(_shares(xp, tile)[..., None] * (tile.centred + means), axis=0)
-        return xp.where(xp.isnan(given), expected, given)
+        return cast(Array, xp.where(xp.isnan(given), expected, given))
 
     return _per_row(model, rows, of_tile)
 
 
-def _shares(xp: Any, tile: Tile) -> Array:
+def _shares(xp: ModuleType, tile: Tile) -> Array:
     """Shape (k, m). Far out, the log-density is too coarse to make them sum to 1."""
     shares = xp.exp(tile.log_joint - tile.log_density)
-    return shares / xp.sum(shares, axis=0)
+    return cast(Array, shares / xp.sum(shares, axis=0))
 
 
 def _per_row(model: Model, rows: DeviceBlock, answer: Callable[[Tile], Array]) -> Array:
     tiles = _tiles(rows.xp, model, rows.values, DEVICE_CELLS, rows.incomplete)
-    return rows.xp.concat([answer(tile) for tile in tiles] or [rows.values[:, 0]])
+    return cast(Array, rows.xp.concat([answer(tile) for tile in tiles] or [rows.values[:, 0]]))
 
 
-def _tiles(xp: Any, model: Model, values: Array, cells: int, incomplete: bool) -> Iterator[Tile]:
+def _tiles(
+    xp: ModuleType, model: Model, values: Array, cells: int, incomplete: bool
+) -> Iterator[Tile]:
     parts = model.means[:, None, :], model.whiteners, model.factors[:, :1]
     means, whiteners, constants = (beside(values, part) for part in parts)
     n, size = values.shape[0], max(cells // model.means.size, 256)
@@ -138,7 +141,9 @@ def _tiles(xp: Any, model: Model, values: Array, cells: int, incomplete: bool) -
         yield Tile(cut, centred, squares, log_joint, log_density, spreads)
 
 
-def _fill(xp: Any, precisions: Array, centred: Array, missing: Array) -> tuple[Array, Array, Array]:
+def _fill(
+    xp: ModuleType, precisions: Array, centred: Array, missing: Array
+) -> tuple[Array, Array, Array]:
     """Filled x − μ, the missing cells' covariance C = (Pₘₘ)⁻¹, and ½ log det 2πC.
 
     Their mean is −C Pₘₒ (x − μ)ₒ. The identity pads each row's Pₘₘ, so that one batch holds all.
@@ -157,7 +162,7 @@ def _fill(xp: Any, precisions: Array, centred: Array, missing: Array) -> tuple[A
 
 
 def _fill_independent(
-    xp: Any, variances: Array, centred: Array, missing: Array
+    xp: ModuleType, variances: Array, centred: Array, missing: Array
 ) -> tuple[Array, Array, Array]:
     """`_fill` for diagonal covariances (k, d)."""
     absent = xp.astype(missing, xp.float64)

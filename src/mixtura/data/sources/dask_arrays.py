@@ -101,5 +101,5 @@ def _levels_of(partition: pd.DataFrame | pd.Series) -> Levels:
     return find_levels(as_frame(partition))
 
 
-def _dtypes(frame: dd.DataFrame | dd.Series) -> dict[object, np.dtype[np.generic]]:
+def _dtypes(frame: dd.DataFrame | dd.Series) -> dict[object, "np.dtype[np.float64]"]:
     return dict(frame.dtypes) if frame.ndim == 2 else {frame.name: frame.dtype}

@@ -95,7 +95,7 @@ class DaskSource(ExternalSource):
         changed._chunks = self._client.map(partial(_changed, change), self._chunks, pure=False)
         return changed
 
-    def map_rows(self, check: Check, answer: Answer, portable: bool = False) -> Array:
+    def map_rows(self, check: Check, answer: Answer, portable: bool = False) -> DaskCollection:
         """A lazy array, or a lazy series or frame where an array could not follow the rows."""
         like = answer(self._example())[:0]
         describe = partial(_describe, check, answer, like)

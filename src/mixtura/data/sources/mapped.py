@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mixtura.arrays import Ints
+from mixtura.arrays import Cut, Ints
 from mixtura.data.block import Block
 from mixtura.data.device import Array
 from mixtura.data.shapes import WEIGHT, as_floats, check_real
@@ -40,7 +40,7 @@ class MappedSource(Sliced):
         work_per_row: int,
         portable: bool = False,
     ) -> Result:
-        def work_through(cuts: list[slice]) -> Result:
+        def work_through(cuts: list[Cut]) -> Result:
             return functools.reduce(merge, (self._read(cut, function) for cut in cuts))
 
         size = max(-(-len(self._cuts) // _STRETCHES), 1)
@@ -51,18 +51,18 @@ class MappedSource(Sliced):
         like = self._read(slice(1), lambda block: answer(check(block)))
         joined = np.empty((self.n_rows, *like.shape[1:]), like.dtype)
 
-        def fill(cut: slice) -> None:
+        def fill(cut: Cut) -> None:
             with locating(self, cut.start):
                 joined[cut] = self._read(cut, lambda block: answer(check(block)))
 
         map_in_order(fill, self._cuts)
         return joined
 
-    def _take(self, cut: slice, rows: Ints) -> Block:
+    def _take(self, cut: Cut, rows: Ints) -> Block:
         return self._read(cut, lambda block: block, rows)
 
     def _read(
-        self, cut: slice, function: Callable[[Block], Result], rows: Ints | slice = slice(None)
+        self, cut: Cut, function: Callable[[Block], Result], rows: "Ints | Cut" = slice(None)
     ) -> Result:
         extras = {name: array[cut][rows] for name, array in self._per_row.items()}
         try:
@@ -72,8 +72,9 @@ class MappedSource(Sliced):
                 release(array[cut])
 
     def _as_array(self, name: str, given: object) -> Array:
-        is_plain = type(given) in (np.memmap, np.ndarray)
-        return given if is_plain else as_floats(name, given)
+        if isinstance(given, np.ndarray) and not np.ma.isMaskedArray(given):
+            return given  # which may be mapped, and is converted a block at a time
+        return as_floats(name, given)
 
 
 def release(part: object) -> None:

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar, cast
 
 import numpy as np
-from array_api_compat import is_torch_array
 
-from mixtura.arrays import Ints
+from mixtura.arrays import Cut, Ints
 from mixtura.data.block import Block
-from mixtura.data.device import Array, DeviceBlock, beside, namespace, on_host, to_host
+from mixtura.data.device import Array, DeviceBlock, Tensor, beside, namespace, on_host, to_host
 from mixtura.data.shapes import WEIGHT, as_floats, check_real
 from mixtura.data.source import Answer, Check, locating
 from mixtura.data.sources.sliced import Sliced
@@ -50,20 +49,20 @@ class DeviceSource(Sliced):
         for cut in self._cuts:
             with locating(self, cut.start):
                 parts.append(self._call(lambda block: answer(check(block)), cut, portable))
-        joined = namespace(parts[0]).concat(parts)
+        joined: Array = namespace(parts[0]).concat(parts)
         if self._has_float64 or not portable:
             return joined
         narrow = np.float32 if joined.dtype.kind == "f" else np.int32
         return beside(self._values, joined.astype(narrow))
 
-    def _call(self, function: Callable[[Block], Result], cut: slice, portable: bool) -> Result:
+    def _call(self, function: Callable[[Block], Result], cut: Cut, portable: bool) -> Result:
         block = self._block(cut)
         return function(cast(Block, block) if portable else on_host(block))
 
-    def _take(self, cut: slice, rows: Ints) -> Block:
+    def _take(self, cut: Cut, rows: Ints) -> Block:
         return on_host(self._block(cut)[rows])
 
-    def _block(self, cut: slice) -> Block | DeviceBlock:
+    def _block(self, cut: Cut) -> Block | DeviceBlock:
         extras = {name: self._widened(array[cut, ...]) for name, array in self._per_row.items()}
         kind = DeviceBlock if self._has_float64 else Block
         return kind(self._widened(self._values[cut, :]), extras.pop(WEIGHT, None), False, extras)
@@ -72,7 +71,7 @@ class DeviceSource(Sliced):
         """In float64, or on the host, where `Block` makes it that."""
         xp = namespace(array)
         if self._has_float64 or xp is np:
-            return xp.astype(array, xp.float64, copy=False)
+            return cast(Array, xp.astype(array, xp.float64, copy=False))
         is_float = xp.isdtype(array.dtype, "real floating")  # NumPy lacks some narrow ones
         return to_host(xp.astype(array, xp.float32) if is_float else array)
 
@@ -87,4 +86,4 @@ class DeviceSource(Sliced):
 
 def _detached(array: Array) -> Array:
     """PyTorch would record every pass over a tensor that wants gradients, and export none."""
-    return array.detach() if is_torch_array(array) else array
+    return array.detach() if isinstance(array, Tensor) else array

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mixtura.arrays import Ints
+from mixtura.arrays import Cut, Ints
 from mixtura.data.block import Block, concatenate, sample_positions, split_positions
 from mixtura.data.device import Array, DeviceBlock, namespace
 from mixtura.data.shapes import WEIGHT, check_one_a_row, count_columns
@@ -47,7 +47,7 @@ class Sliced(ExternalSource):
         return concatenate([self._take(cut, rows) for cut, rows in pairs if len(rows)])
 
     @abstractmethod
-    def _take(self, cut: slice, rows: Ints) -> Block: ...
+    def _take(self, cut: Cut, rows: Ints) -> Block: ...
 
     @abstractmethod
     def _as_array(self, name: str, given: object) -> Array: ...
@@ -55,7 +55,7 @@ class Sliced(ExternalSource):
     def _one_a_row(self, name: str, given: object) -> Array:
         array = self._as_array(name, given)
         if not array.ndim:
-            return namespace(array).broadcast_to(array, (self.n_rows,))
+            array = namespace(array).broadcast_to(array, (self.n_rows,))
         check_one_a_row(name, array.shape, self.n_rows)
         return array
 
