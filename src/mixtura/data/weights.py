@@ -100,7 +100,7 @@ def read_weights(rows: Source, weight_type: str = "auto") -> Weighting:
     if weight_type == "frequency" or not (sample := rows.sample(_SAMPLE_SIZE, 0)).weights.size:
         return frequencies
 
-    squares, fractions = rows.reduce(partial(_sums, total), np.add, 10, portable=True)
+    squares, fractions = rows.reduce(partial(_sums, total), _add, 10, portable=True)
     size, doubt = float(1 / squares), None
     if weight_type == "auto" and fractions:
         doubt = _SHARES.format(size) if _is_histogram(sample) else None
@@ -122,6 +122,10 @@ def _sums(total: float, block: Block | DeviceBlock) -> Floats:
     return np.array([float(xp.sum((weights / total) ** 2)), int(xp.count_nonzero(fractional))])
 
 
+def _add(first: Floats, second: Floats) -> Floats:
+    return first + second
+
+
 def _follow_the_values(rows: Block) -> bool:
     """Do neighbouring rows weigh much alike, as the cells of a table of counts do?"""
     logs = np.log(rows.weights[np.lexsort(rows.values.T)])
@@ -137,4 +141,4 @@ def _is_histogram(rows: Block) -> bool:
         gaps = np.diff(np.unique(column))
         if len(gaps) > 1 and np.median(np.abs(np.diff(np.log(gaps)))) > 0.3:
             return False
-    return len(np.unique(rows.values, axis=0)) == rows.n_rows
+    return bool(len(np.unique(rows.values, axis=0)) == rows.n_rows)

@@ -106,6 +106,13 @@ def read_intervals(values: Floats, counts: Floats) -> Pieces:
     return Pieces(*map(np.concatenate, zip(*layers, strict=True)))
 
 
+def isolated(values: Floats, counts: Floats) -> Bools:
+    """Which of at least two sorted, distinct `values` (m,) are point masses that lie apart."""
+    below, above = _exposed(_Cells(values, counts))
+    apart: Bools = below & above
+    return apart
+
+
 def _middle_two(a: Floats, b: Floats, c: Floats, d: Floats) -> tuple[Floats, Floats]:
     """The second and third in order of four arrays, cell by cell."""
     one = np.maximum(np.minimum(a, b), np.minimum(c, d))

@@ -112,6 +112,15 @@ class Resolution:
     def has_ties(self) -> bool:
         return any(len(column.pieces) for column in self.columns)
 
+    @property
+    def has_codes(self) -> bool:
+        """Has any column only two or three values?"""
+        return any(column.is_code for column in self.columns)
+
+    def without_codes(self) -> Self:
+        """The same, but the values of such columns stand for themselves."""
+        return type(self)(tuple(ColumnResolution(c.finest) if c.is_code else c for c in self.columns))
+
     def spread(self, block: Block, seed: int = 0) -> Block:
         """The rows with each tied cell drawn from its interval, by its place in the block."""
         if not self.has_ties:
@@ -142,7 +151,7 @@ class Resolution:
         smooth density and gain nothing by their ties.
         """
         if means is None:
-            return (np.array([column.finest for column in self.columns]) / 2) ** 2
+            return np.array([(column.finest / 2) ** 2 for column in self.columns])
         steps = [column.steps(at) for column, at in zip(self.columns, means.T, strict=True)]
         floors: Floats = (np.column_stack(steps) / 2) ** 2
         return floors
