@@ -1,5 +1,6 @@
 """Fits that cannot collapse: a component with too few rows for a covariance borrows one."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -132,4 +133,6 @@ def _pooled(problem: Problem, observed: Model, counts: Floats) -> Model:
     shape = np.tensordot(counts / counts.sum(), observed.covariances, 1)
     if not observed.diagonal and not pools_whole_shape(problem, counts):
         shape = np.diag(np.diag(shape))
+    if problem.floor is not None:
+        problem = replace(problem, floor=np.atleast_2d(problem.floor).min(axis=0))
     return problem.constrain(Model.of(np.ones(1), observed.means[:1], shape[None]))

@@ -1,17 +1,22 @@
-"""A whole fit: set columns aside, find or take a start, climb, and say what needed help."""
+"""A whole fit of normal components: set collinear columns aside, find starts, climb from each.
+
+The search sees prepared rows, which are independent and have no ties. The last climb sees the rows
+as they were recorded, and keeps each component above the variance floor of the values that it lies
+among. A component that is wide against their steps therefore ends at the ordinary maximum.
+"""
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from mixtura.arrays import Bools, Ints
+from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.source import Source
 from mixtura.data.threads import serial_blas
-from mixtura.data.views import divide_weights
 from mixtura.finite.borrowing import Fit, fit_soundly
 from mixtura.finite.covariances import Covariance
 from mixtura.finite.covariances.floor import on_floor
@@ -19,15 +24,17 @@ from mixtura.finite.distribution import marginal
 from mixtura.finite.model import Model
 from mixtura.finite.optimize.climb import Effort
 from mixtura.finite.passes import responsibilities, total_moments
-from mixtura.finite.prepare.collinearity import find_dependence, keep_columns
-from mixtura.finite.prepare.copies import usual_copies
-from mixtura.finite.prepare.floors import blunt_floor, variance_floor
-from mixtura.finite.problem import COVARIANCE, WEIGHT, Problem, nothing_held, sparsity
+from mixtura.finite.prepare.collinearity import Collinearity, find_collinearity, keep_columns
+from mixtura.finite.prepare.observations import Prepared, prepare
+from mixtura.finite.problem import COVARIANCE, WEIGHT, Meter, Problem, nothing_held, sparsity
 from mixtura.finite.search.criterion import merit
-from mixtura.finite.search.stages import LAST_SAMPLE, regrow, search
+from mixtura.finite.search.stages import regrow, search
 
-_SURVEYED_ROWS = 2500  # enough to see a column's rounding
+_SAMPLE_SIZE = 2500  # rows, enough to see collinear columns and the share of missing cells
 _EMPTY = 1e-3  # rows
+_ALIKE = 0.01  # in standard deviations
+_MOST_RESTARTS = 3  # of a climb, under higher floors
+_FLOOR_SLACK = 0.8  # steps are estimates, and a little less than their floor is no spike
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class Settings:
     seeds: tuple[int, ...] = (0,)  # one search each
     starts: Callable[[Problem], Iterator[Model]] | None = None  # tried beside the searches
     fixed: Bools | None = None  # (k, 3)
+    sampling: bool = False  # the weights are sampling weights that add up to Kish's size
 
 
 @dataclass(frozen=True)
@@ -58,119 +66,182 @@ class Result:
 def fit(source: Source, settings: Settings) -> Result:
     """Fit a normal mixture to the rows of `source`."""
     with serial_blas():
-        dependence = find_dependence(source, source.sample(_SURVEYED_ROWS, 0))
-        if dependence is None:
-            return _fit(source, settings)
+        found = find_collinearity(source, source.sample(_SAMPLE_SIZE, 0))
+        if found is None:
+            return _Fitter(source, settings).best()
+        structure, dependent = settings.structure, found.dependent
+        if structure.diagonal:  # which only a constant column makes singular
+            found = found.only(np.count_nonzero(found.slopes, axis=0) == 0)
         # What is fixed has all columns, and one variance cannot be thin in some columns only.
-        structure, dependent = settings.structure, dependence.dependent
-        if structure.diagonal:
-            dependence = dependence.only(np.count_nonzero(dependence.slopes, axis=0) == 0)
         given = settings.fixed is not None or settings.ridge is not None
-        if given or not len(dependence.dependent) or (structure.spherical and not settings.seeds):
-            return replace(_fit(source, settings), dependent=dependent)
-
-        starts = settings.starts(_guarded(Problem(source, structure))) if settings.starts else ()
-        narrowed = (marginal(start, dependence.kept) for start in starts)
-        kept = keep_columns(source, dependence.kept)
-        result = _fit(kept, replace(settings, starts=lambda _: narrowed))
-        model = dependence.restore(result.model, structure.diagonal)
-        if structure.spherical:  # the search, at least, is spared a column that rewards any split
-            start = iter([structure.impose(model)])
-            final = _fit(source, replace(settings, k=len(model), seeds=(), starts=lambda _: start))
-            passes = result.passes + final.passes
-            return replace(final, passes=passes, at_limit=result.at_limit, dependent=dependent)
-        log_likelihood = total_moments(source, model)[0]
-        likelihoods = [
-            value + log_likelihood - result.log_likelihood for value in result.likelihoods
-        ]
-        result = replace(result, log_likelihood=log_likelihood, likelihoods=likelihoods)
-        return replace(result, model=model, dependent=dependent)
+        if given or not len(found.dependent) or (structure.spherical and not settings.seeds):
+            return replace(_Fitter(source, settings).best(), dependent=dependent)
+        return replace(_fit_without(found, source, settings), dependent=dependent)
 
 
-def _guarded(problem: Problem) -> Problem:
-    """`problem` with floors in place of any ridge, as a search needs it."""
-    if problem.floor is not None:
-        return problem
-    sample, structure = problem.source.sample(_SURVEYED_ROWS, 0), problem.structure
-    floor = structure.even_out(variance_floor(sample.values))
-    return replace(problem, floor=floor, ridge=0.0, sparsity=sparsity(sample, structure))
+def _fit_without(collinearity: Collinearity, source: Source, settings: Settings) -> Result:
+    """Fit the independent columns, then put the others back."""
+    structure, kept = settings.structure, collinearity.kept
+    starts = settings.starts(_Fitter(source, settings).problem) if settings.starts else ()
+    narrowed = replace(settings, starts=lambda _: (marginal(start, kept) for start in starts))
+    result = _Fitter(keep_columns(source, kept), narrowed).best()
+    model = collinearity.restore(result.model, structure.diagonal)
+    if structure.spherical:  # the search, at least, was spared a column that rewards any split
+        start = iter([structure.impose(model)])
+        resumed = replace(settings, k=len(model), seeds=(), starts=lambda _: start)
+        final = _Fitter(source, resumed).best()
+        return replace(final, passes=result.passes + final.passes, at_limit=result.at_limit)
+    log_likelihood = total_moments(source, model)[0]
+    likelihoods = [value + log_likelihood - result.log_likelihood for value in result.likelihoods]
+    return replace(result, model=model, log_likelihood=log_likelihood, likelihoods=likelihoods)
 
 
-def _search(problem: Problem, settings: Settings, seed: int) -> Model:
-    """Search the measurements first; categories make components only where those have too few."""
-    structure, k, limit = problem.structure.relaxed, settings.k, settings.limit
-    problem = replace(problem, structure=structure)
-    values = problem.source.sample(_SURVEYED_ROWS, 0).values
-    floor = blunt_floor(values, structure.shared or structure.spherical)
-    if floor is not None:
-        blunt = replace(problem, floor=structure.even_out(floor))
-        model = search(blunt, None, k or limit, seed)
-        if len(model) >= (k or 2):
-            return search(blunt, k, limit, seed) if k else model
-    return search(problem, k, limit, seed)
+class _Fitter:
+    """The fits of one source from all the starts that the settings ask for."""
+
+    def __init__(self, source: Source, settings: Settings) -> None:
+        self._source, self._settings, self._meter = source, settings, Meter()
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The recorded rows, with a ridge or with the floor that holds for every component."""
+        structure, ridge = self._settings.structure, self._settings.ridge
+        if ridge is None:
+            return self._floored(self._source, structure)
+        return Problem(self._source, structure, ridge=ridge, meter=self._meter)
+
+    def best(self) -> Result:
+        settings = self._settings
+        fits = [self._climb_from_search(start) for start in self._searched_starts()]
+        for start in settings.starts(self.problem) if settings.starts else ():
+            fits.append(self._climb_from_given(start))
+        best, floor = fits[_likeliest([fit for fit, _ in fits], settings.effort)]
+
+        order = np.arange(len(best.model))
+        if settings.seeds:
+            order = np.lexsort((best.model.means[:, 0], -best.model.weights.round(12)))
+        floored = np.zeros(len(order), np.bool_)
+        if floor is not None:
+            floored = on_floor(best.model, floor) & ~best.borrowed
+        if settings.fixed is not None:
+            floored &= ~settings.fixed[:, COVARIANCE]
+        return Result(
+            best.model[order],
+            best.point.log_likelihood,
+            best.likelihoods,
+            best.converged,
+            self._meter.rows / self._source.n_rows,
+            best.borrowed[order],
+            floored[order],
+            at_limit=settings.k is None and len(best.model) >= settings.limit,
+        )
+
+    @cached_property
+    def _prepared(self) -> Prepared:
+        return prepare(self._source, self._settings.sampling)
+
+    @cached_property
+    def _search_problem(self) -> Problem:
+        return self._floored(self._prepared.source, self._settings.structure.relaxed)
+
+    def _floored(self, source: Source, structure: Covariance) -> Problem:
+        floor = structure.even_out(self._prepared.resolution.floor())
+        holes = sparsity(self._source.sample(_SAMPLE_SIZE, 0), structure)
+        return Problem(source, structure, floor, sparsity=holes, meter=self._meter)
+
+    def _searched_starts(self) -> list[Model]:
+        """Likelihoods compare models of one size only, so with k unknown one start is chosen."""
+        starts = [self._search(seed) for seed in self._settings.seeds]
+        if self._settings.k is not None or len(starts) < 2:
+            return starts
+        problem, effort = self._search_problem, self._settings.effort
+        return [max(starts, key=lambda start: merit(problem, fit_soundly(problem, start, effort)))]
+
+    def _search(self, seed: int) -> Model:
+        """Codes, such as sex or year, make components only if the measurements have too few."""
+        problem, k, limit = self._search_problem, self._settings.k, self._settings.limit
+        resolution = self._prepared.resolution
+        if resolution.has_codes and len(model := search(problem, None, k or limit, seed)) < (
+            k or 2
+        ):
+            problem = replace(problem, source=self._prepared.spread_by(resolution.without_codes()))
+        elif resolution.has_codes and k is None:
+            return model
+        return search(problem, k, limit, seed)
+
+    def _climb_from_search(self, start: Model) -> tuple[Fit, Floats | None]:
+        """Components that shared the spread rows of one point mass end as one."""
+        fit, floor = self._climb(start)
+        if self._settings.k is None and self._prepared.resolution.has_ties:
+            merged = _without_twins(fit.model)
+            if len(merged) < len(start):
+                return self._climb(merged)
+        return fit, floor
+
+    def _climb_from_given(self, start: Model) -> tuple[Fit, Floats | None]:
+        """If a free component ends without rows, restart it."""
+        fit, floor = self._climb(start, self._settings.fixed)
+        fixed = nothing_held(len(start)) if self._settings.fixed is None else self._settings.fixed
+        empty = (fit.point.counts < _EMPTY) & ~fixed.any(axis=1)
+        if not fit.converged or not empty.any():
+            return fit, floor
+        problem = replace(self._search_problem, structure=self._settings.structure)
+        grown = regrow(problem, fit.model[~empty].weighing(1.0), len(start))
+        return self._climb(_in_place_of(fit.model, grown, empty, start, fixed), fixed)
+
+    def _climb(self, start: Model, fixed: Bools | None = None) -> tuple[Fit, Floats | None]:
+        """The fit from `start`, and the floor that it kept to.
+
+        A floor that moved during a climb could lead it downhill. So where a component ends too
+        narrow for the values that it lies among, its floor is raised and the climb starts again.
+        """
+        problem, effort = self.problem, self._settings.effort
+        fit, floor = fit_soundly(problem, start, effort, fixed), problem.floor
+        if floor is None or not self._prepared.resolution.has_ties:
+            return fit, floor
+        structure, resolution = self._settings.structure, self._prepared.resolution
+        free = True if fixed is None else ~fixed[:, [COVARIANCE]]
+        for _ in range(_MOST_RESTARTS):
+            local = structure.even_out(resolution.floor(fit.model.means))
+            if structure.shared:
+                local = fit.model.weights @ local
+            narrow = (fit.model.variances < _FLOOR_SLACK * local) & free
+            if not narrow.any():
+                break
+            floor = np.maximum(floor, local * narrow)
+            floor = floor.max(axis=0) if structure.shared else floor
+            fit = fit_soundly(replace(problem, floor=floor), start, effort, fixed)
+        return fit, floor
 
 
-def _fit(source: Source, settings: Settings) -> Result:
-    """Fit with the copies of a row counted as one observation, and report in the caller's units."""
-    copies = usual_copies(source.sample(LAST_SAMPLE, 0)) if settings.seeds else 1.0
-    if copies == 1:
-        return _best_fit(source, settings)
-    effort = replace(settings.effort, remaining=settings.effort.remaining / copies)
-    result = _best_fit(divide_weights(source, copies), replace(settings, effort=effort))
-    likelihoods = [copies * value for value in result.likelihoods]
-    return replace(result, log_likelihood=copies * result.log_likelihood, likelihoods=likelihoods)
+def _likeliest(fits: list[Fit], effort: Effort) -> int:
+    if effort.per_row is None or not effort.max_steps:
+        return int(np.argmax([fit.point.log_likelihood for fit in fits]))
+    # As scikit-learn chooses: by the likelihood before the last step, and the first of equals.
+    lasts = [fit.likelihoods[-1] for fit in fits]
+    return [math.isclose(last, max(lasts), rel_tol=1e-14) for last in lasts].index(True)
 
 
-def _best_fit(source: Source, settings: Settings) -> Result:
-    problem = Problem(source, settings.structure, ridge=settings.ridge or 0.0)
-    if settings.ridge is None:
-        problem = _guarded(problem)
-    guarded = _guarded(problem) if settings.seeds else problem
-
-    starts = [_search(guarded, settings, seed) for seed in settings.seeds]
-    fits = [fit_soundly(problem, start, settings.effort) for start in starts]
-    for start in settings.starts(problem) if settings.starts else ():
-        fits.append(_fit_given(problem, start, settings))
-    if settings.k is None:
-        best = max(fits, key=lambda fit: merit(guarded, fit))
-    elif settings.effort.per_row is not None and settings.effort.max_steps:
-        # As scikit-learn chooses: by the likelihood before the last step, and the first of equals.
-        top = max(fit.likelihoods[-1] for fit in fits)
-        best = next(fit for fit in fits if math.isclose(fit.likelihoods[-1], top, rel_tol=1e-14))
-    else:
-        best = max(fits, key=lambda fit: fit.point.log_likelihood)
-
-    order = np.arange(len(best.model))
-    if settings.seeds:
-        order = np.lexsort((best.model.means[:, 0], -best.model.weights.round(12)))
-    floored = np.zeros(len(order), np.bool_)
-    if problem.floor is not None:
-        floored = on_floor(best.model, problem.floor) & ~best.borrowed
-    if settings.fixed is not None:
-        floored &= ~settings.fixed[:, COVARIANCE]
-    return Result(
-        best.model[order],
-        best.point.log_likelihood,
-        best.likelihoods,
-        best.converged,
-        problem.meter.rows / source.n_rows,
-        best.borrowed[order],
-        floored[order],
-        at_limit=settings.k is None and len(best.model) >= settings.limit,
-    )
+def _without_twins(model: Model) -> Model:
+    """The same density, with components that are all but equal made into one."""
+    firsts = np.arange(len(model))
+    for c in range(1, len(model)):
+        units, shapes = np.sqrt(model.variances[c]), model.covariances
+        near = np.flatnonzero((np.abs(model.means[:c] - model.means[c]) < _ALIKE * units).all(1))
+        squares = units**2 if model.diagonal else np.outer(units, units)
+        twins = (j for j in near if (np.abs(shapes[j] - shapes[c]) < _ALIKE * squares).all())
+        firsts[c] = firsts[next(twins, c)]
+    kept = np.unique(firsts)
+    weights = np.asarray(np.bincount(firsts, model.weights)[kept], np.float64)
+    return Model.of(weights, model.means[kept], model.covariances[kept])
 
 
-def _fit_given(problem: Problem, start: Model, settings: Settings) -> Fit:
-    """Climb from a start as it is given; if a free component ends without rows, restart it."""
-    fit = fit_soundly(problem, start, settings.effort, settings.fixed)
-    fixed = nothing_held(len(start)) if settings.fixed is None else settings.fixed
-    empty = (fit.point.counts < _EMPTY) & ~fixed.any(axis=1)
-    if not fit.converged or not empty.any():
-        return fit
-    grown = regrow(_guarded(problem), fit.model[~empty].weighing(1.0), len(start))
+def _in_place_of(model: Model, grown: Model, empty: Bools, start: Model, fixed: Bools) -> Model:
+    """`grown` in the order of `model`, whose `empty` components it replaces, and with the `fixed`
+    parameters of `start`."""
     # Each survivor takes the place of the grown component that best explains its mean.
     places = np.flatnonzero(~empty)
-    shares = responsibilities(grown, Block(fit.model.means[places]))
+    shares = responsibilities(grown, Block(model.means[places]))
     order = np.empty(len(start), np.intp)
     order[places] = linear_sum_assignment(shares, maximize=True)[1]
     order[empty] = np.setdiff1d(np.arange(len(start)), order[places])
@@ -178,4 +249,4 @@ def _fit_given(problem: Problem, start: Model, settings: Settings) -> Fit:
     table = np.where(held, start.table, grown.table[order])
     free = ~fixed[:, WEIGHT]
     table[free, 0] *= (1 - table[~free, 0].sum()) / table[free, 0].sum()
-    return fit_soundly(problem, start.with_table(table), settings.effort, fixed)
+    return start.with_table(table)

@@ -24,7 +24,7 @@ def fit_gaussian(
 ) -> GaussianFit:
     """`warm` is the fit to resume, if any."""
     rows = training.counted()
-    settings = make_settings(options, rows, warm)
+    settings = replace(make_settings(options, rows, warm), sampling=training.weighting.sampling)
     result = fit(rows, settings)
     if warm is not None and _has_come_to_rest(result, settings):
         result = replace(result, converged=True)
@@ -53,7 +53,7 @@ def fit_gaussian(
         ending = "Converged" if result.converged else "Stopped"
         print(f"{ending} after {len(result.likelihoods)} steps.")
     is_regular = result.converged and not len(result.dependent)
-    return with_errors(fitted, training.rows, FREE_WORK) if is_regular else fitted
+    return with_errors(fitted, training, FREE_WORK) if is_regular else fitted
 
 
 def _has_come_to_rest(result: Result, settings: Settings) -> bool:

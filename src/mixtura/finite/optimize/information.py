@@ -158,13 +158,19 @@ def _ritz_values(information: Information, most_steps: int = 300) -> Floats:
     return values
 
 
-def error_table(information: Information) -> Floats | None:
-    """√diag(T (N QR)⁻¹ Tᵀ) as a model's table, or None if the model is not at a strict maximum."""
+def error_table(information: Information, score_products: Floats | None = None) -> Floats | None:
+    """√diag(T (N QR)⁻¹ Tᵀ) as a model's table, or None if the model is not at a strict maximum.
+
+    Given the `score_products` (p, p) of `sandwich`, its covariance takes the place of (N QR)⁻¹.
+    """
     with serial_blas():
         values, axes = np.linalg.eigh(information.matrix())
         if values[0] < 1e-8:  # the differences resolve no less
             return None
         directions = (axes / np.sqrt(values * information.total_weight)).T
+        if score_products is not None:
+            spreads, turns = np.linalg.eigh(directions @ score_products @ directions.T)
+            directions = (turns * np.sqrt(np.maximum(spreads, 0))).T @ directions
         variances = sum(
             (information.chart.displacements(batch) ** 2).sum(axis=0)
             for batch in _batches(directions)

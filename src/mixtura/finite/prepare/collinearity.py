@@ -1,4 +1,4 @@
-"""Columns that are constant, or linear functions of earlier ones: set aside, then put back.
+"""Exact collinearity: columns that are constant, or linear functions of earlier ones.
 
 Such a column tells nothing about clusters and makes every covariance singular. The fit runs
 without it, and afterwards every component gets the same thin spread around the relation.
@@ -16,16 +16,15 @@ from mixtura.data.device import AnyBlock, DeviceBlock, beside, namespace, to_hos
 from mixtura.data.source import Source
 from mixtura.data.views import View
 from mixtura.finite.model import Model
-from mixtura.finite.prepare.floors import covered_length
 
-_SUSPICIOUS = 1e-11  # the share of a column's variance that earlier columns leave unexplained
-_EXACT = 1e-6  # the largest residual, relative to the column's spread: float32's rounding
-_THIN = 1e-5  # the standard deviation put back, relative to the column's own
+_LEAST_TOLERANCE = 1e-11  # 1 − R² of a column on the earlier ones
+_LARGEST_RESIDUAL = 1e-6  # relative to the column's spread: float32's rounding
+_RESIDUAL_DEVIATION = 1e-5  # put back, relative to the column's own standard deviation
 _CONSTANT_DEVIATION = 1e-3
 
 
 @dataclass(frozen=True)
-class Dependence:
+class Collinearity:
     """x[dependent] = intercepts + x[kept] @ slopes, with slopes (kept, dependent)."""
 
     kept: Ints
@@ -48,12 +47,12 @@ class Dependence:
         worst: Floats = to_host(xp.max(misses, axis=0))
         return worst
 
-    def only(self, chosen: np.ndarray) -> "Dependence":
+    def only(self, chosen: np.ndarray) -> "Collinearity":
         """The relations of some dependent columns; the others are kept after all."""
         kept = np.union1d(self.kept, self.dependent[~chosen])
         slopes = np.zeros((len(kept), int(chosen.sum())))
         slopes[np.searchsorted(kept, self.kept)] = self.slopes[:, chosen]
-        return Dependence(kept, self.dependent[chosen], self.intercepts[chosen], slopes)
+        return Collinearity(kept, self.dependent[chosen], self.intercepts[chosen], slopes)
 
     def restore(self, model: Model, diagonal: bool) -> Model:
         """A model of the kept columns as one of all columns."""
@@ -64,13 +63,13 @@ class Dependence:
         covariances = lift.T @ model.dense_covariances() @ lift
         covariances = (covariances + covariances.transpose(0, 2, 1)) / 2
         widest = covariances[:, self.dependent, self.dependent].max(axis=0)
-        spread = np.where(widest > 0, _THIN**2 * widest, _CONSTANT_DEVIATION**2)
+        spread = np.where(widest > 0, _RESIDUAL_DEVIATION**2 * widest, _CONSTANT_DEVIATION**2)
         covariances[:, self.dependent, self.dependent] += spread
         shapes = np.einsum("kii->ki", covariances) if diagonal else covariances
         return Model.of(model.weights, model.means @ lift + offset, shapes)
 
 
-def find_dependence(source: Source, sample: Block) -> Dependence | None:
+def find_collinearity(source: Source, sample: Block) -> Collinearity | None:
     """Relations that `sample` suggests and every row of `source` obeys."""
     values, columns = sample.values, np.ascontiguousarray(sample.values.T)
     lowest = np.fmin.reduce(columns, axis=1)
@@ -84,8 +83,8 @@ def find_dependence(source: Source, sample: Block) -> Dependence | None:
         centred = complete - mean
         scatter = centred.T @ centred
         rest = scatter.copy()
-        for j in () if _is_regular(scatter) else np.flatnonzero(~constant):
-            if rest[j, j] > _SUSPICIOUS * scatter[j, j]:
+        for j in () if _has_full_rank(scatter) else np.flatnonzero(~constant):
+            if rest[j, j] > _LEAST_TOLERANCE * scatter[j, j]:
                 rest -= np.outer(rest[j], rest[j] / rest[j, j])
                 continue
             dependent[j] = True
@@ -98,16 +97,24 @@ def find_dependence(source: Source, sample: Block) -> Dependence | None:
         return None
 
     kept, suspects = np.flatnonzero(~dependent), np.flatnonzero(dependent)
-    guess = Dependence(kept, suspects, intercepts[suspects], slopes[np.ix_(kept, suspects)])
+    guess = Collinearity(kept, suspects, intercepts[suspects], slopes[np.ix_(kept, suspects)])
     worst: Floats = source.reduce(guess.residuals, np.maximum, d * len(suspects) + 100, True)
-    holds = worst <= [_EXACT * covered_length(values[:, j]) for j in suspects]
+    holds = worst <= [_LARGEST_RESIDUAL * _covered_length(values[:, j]) for j in suspects]
     return guess.only(holds) if holds.any() else None
 
 
-def _is_regular(scatter: Floats) -> bool:
+def _has_full_rank(scatter: Floats) -> bool:
     """Does every column keep some variance that the earlier ones do not explain?"""
     lower, failed = dpotrf(scatter, lower=True)
-    return not failed and bool((np.diag(lower) ** 2 > _SUSPICIOUS * np.diag(scatter)).all())
+    return not failed and bool((np.diag(lower) ** 2 > _LEAST_TOLERANCE * np.diag(scatter)).all())
+
+
+def _covered_length(column: Floats) -> float:
+    """The length that a column's values cover, not counting wide gaps between clusters."""
+    values = np.sort(column)
+    gaps = np.diff(values)
+    gaps = gaps[gaps > 1e-14 * np.abs(values[1:])]
+    return float(np.median(gaps) * len(gaps)) if len(gaps) else 0.0
 
 
 def keep_columns(source: Source, kept: Ints) -> Source:

@@ -4,9 +4,9 @@ Each distinct value has a *cell*, which reaches halfway to the next value on eit
 across a gap far wider than the gaps around it. A tie is then one of four things.
 
 - *Rounded.* It occurs about as often as its neighbours do, and stands for its cell.
-- *Heaped.* It occurs more often than they explain. The excess was rounded more coarsely, so the
-  heaps are read as a column of their own, whose cells are wider. A heap with no others like it
-  stands for the rows around it.
+- *Heaped.* It occurs more often than they explain. The excess was rounded more coarsely, and
+  reaches to the next heaps of its size. A heap with no others like it, such as a price or an
+  imputed mean, stands for the rows around it.
 - *Censored.* It has neighbours on one side only, like a zero or a cap, and stands for the tail
   of the normal distribution that would continue them.
 - *Isolated.* It has neighbours on neither side, and stands for itself.
@@ -25,7 +25,10 @@ _WIDE_GAP = 2.0  # times the median of the four gaps around it
 _APART = 2.5  # the way to the nearest rows, over the length that three times as many then take
 _FEWEST_IN_A_MASS = 4.0  # a lighter tie is only ever rounded
 _HEAP_DEVIATIONS = 3.0  # Poisson standard deviations by which a heap exceeds its neighbours
-_FEWEST_HEAPS = 4  # that show a coarser step
+_NEARBY = np.arange(1, 21)[:, None]  # the heaps on each side among which one looks for its like
+_BLEND = 0.6  # normals with this standard deviation, one apart, add up to an even density
+_HIDDEN = 25.0  # e rows among m on each side are within chance if e² / m is no more
+_PARTS = np.array([1.0, 0.5, 0.25, 0.125])
 _SLICE = 0.25  # of a standard normal: so thin that its density is nearly a straight slope
 
 
@@ -59,56 +62,81 @@ class _Cells:
         # Boundary i lies below value i. Across a wide one, or an end, there is no neighbour.
         self.wide: Bools = np.concatenate([[True], 2.001 * halves < gaps, [True]])
         self.gaps = np.concatenate([[np.inf], gaps, [np.inf]])
-        self.ranks = np.concatenate([[0.0], counts.cumsum()])
 
     def neighbours(self, counts: Floats) -> tuple[Floats, Floats]:
         """The entry of `counts` (m,) below and above each value; 0 where it has no neighbour."""
         padded = np.concatenate([[0.0], counts, [0.0]])
         return padded[:-2] * ~self.wide[:-1], padded[2:] * ~self.wide[1:]
 
-    def quantiles(self, ranks: Floats) -> Floats:
-        """Where so many rows lie below, if each value's rows fill its cell evenly."""
-        cell = self.ranks[1:-1].searchsorted(ranks)
-        share = (ranks - self.ranks[cell]) / self.counts[cell]
-        places: Floats = self.low[cell] + share * (self.high[cell] - self.low[cell])
-        return places
 
-    def beyond(self, boundary: Ints, side: Ints) -> Floats:
-        """The rows below (side −1) or above (side 1) each boundary."""
-        return np.where(side > 0, self.ranks[-1] - self.ranks[boundary], self.ranks[boundary])
+class _Surroundings:
+    """The rows on one `side` (−1 below, 1 above) of each of some `levels`, in arrays of one shape.
 
-    def length(self, rank: Floats, start: Floats, rows: Floats) -> Floats:
-        """The length that `rows` take from `start` on, which has this `rank`; negative rows go
-        down. A sudden stretch is a gap between clusters, and does not count."""
-        shares = np.array([[1.0], [0.5], [0.25], [0.125]])
-        lengths = np.abs(self.quantiles(rank + shares * rows) - start) / shares**1.5
-        least: Floats = lengths.min(axis=0)
+    Distances are measured as if there were no heaps, with `smooth` (m,) counts: the rows of a heap
+    all lie at one place, and would make any surroundings look narrow.
+    """
+
+    def __init__(self, cells: _Cells, smooth: Floats, levels: Ints, side: Ints) -> None:
+        self._cells, self._smooth = cells, smooth
+        boundary, upward = levels + (side > 0), side > 0
+        self.start: Floats = np.where(upward, cells.high[levels], cells.low[levels])
+        ranks = np.concatenate([[0.0], cells.counts.cumsum()])
+        self.rows: Floats = np.abs(upward * ranks[-1] - ranks[boundary])
+        self._ranks = np.concatenate([[0.0], smooth.cumsum()])
+        self._rank = self._ranks[boundary]
+        self._pace = (upward * self._ranks[-1] - self._rank) / self.rows
+
+    def distance(self, rows: Floats) -> Floats:
+        """How far out so many rows reach, if each value's rows fill its cell evenly."""
+        ranks, cells = self._rank + rows * self._pace, self._cells
+        cell = self._ranks[1:-1].searchsorted(ranks)
+        share = (ranks - self._ranks[cell]) / self._smooth[cell]
+        place = cells.low[cell] + share * (cells.high[cell] - cells.low[cell])
+        return np.abs(place - self.start, out=share)
+
+    def length(self, rows: Floats, after: Floats | None = None) -> Floats:
+        """The length that `rows` take, next to the value or `after` some others. A sudden stretch
+        is a gap between clusters, and does not count."""
+        shares = _PARTS.reshape(-1, *[1] * rows.ndim)
+        if after is None:
+            lengths = self.distance(shares * rows)
+        else:
+            lengths = self.distance(after + shares * rows) - self.distance(after)
+        least: Floats = (lengths / shares**1.5).min(axis=0)
         return least
 
 
 def read_intervals(values: Floats, counts: Floats) -> Pieces:
     """The pieces of at least two sorted, distinct `values` (m,) that occur `counts` (m,) times."""
     cells = _Cells(values, counts)
-    exposed = _exposed(cells)
-    base = np.where(exposed.any(axis=0), counts, _explained(cells))
-    levels = np.arange(len(values))
-    rounded = _sloping(cells, levels, base)
-    censored = np.flatnonzero(exposed[0] != exposed[1])
-    if len(censored):
-        tails = _tails(cells, censored, np.where(exposed[0, censored], 1, -1))
-        for whole, part in zip(rounded, tails, strict=True):
-            whole[censored] = part
-    rounded.step[exposed.all(axis=0)] = 0.0
-    layers, excess = [rounded], counts - base
-    while len(heaps := np.flatnonzero(excess)):
-        layers.append(_heaped(cells, heaps, excess[heaps]))
-        excess[heaps] -= layers[-1].weight
-    return Pieces(*map(np.concatenate, zip(*layers, strict=True)))
+    smooth = _explained(cells)
+    below, above = _exposed(cells, smooth)
+    base = np.where(below | above, counts, smooth)
+    pieces = _sloping(cells, base)
+    if len(censored := np.flatnonzero(below != above)):
+        _overwrite(pieces, _tails(cells, smooth, censored, np.where(below[censored], 1, -1)))
+    if len(alone := np.flatnonzero(below & above)):
+        narrow = (cells.high - cells.low)[alone] / 8
+        _overwrite(pieces, _normals(alone, counts[alone], values[alone], narrow, 0 * narrow))
+    if len(heaps := np.flatnonzero(counts > base)):
+        excess = _heaped(cells, smooth, heaps, (counts - base)[heaps])
+        return Pieces(*map(np.concatenate, zip(pieces, excess, strict=True)))
+    return pieces
+
+
+def _overwrite(pieces: Pieces, others: Pieces) -> None:
+    for whole, part in zip(pieces, others, strict=True):
+        whole[others.level] = part
+
+
+def _normals(levels: Ints, counts: Floats, means: Floats, sds: Floats, steps: Floats) -> Pieces:
+    return Pieces(levels, counts, means, sds, np.zeros(len(sds)), np.ones(len(sds)), steps)
 
 
 def isolated(values: Floats, counts: Floats) -> Bools:
     """Which of at least two sorted, distinct `values` (m,) are point masses that lie apart."""
-    below, above = _exposed(_Cells(values, counts))
+    cells = _Cells(values, counts)
+    below, above = _exposed(cells, _explained(cells))
     apart: Bools = below & above
     return apart
 
@@ -120,18 +148,18 @@ def _middle_two(a: Floats, b: Floats, c: Floats, d: Floats) -> tuple[Floats, Flo
     return np.minimum(one, other), np.maximum(one, other)
 
 
-def _exposed(cells: _Cells) -> Bools:
+def _exposed(cells: _Cells, smooth: Floats) -> Bools:
     """Which heavy values end the column or lie apart from the rest, below and above: (2, m)."""
     exposed = np.array([cells.wide[:-1], cells.wide[1:]]) & (cells.counts >= _FEWEST_IN_A_MASS)
     above, level = np.nonzero(exposed)
     inner = np.isfinite(cells.gaps[level + above])
     if inner.any():
         above, level = above[inner], level[inner]
-        side, rank = 2 * above - 1, cells.ranks[level + above]
-        rows = side * np.minimum(cells.counts[level], cells.beyond(level + above, side) / 2)
-        nearest = cells.quantiles(rank + rows / 4)
-        way = np.abs(nearest - np.where(above, cells.high[level], cells.low[level]))
-        exposed[above, level] = way > _APART * cells.length(rank + rows / 4, nearest, rows * 0.75)
+        around = _Surroundings(cells, smooth, level, 2 * above - 1)
+        # It must lie apart from as many rows as it has, and from a good part of all.
+        rows = np.array([np.minimum(cells.counts[level], around.rows / 2), around.rows / 4])
+        apart = around.distance(rows / 4) > _APART * around.length(rows * 0.75, after=rows / 4)
+        exposed[above, level] = apart.all(axis=0)
     return exposed
 
 
@@ -145,10 +173,11 @@ def _explained(cells: _Cells) -> Floats:
     peak = np.minimum(below**2 / (second_below + 0.5), above**2 / (second_above + 0.5))
     expected = np.maximum(np.minimum(level, np.maximum(below, above)), peak)
     heaped = counts > expected + _HEAP_DEVIATIONS * np.sqrt(expected + 1)
-    return np.where(heaped, expected, counts)
+    heaped[[0, -1]] = False  # the ends are censored instead
+    return np.where(heaped, np.maximum(expected, 0.5), counts)
 
 
-def _sloping(cells: _Cells, levels: Ints, counts: Floats) -> Pieces:
+def _sloping(cells: _Cells, counts: Floats) -> Pieces:
     """Pieces that fill the cells, and slope and bend as the neighbours' log-densities do."""
     widths = cells.high - cells.low
     rises = np.diff(np.log((counts + 0.5) / widths)) * ~cells.wide[1:-1]
@@ -162,40 +191,37 @@ def _sloping(cells: _Cells, levels: Ints, counts: Floats) -> Pieces:
     start = -rise / thickness - thickness / 2  # the log-density rises by −z Δz across a slice
     scale = widths / thickness
     ends = ndtr(start), ndtr(start + thickness)
-    return Pieces(levels, counts.copy(), cells.low - scale * start, scale, *ends, widths)
+    return Pieces(np.arange(len(counts)), counts.copy(), cells.low - scale * start, scale, *ends, widths)
 
 
-def _tails(cells: _Cells, levels: Ints, inward: Ints) -> Pieces:
+def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
     """For values with neighbours above (`inward` 1) or below (−1) only: a normal's tail."""
-    counts, boundary = cells.counts[levels], levels + (inward > 0)
-    start = np.where(inward > 0, cells.high[levels], cells.low[levels])
-    beyond = cells.beyond(boundary, inward)
-    others = np.minimum(beyond, 4 * counts)  # farther rows may be of other clusters
+    counts, around = cells.counts[levels], _Surroundings(cells, smooth, levels, inward)
+    others = np.minimum(around.rows, 8 * counts)  # farther rows may be of other clusters
     # The last value on that side may be censored too, and then tells nothing about lengths.
-    measured = np.minimum(others / 2, beyond - np.where(inward > 0, *cells.counts[[-1, 0]]))
+    measured = np.minimum(others / 2, around.rows - np.where(inward > 0, *cells.counts[[-1, 0]]))
     share = counts / (counts + others)
     edge = ndtri(share)
     rise = ndtri(share + measured / (counts + others)) - edge
-    length = cells.length(cells.ranks[boundary], start, np.copysign(measured, inward))
     widths = cells.high[levels] - cells.low[levels]
-    scale = np.divide(length, rise, out=widths / 2, where=rise > 1e-9)
-    room = cells.gaps[boundary - inward] / 3  # so as not to fill the gap to another cluster
+    scale = np.divide(around.length(measured), rise, out=widths / 2, where=rise > 1e-9)
+    room = cells.gaps[levels + (inward < 0)] / 3  # so as not to fill the gap to another cluster
     scale = inward * np.minimum(scale, room / (edge - ndtri(share / 100)))
-    return Pieces(levels, counts, start - scale * edge, scale, 0 * share, share, widths)
+    return Pieces(levels, counts, around.start - scale * edge, scale, 0 * share, share, widths)
 
 
-def _heaped(cells: _Cells, heaps: Ints, excess: Floats) -> Pieces:
-    """Pieces for the `excess` rows of some values, or for the part that the other heaps explain."""
-    values, lengths = cells.values[heaps], []
-    for side, start in ((-1, cells.low[heaps]), (1, cells.high[heaps])):
-        boundary = heaps + (side > 0)
-        rows = np.minimum(2 * excess, cells.beyond(boundary, np.array(side)) * 0.7)
-        lengths.append(cells.length(cells.ranks[boundary], start, side * rows))
-    reach = np.maximum((lengths[0] + lengths[1]) / 2, cells.high[heaps] - cells.low[heaps])
-    lone = Pieces(heaps, excess, values, reach, 0 * reach, 0 * reach + 1, reach)
-    if len(heaps) < _FEWEST_HEAPS:
-        return lone
-    coarse = _Cells(values, excess)
-    regular = _sloping(coarse, heaps, _explained(coarse))
-    plausible = (regular.step < 16 * reach) & (regular.weight > 0)
-    return Pieces(*(np.where(plausible, *pair) for pair in zip(regular, lone, strict=True)))
+def _heaped(cells: _Cells, smooth: Floats, heaps: Ints, excess: Floats) -> Pieces:
+    """Normals for the `excess` rows of heaps, wide enough to blend with the next heap of their
+    size. Without one, they need only be so wide that the rows around them hide them."""
+    values, side = cells.values[heaps], np.array([[-1], [1]])
+    others = np.clip(np.arange(len(heaps)) + side[:, None] * _NEARBY, 0, len(heaps) - 1)
+    alike = (excess[others] > excess / 2) & (values[others] != values)
+    nearest = np.where(alike, np.abs(values[others] - values), np.inf).min(axis=1)
+    spacing = np.where(np.isinf(nearest), nearest[::-1], nearest).max(axis=0)
+
+    around = _Surroundings(cells, smooth, heaps, side)
+    wanted = np.array([excess / 2, np.maximum(2 * excess, excess**2 / _HIDDEN)])[:, None]
+    least, most = around.length(np.minimum(wanted, 0.7 * around.rows)).mean(axis=1)
+    least = np.maximum(least, (cells.high - cells.low)[heaps] / 2)
+    deviations = np.maximum(np.minimum(_BLEND * spacing, most), least)
+    return _normals(heaps, excess, values, deviations, deviations / _BLEND)

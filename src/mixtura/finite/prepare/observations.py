@@ -1,14 +1,13 @@
 """Turn recorded rows into what a search assumes: independent observations, without ties."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from mixtura.data.block import Block
-from mixtura.data.device import DeviceBlock, beside, on_host
+from mixtura.data.device import AnyBlock, DeviceBlock, beside, on_host
 from mixtura.data.source import Source
 from mixtura.data.views import View
 from mixtura.finite.prepare.repeats import HEAVIEST, Repeats, collapsed
@@ -17,55 +16,81 @@ from mixtura.finite.prepare.resolution import SAMPLE_SIZE, Resolution
 _MOST_ROWS, _MOST_CELLS = 2**17, 2**22  # that counts are written out to
 
 
-class Prepared(NamedTuple):
-    """`source` has the rows with their ties spread by the `resolution`, and with weights that
-    count independent observations: the given weights over the `design_effect`, and trimmed."""
+@dataclass(frozen=True)
+class _Reweighting:
+    """Trims the `repeats`, divides by a design `effect`, and holds every weight to `most`."""
 
-    source: Source
+    repeats: Repeats
+    effect: float = 1.0
+    most: float = np.inf
+
+    @property
+    def idle(self) -> bool:
+        return self.effect == 1 and self.most == np.inf and not len(self.repeats.hashes)
+
+    def __call__(self, block: Block) -> Block:
+        if self.idle:
+            return block
+        return block.with_weights(np.minimum(self.repeats.trimmed(block) / self.effect, self.most))
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The `resolution` of some rows, and the weight that makes one observation of them."""
+
     resolution: Resolution
     design_effect: float
+    _rows: Source
+    _for_passes: _Reweighting
+    _for_samples: _Reweighting
+    _total_weight: float
+
+    @cached_property
+    def source(self) -> Source:
+        """The rows with their ties spread, and with weights that count observations."""
+        return self.spread_by(self.resolution)
+
+    def spread_by(self, resolution: Resolution) -> Source:
+        rows, alike = self._rows, self._for_passes.effect == self._for_samples.effect
+        if alike and self._for_passes.idle and not resolution.has_ties:
+            return rows
+        for_passes = partial(_changed, self._for_passes, resolution)
+        if alike and isinstance(rows, Block):
+            return for_passes(rows)
+        sizes = rows.n_rows, rows.n_columns, self._total_weight
+        return _SampledView(
+            rows, for_passes, *sizes, partial(_changed, self._for_samples, resolution)
+        )
 
 
-def prepare(source: Source, sampling: bool = False, spread_codes: bool = True) -> Prepared:
-    """From rows with frequency weights, or with `sampling` weights that add up to Kish's size.
-
-    Without `spread_codes`, the values of a column that has only two or three stay as they are.
-    """
+def prepare(source: Source, sampling: bool = False) -> Prepared:
+    """From rows with frequency weights, or with `sampling` weights that add up to Kish's size."""
     sample = source.sample(SAMPLE_SIZE, 0)
-    whole = sample.n_rows >= source.n_rows
-    weighted = sample.weights.size > 0
+    weighted, repeats = sample.weights.size > 0, Repeats()
     resolution = None if weighted else Resolution.of(sample)
-    repeats = Repeats()
     if resolution is None or all(len(column.pieces) for column in resolution.columns):
         repeats = Repeats.of(sample.with_weights(None) if sampling else sample)
-    effect = repeats.design_effect
+    if resolution is not None and not repeats.matter:
+        unchanged = _Reweighting(repeats)
+        return Prepared(resolution, 1.0, source, unchanged, unchanged, source.total_weight)
 
-    weigh = partial(_weighed, repeats, sampling)
-    if resolution is None or repeats.matter:
-        if whole:
-            rows = weigh(effect, sample)
-            if not sampling:
-                rows = _written_out(collapsed(rows) if repeats.matter else rows)
-            source = rows
-            weigh = partial(_weighed, Repeats(), False)
-            effect, sample = 1.0, rows.sample(SAMPLE_SIZE, 0)
-        if not sampling:
-            # A row that stands for many observations is still only one draw of a sample.
-            effect = max(effect, _kish(sample) if _kish(sample) > HEAVIEST else 1.0)
-        resolution = Resolution.of(weigh(effect, sample))
-    spreading = resolution if spread_codes else resolution.without_codes()
-
-    overall = 1.0 if whole else _overall_effect(repeats, sample, source, sampling)
-    plain = effect == overall == 1 and (whole or not (sampling or repeats.matter))
-    if plain and not spreading.has_ties:
-        return Prepared(source, resolution, repeats.design_effect)
-    for_passes = partial(_changed, partial(weigh, overall), spreading)
-    if plain and isinstance(source, Block):
-        return Prepared(for_passes(source), resolution, repeats.design_effect)
-    total = source.total_weight * weigh(overall, sample).total_weight / sample.total_weight
-    for_samples = partial(_changed, partial(weigh, effect), spreading)
-    view = _SampledView(source, for_passes, source.n_rows, source.n_columns, total, for_samples)
-    return Prepared(view, resolution, max(overall, repeats.design_effect))
+    in_sample = overall = repeats.design_effect
+    if sampling or not weighted:  # a sample has only its share of the copies of a repeated row
+        overall = 1 + (in_sample - 1) * source.n_rows / sample.n_rows
+    most = HEAVIEST if sampling else np.inf
+    for_passes = _Reweighting(repeats, overall, most)
+    if sample.n_rows >= source.n_rows and not sampling:
+        source = _written_out(for_passes(collapsed(sample) if repeats.matter else sample))
+        sample, repeats, in_sample = source.sample(SAMPLE_SIZE, 0), Repeats(), 1.0
+        for_passes = _Reweighting(repeats)
+    if sample.n_rows < source.n_rows and not sampling:
+        # However many observations a row stands for, it is only one draw of a sample.
+        weights = _Reweighting(repeats)(sample).counts()
+        in_sample = max(in_sample, float(weights @ weights / weights.sum()))
+    for_samples = _Reweighting(repeats, in_sample, most)
+    total = source.total_weight * for_passes(sample).total_weight / sample.total_weight
+    resolution = Resolution.of(for_samples(sample))
+    return Prepared(resolution, overall, source, for_passes, for_samples, total)
 
 
 @dataclass(frozen=True)
@@ -78,24 +103,6 @@ class _SampledView(View):
         return self.change_sample(self.source.sample(size, seed))
 
 
-def _overall_effect(repeats: Repeats, sample: Block, source: Source, sampling: bool) -> float:
-    """A sample holds a weighted row's copies whole, but only its share of a repeated row's."""
-    if sample.weights.size and not sampling:
-        return repeats.design_effect
-    return 1 + (repeats.design_effect - 1) * source.n_rows / sample.n_rows
-
-
-def _kish(rows: Block) -> float:
-    return float(rows.weights @ rows.weights / rows.total_weight) if rows.weights.size else 1.0
-
-
-def _weighed(repeats: Repeats, sampling: bool, effect: float, block: Block) -> Block:
-    if effect == 1 and not (sampling and block.weights.size) and not len(repeats.hashes):
-        return block
-    weights = repeats.trimmed(block) / effect
-    return block.with_weights(np.minimum(weights, HEAVIEST) if sampling else weights)
-
-
 def _written_out(rows: Block) -> Block:
     """A row of weight m as m rows, so that they can be spread; past a limit, as fewer."""
     most = min(_MOST_ROWS, _MOST_CELLS // rows.n_columns)
@@ -105,8 +112,8 @@ def _written_out(rows: Block) -> Block:
     return rows[which].with_weights(None if (weights == 1).all() else weights)
 
 
-def _changed(weigh: Callable[[Block], Block], resolution: Resolution, block: Block) -> Block:
-    changed = resolution.spread(weigh(on_host(block)))
+def _changed(reweight: _Reweighting, resolution: Resolution, block: AnyBlock) -> AnyBlock:
+    changed = resolution.spread(reweight(on_host(block)))
     if isinstance(block, DeviceBlock):  # the pass that follows is far more work than the copies
         weights = beside(block.values, changed.weights)
         return block.with_values(beside(block.values, changed.values)).with_weights(weights)

@@ -108,10 +108,10 @@ class _DistinctRows:
         """The copies that these rows could have by chance: as many as a neighbour has, or as the
         frequencies of their values give if the columns are independent."""
         total = self.copies.sum()
-        chance = np.full(len(rows), total)
+        chance: Floats = np.full(len(rows), total)
         for (levels, counts, _), cells in zip(self._columns, self._values[rows].T, strict=True):
             chance *= counts[levels.searchsorted(cells)] / total
-        return np.maximum(chance, self._heaviest_neighbours(rows))
+        return np.maximum(chance, self._heaviest_neighbours(rows), out=chance)
 
     def lie_apart(self, rows: Ints) -> Bools:
         """Which rows have a value that is an isolated point mass of its column."""

@@ -60,6 +60,16 @@ class ColumnResolution:
     is_code: bool = False
     pieces: Floats = field(default_factory=lambda: _NO_PIECES)
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the greatest value if they are censored, and otherwise −∞ and ∞."""
+        low, high = -np.inf, np.inf
+        if len(self.pieces):
+            first, last = self.pieces[0].tolist(), self.pieces[-1].tolist()
+            low = first[VALUE] if self.is_code or (_is_tail(first) and first[SCALE] > 0) else low
+            high = last[VALUE] if self.is_code or (_is_tail(last) and last[SCALE] < 0) else high
+        return low, high
+
     def nearest(self, numbers: Floats) -> Ints:
         """The first piece of the tied value that is nearest to each number."""
         values = self.pieces[:, VALUE]
@@ -76,11 +86,7 @@ class ColumnResolution:
         ends, values = pieces[:, [LOW, HIGH]].ravel(), pieces[:, VALUE].repeat(2)
         ends = np.maximum.accumulate(ends)
         recorded: Floats = np.interp(numbers, ends, values)
-        # Beyond the outermost intervals, numbers keep their distance, unless those are censored.
-        outside = numbers - np.clip(numbers, ends[0], ends[-1])
-        censored = (pieces[:, FIRST] == 0) & (pieces[:, LAST] < 1)
-        closed = np.where(outside < 0, censored[0], censored[-1]) | self.is_code
-        recorded += outside * ~closed
+        recorded = np.clip(recorded + (numbers - np.clip(numbers, ends[0], ends[-1])), *self.bounds)
         if self.grid:
             origin = self.pieces[self.nearest(recorded), VALUE]
             recorded = origin + self.grid * np.round((recorded - origin) / self.grid)
@@ -119,7 +125,9 @@ class Resolution:
 
     def without_codes(self) -> Self:
         """The same, but the values of such columns stand for themselves."""
-        return type(self)(tuple(ColumnResolution(c.finest) if c.is_code else c for c in self.columns))
+        return type(self)(
+            tuple(ColumnResolution(c.finest) if c.is_code else c for c in self.columns)
+        )
 
     def spread(self, block: Block, seed: int = 0) -> Block:
         """The rows with each tied cell drawn from its interval, by its place in the block."""
@@ -175,6 +183,10 @@ class Resolution:
 
     def _tied(self) -> Iterator[tuple[int, ColumnResolution]]:
         return ((j, column) for j, column in enumerate(self.columns) if len(column.pieces))
+
+
+def _is_tail(piece: list[float]) -> bool:
+    return piece[FIRST] == 0 and piece[LAST] < 1
 
 
 def _restore_column(record: ColumnRecord) -> ColumnResolution:

@@ -12,7 +12,6 @@ from mixtura.finite.borrowing import Fit, fit_soundly
 from mixtura.finite.model import Model
 from mixtura.finite.optimize.climb import Effort
 from mixtura.finite.passes import rows_of
-from mixtura.finite.prepare.copies import without_copies
 from mixtura.finite.problem import Problem
 from mixtura.finite.search.births import propose_births
 from mixtura.finite.search.criterion import merit, price_of_place, price_of_shape
@@ -105,8 +104,7 @@ class Search:
         chosen = underseen(self.problem, self.fit.model, self.sample)
         if len(self) >= limit or not chosen.any():
             return False
-        # A sample understates how often rows are repeated, and copies would pass for clusters.
-        rows = without_copies(rows_of(self.problem.source, self.fit.model, chosen))
+        rows = rows_of(self.problem.source, self.fit.model, chosen)
         self.problem.meter.rows += self.problem.source.n_rows
         proposals = Splitter(self.problem, rows).propose(self.fit, limit - len(self))
         best = [splits[0] for splits in compress(proposals, chosen) if splits]

@@ -6,7 +6,6 @@ from mixtura.data.block import Block
 from mixtura.data.source import Source
 from mixtura.finite.covariances import Diagonal, Shared
 from mixtura.finite.model import Model
-from mixtura.finite.prepare.copies import tamed
 from mixtura.finite.problem import Problem, nothing_held
 from mixtura.finite.search.births import propose_births
 from mixtura.finite.search.moves import Search
@@ -71,7 +70,7 @@ def _samples(problem: Problem, seed: int) -> list[Block]:
     shape = problem.structure.n_parameters(1, source.n_columns)
     first = min(max(_FIRST_SAMPLE, _ROWS_PER_SHAPE_PARAMETER * shape), LAST_SAMPLE)
     sizes = {size if source.n_rows > 1.5 * size else source.n_rows for size in (first, LAST_SAMPLE)}
-    return [tamed(source.sample(size, seed)) for size in sorted(sizes)]
+    return [source.sample(size, seed) for size in sorted(sizes)]
 
 
 def _first_stage(problem: Problem, sample: Block, k: int | None, limit: int) -> Search:
