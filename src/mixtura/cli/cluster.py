@@ -21,6 +21,7 @@ def cluster(
         str | None, option("COLUMN", "Count the clusters against this column, which is not fitted.")
     ] = None,
     weight: shared.Weight = None,
+    weight_type: shared.WeightType = "auto",
     seed: Annotated[int, option("N", "The same seed gives the same fit.")] = 0,
     *,
     outputs: shared.FitOutputs,
@@ -36,6 +37,7 @@ def cluster(
         max_components=max_components,
         covariance_type=covariance,
         step=number_or_text(step),
+        weight_type=weight_type,
         random_state=seed,
     )
     with running(files, reading, outputs) as job:

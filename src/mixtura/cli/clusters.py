@@ -43,7 +43,7 @@ def fit_clusters(
     assert history is not None
     if "report" in job.targets and history.converged:
         advance("Working out standard errors")
-        fitted = with_errors(fitted, training.rows, CHEAP_WORK)
+        fitted = with_errors(fitted, training, CHEAP_WORK)
         if fitted.errors is None:
             job.notes.append("Standard errors would take too long for a model of this size.")
     job.facts |= {

@@ -43,7 +43,10 @@ Files = Annotated[
         "a folder or a pattern are read as one table.",
     ),
 ]
-Weight = Annotated[str | None, option("COLUMN", "A column that says how often each row counts.")]
+Weight = Annotated[str | None, option("COLUMN", "A column that says how much each row counts.")]
+WeightType = Annotated[
+    str, option("KIND", "frequency (counts), sampling (a survey's), or auto to tell from them.")
+]
 
 
 _Out = Annotated[

@@ -66,6 +66,10 @@ class Weighting:
         """The rows that a summary shares out: with their copies, if the weights count copies."""
         return self.n_rows if self.sampling else self.total_weight
 
+    @property
+    def is_weighted(self) -> bool:
+        return self.sampling or self.total_weight != self.n_rows
+
     def counted(self, rows: Source) -> Source:
         """`rows` with weights that add up to the effective size."""
         return divide_weights(rows, self.unit) if self.sampling else rows
@@ -75,13 +79,13 @@ class Weighting:
         rows = f"{self.n_rows:,} row{'' if self.n_rows == 1 else 's'}"
         if self.sampling:
             return f"{rows} with sampling weights, which count for {self.effective_size:,.0f}"
-        if self.total_weight != self.n_rows:
+        if self.is_weighted:
             return f"{rows} with frequency weights, which count for {self.total_weight:,.0f}"
         return rows
 
 
 def read_weights(rows: Source, weight_type: str = "auto") -> Weighting:
-    """Decide what the checked, positive weights of `rows` mean.
+    """Decide what the checked weights of `rows` mean.
 
     With "auto", whole numbers are frequencies unless they are plainly a survey's, and any other
     numbers are sampling weights. Rows without weights take no pass.
@@ -101,11 +105,11 @@ def read_weights(rows: Source, weight_type: str = "auto") -> Weighting:
         return frequencies
 
     squares, fractions = rows.reduce(partial(_sums, total), _add, 10, portable=True)
-    size, doubt = float(1 / squares), None
+    size, doubt, sample = float(1 / squares), None, sample[sample.weights > 0]
     if weight_type == "auto" and fractions:
         doubt = _SHARES.format(size) if _is_histogram(sample) else None
     elif weight_type == "auto":
-        large = n_rows >= _SURVEY_ROWS and np.median(sample.weights) >= _SURVEY_WEIGHT
+        large = sample.n_rows >= _SURVEY_ROWS and np.median(sample.weights) >= _SURVEY_WEIGHT
         if not large or _follow_the_values(sample):
             return frequencies
         if np.ptp(sample.weights) == 0:

@@ -16,9 +16,9 @@ from sklearn.utils import Tags
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.device import DeviceBlock, beside, namespace
-from mixtura.data.inputs import Columns, Reader
+from mixtura.data.inputs import Columns, Reader, Training
 from mixtura.data.seeds import Seed, as_random_state
-from mixtura.data.source import Source
+from mixtura.data.weights import read_weights
 from mixtura.estimators import clusters
 from mixtura.estimators.base import Estimator, FromFit
 from mixtura.estimators.gaussian import inference
@@ -161,8 +161,9 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """The mean log-density of a row."""
-        log_likelihood, n_rows = self._total_score(X, sample_weight)
-        return log_likelihood / n_rows
+        fitted = self._current()
+        rows, _ = fitted.reader.checked(X, sample_weight)
+        return passes.total_log_density(rows, fitted.model) / rows.total_weight
 
     def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """−2 log L + p log n, with p the free parameters. Lower is better."""
@@ -225,7 +226,8 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
 
     def step_analysis(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> StepAnalysis:
         """Peters and Walker's `tau`, `rho`, `optimal_step` and `rate(step)`, on the fitted rows."""
-        information = inference.information(self._current(), self._fitted_rows(X, sample_weight))
+        rows = self._fitted_rows(X, sample_weight).counted()
+        information = inference.information(self._current(), rows)
         if not information.chart.size:
             raise ValueError("Every parameter is fixed, so there are no steps; free at least one.")
         return analyse_steps(information)
@@ -282,12 +284,14 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
         return fitted.reader.for_each_row(partial(answer, fitted.model), X)
 
     def _total_score(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
+        """The log-likelihood and the number of observations, with sampling weights rescaled."""
         fitted = self._current()
         rows, _ = fitted.reader.checked(X, sample_weight)
+        rows = read_weights(rows, self.weight_type).counted(rows)
         return passes.total_log_density(rows, fitted.model), rows.total_weight
 
-    def _fitted_rows(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Source:
-        return self._current().reader.training(X, sample_weight).rows
+    def _fitted_rows(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Training:
+        return self._current().reader.training(X, sample_weight, None, self.weight_type)
 
     def _one_column(self, method: str) -> Model:
         model = self._current().model

@@ -150,7 +150,7 @@ class GaussianFit:
                 f"{count(history.n_passes, 'pass', 'passes')}."
             )
             facts.insert(0, Note(text))
-            if history.weighting.sampling:
+            if history.weighting.is_weighted:
                 facts.insert(1, Note(f"There are {history.weighting.describe()}."))
         return summarise_components(self.clustering(), facts, self.flags, self.errors)
 

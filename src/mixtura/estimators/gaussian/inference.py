@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from mixtura.data.inputs import Training
 from mixtura.data.source import Source
 from mixtura.estimators.gaussian.fitted import GaussianFit, StandardErrors
 from mixtura.finite.optimize.information import Information, error_table
+from mixtura.finite.optimize.sandwich import score_products
 from mixtura.finite.problem import COVARIANCE, Problem
 
 # Budgets for standard errors, in multiply-adds: about 3 ms and 5 s.
@@ -27,7 +29,8 @@ def information(fitted: GaussianFit, rows: Source) -> Information:
     return Information(Problem(rows, fitted.structure, ridge=fitted.ridge), fitted.model, held)
 
 
-def standard_errors(fitted: GaussianFit, rows: Source) -> StandardErrors:
+def standard_errors(fitted: GaussianFit, training: Training) -> StandardErrors:
+    rows = training.counted()
     observed, model = information(fitted, rows), fitted.model
     size = observed.chart.size
     if size > _MOST_PARAMETERS:
@@ -35,7 +38,9 @@ def standard_errors(fitted: GaussianFit, rows: Source) -> StandardErrors:
             f"The model has {size} free parameters, over the limit of {_MOST_PARAMETERS} for "
             "standard errors; use fewer columns or a simpler covariance type."
         )
-    table = error_table(observed) if size else np.zeros(model.table.shape)
+    sandwich = size > 0 and training.weighting.sampling
+    products = score_products(rows, model, observed.chart) if sandwich else None
+    table = error_table(observed, products) if size else np.zeros(model.table.shape)
     withheld = [flag or (_FLAT if table is None else None) for flag in fitted.flags]
     errors = model.with_table(np.zeros(model.table.shape) if table is None else table)
     errors.table[[reason is not None for reason in withheld]] = np.nan
@@ -43,10 +48,11 @@ def standard_errors(fitted: GaussianFit, rows: Source) -> StandardErrors:
     return StandardErrors(errors.weights.copy(), errors.means.copy(), covariances, withheld)
 
 
-def with_errors(fitted: GaussianFit, rows: Source, budget: float) -> GaussianFit:
+def with_errors(fitted: GaussianFit, training: Training, budget: float) -> GaussianFit:
     """The fit with standard errors, if it lacks them and they take under `budget` multiply-adds."""
-    size = fitted.n_parameters
-    work = 2 * size * Problem(rows, fitted.structure).work_per_pass(fitted.model) + 20 * size**3
+    size, rows = fitted.n_parameters, training.rows
+    passes = size * (4 if training.weighting.sampling else 2)
+    work = passes * Problem(rows, fitted.structure).work_per_pass(fitted.model) + 20 * size**3
     if fitted.errors is not None or work >= budget:
         return fitted
-    return replace(fitted, errors=standard_errors(fitted, rows))
+    return replace(fitted, errors=standard_errors(fitted, training))

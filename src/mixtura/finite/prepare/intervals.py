@@ -191,7 +191,9 @@ def _sloping(cells: _Cells, counts: Floats) -> Pieces:
     start = -rise / thickness - thickness / 2  # the log-density rises by −z Δz across a slice
     scale = widths / thickness
     ends = ndtr(start), ndtr(start + thickness)
-    return Pieces(np.arange(len(counts)), counts.copy(), cells.low - scale * start, scale, *ends, widths)
+    return Pieces(
+        np.arange(len(counts)), counts.copy(), cells.low - scale * start, scale, *ends, widths
+    )
 
 
 def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
