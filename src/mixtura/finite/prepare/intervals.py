@@ -26,7 +26,7 @@ _APART = 2.5  # the way to the nearest rows, over the length that three times as
 _FEWEST_IN_A_MASS = 4.0  # a lighter tie is only ever rounded
 _HEAP_DEVIATIONS = 3.0  # Poisson standard deviations by which a heap exceeds its neighbours
 _NEARBY = np.arange(1, 21)[:, None]  # the heaps on each side among which one looks for its like
-_BLEND = 0.6  # normals with this standard deviation, one apart, add up to an even density
+_BLEND = 0.5  # normals with this standard deviation, one apart, add up to an even density
 _HIDDEN = 25.0  # e rows among m on each side are within chance if e² / m is no more
 _PARTS = np.array([1.0, 0.5, 0.25, 0.125])
 _SLICE = 0.25  # of a standard normal: so thin that its density is nearly a straight slope
@@ -92,7 +92,8 @@ class _Surroundings:
         cell = self._ranks[1:-1].searchsorted(ranks)
         share = (ranks - self._ranks[cell]) / self._smooth[cell]
         place = cells.low[cell] + share * (cells.high[cell] - cells.low[cell])
-        return np.abs(place - self.start, out=share)
+        distance: Floats = np.abs(place - self.start)
+        return distance
 
     def length(self, rows: Floats, after: Floats | None = None) -> Floats:
         """The length that `rows` take, next to the value or `after` some others. A sudden stretch
@@ -120,7 +121,7 @@ def read_intervals(values: Floats, counts: Floats) -> Pieces:
         _overwrite(pieces, _normals(alone, counts[alone], values[alone], narrow, 0 * narrow))
     if len(heaps := np.flatnonzero(counts > base)):
         excess = _heaped(cells, smooth, heaps, (counts - base)[heaps])
-        return Pieces(*map(np.concatenate, zip(pieces, excess, strict=True)))
+        return Pieces._make(np.concatenate(both) for both in zip(pieces, excess, strict=True))
     return pieces
 
 
@@ -191,9 +192,8 @@ def _sloping(cells: _Cells, counts: Floats) -> Pieces:
     start = -rise / thickness - thickness / 2  # the log-density rises by −z Δz across a slice
     scale = widths / thickness
     ends = ndtr(start), ndtr(start + thickness)
-    return Pieces(
-        np.arange(len(counts)), counts.copy(), cells.low - scale * start, scale, *ends, widths
-    )
+    levels = np.arange(len(counts))
+    return Pieces(levels, counts.copy(), cells.low - scale * start, scale, *ends, widths)
 
 
 def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
@@ -206,10 +206,11 @@ def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
     edge = ndtri(share)
     rise = ndtri(share + measured / (counts + others)) - edge
     widths = cells.high[levels] - cells.low[levels]
-    scale = np.divide(around.length(measured), rise, out=widths / 2, where=rise > 1e-9)
+    scale = np.divide(around.length(measured), rise, out=widths * 0.6, where=rise > 1e-9)
     room = cells.gaps[levels + (inward < 0)] / 3  # so as not to fill the gap to another cluster
     scale = inward * np.minimum(scale, room / (edge - ndtri(share / 100)))
-    return Pieces(levels, counts, around.start - scale * edge, scale, 0 * share, share, widths)
+    steps = widths * ~cells.wide[levels + (inward > 0)]  # a mass off the grid was not rounded
+    return Pieces(levels, counts, around.start - scale * edge, scale, 0 * share, share, steps)
 
 
 def _heaped(cells: _Cells, smooth: Floats, heaps: Ints, excess: Floats) -> Pieces:

@@ -10,7 +10,7 @@ from mixtura.data.block import Block
 from mixtura.data.device import AnyBlock, DeviceBlock, beside, on_host
 from mixtura.data.source import Source
 from mixtura.data.views import View
-from mixtura.finite.prepare.repeats import HEAVIEST, Repeats, collapsed
+from mixtura.finite.prepare.repeats import HEAVIEST, Repeats, collapsed, has_repeats
 from mixtura.finite.prepare.resolution import SAMPLE_SIZE, Resolution
 
 _MOST_ROWS, _MOST_CELLS = 2**17, 2**22  # that counts are written out to
@@ -66,21 +66,24 @@ class Prepared:
 def prepare(source: Source, sampling: bool = False) -> Prepared:
     """From rows with frequency weights, or with `sampling` weights that add up to Kish's size."""
     sample = source.sample(SAMPLE_SIZE, 0)
-    weighted, repeats = sample.weights.size > 0, Repeats()
-    resolution = None if weighted else Resolution.of(sample)
-    if resolution is None or all(len(column.pieces) for column in resolution.columns):
-        repeats = Repeats.of(sample.with_weights(None) if sampling else sample)
-    if resolution is not None and not repeats.matter:
-        unchanged = _Reweighting(repeats)
-        return Prepared(resolution, 1.0, source, unchanged, unchanged, source.total_weight)
+    weighted = sample.weights.size > 0
+    if not weighted:
+        resolution = Resolution.of(sample)
+        if not all(len(column.pieces) for column in resolution.columns) or not has_repeats(sample):
+            unchanged = _Reweighting(Repeats())
+            return Prepared(resolution, 1.0, source, unchanged, unchanged, source.total_weight)
 
+    if sampling:
+        repeats = Repeats.of(sample.with_weights(None)) if has_repeats(sample) else Repeats()
+    else:
+        repeats = Repeats.of(sample)
     in_sample = overall = repeats.design_effect
     if sampling or not weighted:  # a sample has only its share of the copies of a repeated row
         overall = 1 + (in_sample - 1) * source.n_rows / sample.n_rows
     most = HEAVIEST if sampling else np.inf
     for_passes = _Reweighting(repeats, overall, most)
     if sample.n_rows >= source.n_rows and not sampling:
-        source = _written_out(for_passes(collapsed(sample) if repeats.matter else sample))
+        source = _written_out(for_passes(collapsed(sample)))
         sample, repeats, in_sample = source.sample(SAMPLE_SIZE, 0), Repeats(), 1.0
         for_passes = _Reweighting(repeats)
     if sample.n_rows < source.n_rows and not sampling:

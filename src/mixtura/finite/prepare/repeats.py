@@ -17,12 +17,14 @@ from numpy.typing import NDArray
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
+from mixtura.data.informative import informative_part
 from mixtura.finite.prepare.intervals import isolated
 
 HEAVIEST = 2.0  # observations that one row may count for: too few for any covariance
 _FEWEST_ROWS = 10  # from which to judge how rows are repeated
 _JUDGED_ROWS = 1000
-_WINSORISED = 0.9  # the quantile of the copies above which they are point masses, not the rule
+_SORTED_COLUMNS = 8
+_USUAL = 0.9  # a quantile of the copies; more than twice as many are a point mass, not the rule
 _CHANCE_MARGIN = 4.0  # times the copies that a row's neighbours or its columns explain
 _MASS = 0.05  # of all rows: so many copies are a feature of the table
 _UNEVEN = 0.55  # median |log ratio| of adjacent gaps: 1.1 for random points, 0 on a grid
@@ -42,11 +44,6 @@ class Repeats:
 
     @classmethod
     def of(cls, sample: Block) -> Self:
-        if not sample.weights.size:
-            ordered = np.sort(_hashes(sample.values))
-            few = np.count_nonzero(ordered[1:] == ordered[:-1]) < sample.n_rows / 12
-            if few and not (ordered[2:] == ordered[:-2]).any():
-                return cls()
         table = _DistinctRows(sample)
         if len(table.copies) < _FEWEST_ROWS:
             return cls()
@@ -60,10 +57,6 @@ class Repeats:
             trimmed &= ~table.lie_apart(heavy)
         return cls(effect, table.hashes[heavy[trimmed]], (allowed / copies)[trimmed])
 
-    @property
-    def matter(self) -> bool:
-        return self.design_effect > 1 or len(self.hashes) > 0
-
     def trimmed(self, block: Block) -> Floats:
         """The rows' weights, with the heaviest rows' shrunk."""
         if not len(self.hashes):
@@ -73,11 +66,18 @@ class Repeats:
 
 
 def collapsed(block: Block) -> Block:
-    """Each distinct row once, where it first occurs, with the weight of all its copies."""
+    """Each distinct row once, with the weight of all its copies, in an order of their own."""
     _, firsts, which = np.unique(_hashes(block.values), return_index=True, return_inverse=True)
-    order = firsts.argsort()
-    copies = np.asarray(np.bincount(which, block.counts()), np.float64)
-    return block[firsts[order]].with_weights(copies[order])
+    rows = block[firsts].with_weights(np.asarray(np.bincount(which, block.counts()), np.float64))
+    rows = rows[np.lexsort(rows.values.T[:_SORTED_COLUMNS])]
+    return informative_part(rows) if rows.incomplete else rows
+
+
+def has_repeats(rows: Block) -> bool:
+    """Is any row there three times, or one in twelve twice? Fewer repeats change nothing."""
+    ordered = np.sort(_hashes(rows.values))
+    often = np.count_nonzero(ordered[1:] == ordered[:-1]) >= rows.n_rows / 12
+    return bool(often or (ordered[2:] == ordered[:-2]).any())
 
 
 class _DistinctRows:
@@ -101,7 +101,8 @@ class _DistinctRows:
         copies = np.sort(self.copies[judged[self._heaviest_neighbours(judged) == 0]])
         if len(copies) < _FEWEST_ROWS:
             return divisor
-        copies = np.minimum(copies, copies[int(_WINSORISED * (len(copies) - 1))])
+        usual = copies[int(_USUAL * (len(copies) - 1))]
+        copies = np.minimum(copies, 2 * usual - copies[0])
         return max(float(copies @ copies / copies.sum()), divisor)
 
     def explained(self, rows: Ints) -> Floats:
