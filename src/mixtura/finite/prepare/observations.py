@@ -10,7 +10,7 @@ from mixtura.data.block import Block
 from mixtura.data.device import AnyBlock, DeviceBlock, beside, on_host
 from mixtura.data.source import Source
 from mixtura.data.views import View
-from mixtura.finite.prepare.repeats import HEAVIEST, Repeats, collapsed, has_repeats
+from mixtura.finite.prepare.repeats import HEAVIEST, Repeats, clump_size, collapsed, has_repeats
 from mixtura.finite.prepare.resolution import SAMPLE_SIZE, Resolution
 
 _MOST_ROWS, _MOST_CELLS = 2**17, 2**22  # that counts are written out to
@@ -81,6 +81,9 @@ def prepare(source: Source, sampling: bool = False) -> Prepared:
     if sampling or not weighted:  # a sample has only its share of the copies of a repeated row
         overall = 1 + (in_sample - 1) * source.n_rows / sample.n_rows
     most = HEAVIEST if sampling else np.inf
+    if sampling:
+        unit = max(clump_size(np.minimum(sample.counts(), most)), 1.0)
+        in_sample, overall, most = in_sample * unit, overall * unit, most / unit
     for_passes = _Reweighting(repeats, overall, most)
     if sample.n_rows >= source.n_rows and not sampling:
         source = _written_out(for_passes(collapsed(sample)))
@@ -88,8 +91,7 @@ def prepare(source: Source, sampling: bool = False) -> Prepared:
         for_passes = _Reweighting(repeats)
     if sample.n_rows < source.n_rows and not sampling:
         # However many observations a row stands for, it is only one draw of a sample.
-        weights = _Reweighting(repeats)(sample).counts()
-        in_sample = max(in_sample, float(weights @ weights / weights.sum()))
+        in_sample = max(in_sample, clump_size(repeats.trimmed(sample)))
     for_samples = _Reweighting(repeats, in_sample, most)
     total = source.total_weight * for_passes(sample).total_weight / sample.total_weight
     resolution = Resolution.of(for_samples(sample))

@@ -65,6 +65,16 @@ class Repeats:
         return block.counts() * np.where(found, self.factors[place], 1.0)
 
 
+def clump_size(weights: Floats) -> float:
+    """Σw³/Σw²: in this unit, the weight that falls in a region is as skewed as a count of rows.
+
+    Kish's Σw²/Σw matches the variance instead. It is a little less, and leaves too many chance
+    clumps, which lie in the upper tail.
+    """
+    shares = weights / weights.max()
+    return float(shares**2 @ weights / (shares @ shares))
+
+
 def collapsed(block: Block) -> Block:
     """Each distinct row once, with the weight of all its copies, in an order of their own."""
     _, firsts, which = np.unique(_hashes(block.values), return_index=True, return_inverse=True)
@@ -92,8 +102,8 @@ class _DistinctRows:
         self._columns = [_tally(column, self.copies) for column in self._values.T]
 
     def design_effect(self) -> float:
-        """Kish's Σm²/Σm over the copies m of the rows without neighbours; at least their common
-        divisor, which chance would not give."""
+        """The clump size of the rows without neighbours; at least the common divisor of all rows'
+        copies, which chance would not give."""
         whole = self.copies.round()
         exact = (whole == self.copies).all() and whole.max() < 2**53
         divisor = float(np.gcd.reduce(whole.astype(np.int64))) if exact else 1.0
@@ -103,7 +113,7 @@ class _DistinctRows:
             return divisor
         usual = copies[int(_USUAL * (len(copies) - 1))]
         copies = np.minimum(copies, 2 * usual - copies[0])
-        return max(float(copies @ copies / copies.sum()), divisor)
+        return max(clump_size(copies), divisor)
 
     def explained(self, rows: Ints) -> Floats:
         """The copies that these rows could have by chance: as many as a neighbour has, or as the
