@@ -45,6 +45,26 @@ class View:
         return self.source.locate(row) if self.n_rows == self.source.n_rows else None
 
 
+class _HostView(View):
+    """A view whose `change` takes only blocks in memory."""
+
+    def reduce(
+        self,
+        function: Callable[[Block], Result],
+        merge: Callable[[Result, Result], Result],
+        work_per_row: int,
+        portable: bool = False,
+    ) -> Result:
+        return super().reduce(function, merge, work_per_row, False)
+
+
+def changed(source: Source, change: Callable[[Block], Block], n_columns: int) -> Source:
+    """`source` with other columns and the same rows; in memory, changed once and for all."""
+    if isinstance(source, Block):
+        return change(source)
+    return _HostView(source, change, source.n_rows, n_columns, source.total_weight)
+
+
 def _after(
     change: Callable[[Block], Block], function: Callable[[Block], Result], block: Block
 ) -> Result:

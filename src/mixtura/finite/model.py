@@ -1,5 +1,6 @@
 """A normal mixture as a value: one table, with a row [ weight | mean | covariance ] a component."""
 
+import math
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -36,6 +37,9 @@ class Model:
 
     One flat table lets a step rule treat all parameters as a vector. Never change it in place.
     """
+
+    df = math.inf  # of Student t tails; see `components.mixed`
+    log_shares: Floats | None = None  # of categorical levels
 
     def __init__(self, table: Floats, layout: Layout) -> None:
         self.table, self.layout = table, layout
@@ -83,6 +87,10 @@ class Model:
         table = self.table.copy()
         table[:, 0] *= total / table[:, 0].sum()
         return Model(table, self.layout)
+
+    @property
+    def is_normal(self) -> bool:
+        return self.df == math.inf and self.log_shares is None
 
     @property
     def weights(self) -> Floats:

@@ -3,9 +3,10 @@
 For `DeviceBlock`, what is found for each row is an array on their device.
 """
 
+import operator
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from mixtura.data.device import DeviceBlock, beside, namespace, on_host
 from mixtura.data.source import Source
 from mixtura.data.threads import map_in_order
 from mixtura.finite import products
+from mixtura.finite.components import categorical
 from mixtura.finite.model import Model
 from mixtura.kernels.finite.incomplete import add_missing_spread, expect_missing, find_runs
 from mixtura.kernels.finite.sweep import sweep
@@ -32,21 +34,35 @@ def work_per_row(model: Model) -> int:
     return model.table.size + 30 * len(model.table)
 
 
-def total_moments(source: Source, model: Model) -> tuple[float, Floats]:
-    """The log-likelihood and the moments table of `kernels.sweep`, over all rows."""
+class Sums(NamedTuple):
+    """All that a pass adds up. Parts that a model has no use for are empty or zero."""
+
+    log_likelihood: float
+    moments: Floats  # as in `kernels.finite.sweep`
+    tail_sums: Floats  # likewise
+    levels: Floats  # (k, L): the count of each categorical level
+
+
+def total_sums(source: Source, model: Model) -> Sums:
+    """Over all rows."""
     model.is_valid()  # factorise once, not in every thread
-    moments = partial(block_moments, model)
-    return source.reduce(moments, _add_moments, work_per_row(model), portable=True)
+    sums = partial(_block_sums, model)
+    return source.reduce(sums, _add_sums, work_per_row(model), portable=model.is_normal)
 
 
-def _add_moments(first: tuple[float, Floats], second: tuple[float, Floats]) -> tuple[float, Floats]:
-    return first[0] + second[0], first[1] + second[1]
+def total_moments(source: Source, model: Model) -> tuple[float, Floats]:
+    """The log-likelihood and the moments of `total_sums`."""
+    return total_sums(source, model)[:2]
+
+
+def _add_sums(first: Sums, second: Sums) -> Sums:
+    return Sums(*map(operator.add, first, second))
 
 
 def total_log_density(source: Source, model: Model) -> float:
     """The log-likelihood alone."""
     total = partial(_block_log_density, model)
-    return source.reduce(total, float.__add__, work_per_row(model), portable=True)
+    return source.reduce(total, float.__add__, work_per_row(model), portable=model.is_normal)
 
 
 def _block_log_density(model: Model, block: Block | DeviceBlock) -> float:
@@ -57,7 +73,7 @@ def farthest_rows(source: Source, model: Model, beyond: float, most: int) -> Blo
     """Up to `most` rows whose `squared_distances` are over `beyond`, the farthest first."""
     farthest = partial(_farthest, model, beyond, most)
     merge = partial(_join_within, 2 * most, farthest)
-    return farthest(source.reduce(farthest, merge, work_per_row(model), portable=True))
+    return farthest(source.reduce(farthest, merge, work_per_row(model), portable=model.is_normal))
 
 
 def _farthest(model: Model, beyond: float, most: int, rows: Block | DeviceBlock) -> Block:
@@ -71,7 +87,7 @@ def _farthest(model: Model, beyond: float, most: int, rows: Block | DeviceBlock)
 def rows_of(source: Source, model: Model, chosen: Bools) -> Block:
     """The rows whose likeliest component is one of the `chosen` (k,)."""
     found = partial(_block_rows_of, model, chosen)
-    return source.reduce(found, join, work_per_row(model), portable=True)
+    return source.reduce(found, join, work_per_row(model), portable=model.is_normal)
 
 
 def _block_rows_of(model: Model, chosen: Bools, rows: Block | DeviceBlock) -> Block:
@@ -88,25 +104,38 @@ def _join_within(limit: int, thin: Callable[[Block], Block], first: Block, secon
 
 def block_moments(model: Model, block: Block | DeviceBlock) -> tuple[float, Floats]:
     """`total_moments` of one block."""
+    return _block_sums(model, block)[:2]
+
+
+def _block_sums(model: Model, block: Block | DeviceBlock) -> Sums:
     if isinstance(block, DeviceBlock):
-        return products.device_moments(model, block)
-    if model.n_columns >= _MANY_COLUMNS and not model.diagonal and not block.incomplete:
+        return Sums(*products.device_moments(model, block), _OFF, _OFF)
+    plain = not block.incomplete and model.log_shares is None
+    if plain and model.n_columns >= _MANY_COLUMNS and model.is_normal and not model.diagonal:
         weights = block.weights if block.weights.size else None
-        return products.product_moments(np, model, block.values, weights, _PRODUCT_CELLS)
-    moments = np.zeros(model.table.shape)
-    if not block.incomplete:
-        return sweep(
-            block.values, block.weights, model.factors, _OFF, moments, _NO_LABELS, _OFF, _OFF
-        ), moments
+        found = products.product_moments(np, model, block.values, weights, _PRODUCT_CELLS)
+        return Sums(found[0], found[1], _OFF, _OFF)
+    moments, tail_sums = np.zeros(model.table.shape), np.zeros((len(model.table), 2))
+    if plain:
+        log_likelihood = sweep(
+            block.values, block.weights, model.factors, model.df, _OFF,
+            moments, tail_sums, _NO_LABELS, _OFF, _OFF,
+        )  # fmt: skip
+        return Sums(log_likelihood, moments, tail_sums, _OFF)
     log_likelihood = 0.0
+    levels = _OFF if model.log_shares is None else np.zeros(model.log_shares.shape)
     for cut, runs, fills in _filled(model, block):
         values, weights = block.values[cut], block.weights[cut]
         shares = np.empty((len(values), len(model)))
         log_likelihood += sweep(
-            values, weights, model.factors, fills, moments, _NO_LABELS, _OFF, shares
-        )
-        add_missing_spread(values, runs, model.precisions, shares, moments)
-    return log_likelihood, moments
+            values, weights, model.factors, model.df, fills,
+            moments, tail_sums, _NO_LABELS, _OFF, shares,
+        )  # fmt: skip
+        if block.incomplete:
+            add_missing_spread(values, runs, model.precisions, shares, moments)
+        if levels.size:
+            levels += categorical.count_levels(block[cut], shares, levels.size // len(model))
+    return Sums(log_likelihood, moments, tail_sums, levels)
 
 
 def likeliest(model: Model, rows: Block | DeviceBlock) -> Ints:
@@ -140,6 +169,8 @@ def squared_distances(model: Model, rows: Block | DeviceBlock) -> Floats:
     """Each row's squared Mahalanobis distance from its likeliest component, shape (n,)."""
     if isinstance(rows, DeviceBlock):
         return cast(Floats, products.squared_distances(model, rows))
+    if not model.is_normal:  # distances depend on neither tails nor categories
+        return squared_distances(model.with_table(model.table), rows)
     labels, scores = np.empty(rows.n_rows, np.intp), np.empty((rows.n_rows, 2))
     _describe(model, rows, labels, scores)
     distances: Floats = 2 * (model.factors[:, 0][labels] - scores[:, 1])
@@ -158,7 +189,8 @@ def impute(model: Model, rows: Block | DeviceBlock) -> Floats:
         part = completed[cut]
         row, column = np.nonzero(np.isnan(part))
         shares = np.empty((len(part), len(model)))
-        sweep(rows.values[cut], UNWEIGHTED, model.factors, fills, _OFF, _NO_LABELS, _OFF, shares)
+        inputs = rows.values[cut], UNWEIGHTED, model.factors, model.df, fills
+        sweep(*inputs, _OFF, _OFF, _NO_LABELS, _OFF, shares)
         part[row, column] = np.einsum("ic,ci->i", shares[row], fills[:, len(part) :])
     return completed
 
@@ -170,22 +202,31 @@ def _describe(
     scores: Floats = _OFF,
     probabilities: Floats = _OFF,
 ) -> None:
-    factors = model.factors
+    factors, plain = model.factors, not rows.incomplete and model.log_shares is None
 
     def describe_block(block: slice) -> None:
-        parts = _filled(model, rows[block]) if rows.incomplete else [(slice(None), None, _OFF)]
+        parts = [(slice(None), None, _OFF)] if plain else _filled(model, rows[block])
         for cut, _, fills in parts:
             outputs = labels[block][cut], scores[block][cut], probabilities[block][cut]
-            sweep(rows.values[block][cut], UNWEIGHTED, factors, fills, _OFF, *outputs)
+            sweep(
+                rows.values[block][cut], UNWEIGHTED, factors, model.df, fills, _OFF, _OFF, *outputs
+            )
 
     map_in_order(describe_block, rows.cuts(work_per_row(model)))
 
 
 def _filled(model: Model, block: Block) -> Iterator[tuple[slice, Ints, Floats]]:
-    """Cut a block small, and give each part's runs of like rows and expected missing cells."""
+    """Cut a block small, and give each part's runs of like rows and its `fills` for `sweep`: what
+    its categories and missing cells add to the log-density, then those cells' expected values."""
     means = model.means.copy()
     size = max(_INCOMPLETE_CELLS // len(model), 256)
     for start in range(0, block.n_rows, size):
         cut = slice(start, start + size)
-        runs = find_runs(block.values[cut])
-        yield cut, runs, expect_missing(block.values[cut], runs, means, model.precisions)
+        values = block.values[cut]
+        runs, fills = _NO_LABELS, np.zeros((len(model), len(values)))
+        if block.incomplete:
+            runs = find_runs(values)
+            fills = expect_missing(values, runs, means, model.precisions)
+        if model.log_shares is not None:
+            fills[:, : len(values)] += categorical.log_density(model.log_shares, block[cut])
+        yield cut, runs, fills

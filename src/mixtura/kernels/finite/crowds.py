@@ -8,6 +8,7 @@ from mixtura.arrays import Bools, Floats
 from mixtura.kernels.compiler import kernel
 
 _WIDTHS = (1.0, 0.5, 0.25, 0.12, 0.05, 0.01)  # of grid cells, in standard deviations
+_BINS, _BIN = 101, 0.1  # a histogram of five standard deviations each way
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio spreads keys evenly
 
 
@@ -71,3 +72,33 @@ def add_histograms(views: Floats, weights: Floats, width: float, counts: Floats)
         for i in range(len(weights)):
             place = views[j, i] * (1 / width) + (last + 1) / 2
             counts[j, np.int32(min(place, last) if place > 0.0 else 0.0)] += weights[i]
+
+
+@kernel
+def best_thresholds(views: Floats, shares: Floats, found: Floats) -> None:
+    """Write to `found` (m, 4) two cuts of each standardised view (m, n), as a score and a place.
+
+    The first leaves the least variance within its two sides (Otsu, 1979). The second is the
+    likeliest as two normals of one variance, and so favours a small group that lies apart.
+    """
+    counts, sums = np.empty(_BINS), np.empty(_BINS)
+    for j in range(len(views)):
+        for b in range(_BINS):
+            counts[b] = sums[b] = 0.0
+        for i in range(len(shares)):
+            place = views[j, i] * (1 / _BIN) + _BINS / 2
+            slot = np.int32(min(place, _BINS - 1.0) if place > 0.0 else 0.0)
+            counts[slot] += shares[i]
+            sums[slot] += shares[i] * views[j, i]
+        found[j, 0] = found[j, 2] = -math.inf
+        found[j, 1] = found[j, 3] = left = moment = 0.0
+        for b in range(_BINS - 1):
+            left, moment = left + counts[b], moment + sums[b]
+            if counts[b] > 0.0 and left < 1 - 1e-12:
+                between = moment * moment / (left * (1 - left))
+                likelihood = left * math.log(left) + (1 - left) * math.log1p(-left)
+                likelihood -= math.log(max(1 - between, 1e-12)) / 2
+                if between > found[j, 0]:
+                    found[j, 0], found[j, 1] = between, (b + 1 - _BINS / 2) * _BIN
+                if likelihood > found[j, 2]:
+                    found[j, 2], found[j, 3] = likelihood, (b + 1 - _BINS / 2) * _BIN

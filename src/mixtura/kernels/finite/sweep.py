@@ -1,4 +1,4 @@
-"""The Gaussian pass as one fused loop: densities, responsibilities and moments, tile by tile.
+"""The pass as one fused loop: densities, responsibilities and moments, tile by tile.
 
 A tile is up to `TILE` rows, transposed so that lanes run over rows. Nothing larger than a tile is
 kept. Models and moments are tables with one row a component:
@@ -7,7 +7,13 @@ kept. Models and moments are tables with one row a component:
     moments  [ Σ r                    | Σ r z    | Σ r zzᵀ (d², lower half) or Σ r z² (d) ]
 
 with r a row's weighted responsibility and z = x − μ, so no digits are lost far from the origin.
+
+A Student t component is a normal whose covariance is divided, row by row, by a gamma variable.
+Its moments weigh each row by that variable's mean, u = (ν + d)/(ν + δ), where δ is the squared
+Mahalanobis distance, so far rows count for little.
 """
+
+import math
 
 import numpy as np
 
@@ -31,9 +37,10 @@ TILE = 256
 _STRIDE = TILE + 16  # not a power of two, so that a tile's columns use different cache sets
 _FARTHEST = 1e300  # keeps an overflowing distance from becoming ∞ − ∞
 _NEGLIGIBLE_ROOT = 1e-10  # a responsibility below its square changes no moment
+_NEGLIGIBLE_T_ROOT = 1e-4  # heavy tails give every row a little of every component
 
 # The rows of the per-tile scratch table.
-_WEIGHT, _TOP, _LABEL, _LOG_DENSITY, _SHARE = range(5)
+_WEIGHT, _TOP, _LABEL, _LOG_DENSITY, _SHARE, _POWER, _NORMALISER = range(7)
 
 
 @kernel
@@ -41,19 +48,23 @@ def sweep(
     rows: Floats,
     weights: Floats,
     factors: Floats,
+    df: float,
     fills: Floats,
     moments: Floats,
+    tail_sums: Floats,
     labels: Ints,
     scores: Floats,
     probabilities: Floats,
 ) -> float:
     """Return the log-likelihood of `rows` (n, d). An empty array switches its part off.
 
-    In: `weights` (n,); `fills` (k, n + cells), for each component what to add to each row's
-    log-density, then a value for each NaN cell in row order.
-    Out: `moments` (k, ·), added to; `labels` (n,), each row's likeliest component; `scores`
-    (n, 1 or 2), its log-density, then its log joint density with that component; `probabilities`
-    (n, k), times the rows' weights. For labels alone the likelihood is not computed.
+    In: `weights` (n,); `df`, the degrees of freedom ν, infinite for normal components; `fills`
+    (k, n + cells), for each component what to add to each row's log-density, then a value for each
+    NaN cell in row order.
+    Out: `moments` (k, ·), added to; with a finite ν, `tail_sums` (k, 2), to which Σ r and
+    Σ r log(1 + δ/ν) are added; `labels` (n,), each row's likeliest component; `scores` (n, 1 or 2),
+    its log-density, then its log joint density with that component; `probabilities` (n, k), times
+    the rows' weights. For labels alone the likelihood is not computed.
     """
     n, d = rows.shape
     k = len(factors)
@@ -61,7 +72,9 @@ def sweep(
     tile = np.empty((d, _STRIDE))
     centred = np.empty((d + 1, _STRIDE))
     roots = np.empty((k, _STRIDE))
-    scratch = np.empty((5, _STRIDE))
+    scratch = np.empty((7, _STRIDE))
+    heavy = df < math.inf
+    logs = np.empty((2 * k * heavy, _STRIDE))
     live = np.empty(_STRIDE, np.intp)
     holes = np.empty((TILE * d if fills.size else 0, 2), np.intp)
 
@@ -71,13 +84,18 @@ def sweep(
         size = min(TILE, n - start)
         padded = -(-size // WIDE) * WIDE
         n_holes = _read_tile(rows, weights, start, size, padded, tile, scratch, holes)
+        if heavy:
+            _prepare_tails(df, d, padded, holes, n_holes, scratch)
         for c in range(k):
             _fill(tile, holes, n_holes, fills, c, first_fill)
+            constant = 0.0 if heavy else factors[c, 0]
             if diagonal:
-                _diagonal_joint(tile, padded, factors, c, roots)
+                _diagonal_joint(tile, padded, factors, c, constant, roots)
             else:
-                _full_joint(tile, padded, factors, c, roots)
-            if n_holes:
+                _full_joint(tile, padded, factors, c, constant, roots)
+            if heavy:
+                _student_joint(df, padded, factors[c, 0], c, scratch, roots, logs)
+            if fills.size:
                 for i in range(size):
                     roots[c, i] += fills[c, start + i]
         if labels.size:
@@ -86,8 +104,11 @@ def sweep(
             log_likelihood += _normalise(roots, padded, scratch)
             _write_rows(roots, scratch, start, size, scores, probabilities)
         for c in range(len(moments)):
-            n_live = _weigh(roots, c, padded, scratch)
+            negligible = _NEGLIGIBLE_T_ROOT if heavy else _NEGLIGIBLE_ROOT
+            n_live = _weigh(roots, c, padded, negligible, scratch)
             if n_live:
+                if heavy:
+                    _weigh_tails(roots, c, padded, logs, tail_sums)
                 _fill(tile, holes, n_holes, fills, c, first_fill)
                 if diagonal:
                     _add_diagonal_moments(tile, padded, factors, roots, c, moments)
@@ -142,7 +163,9 @@ def _fill(tile: Floats, holes: Ints, n_holes: int, fills: Floats, c: int, first:
 
 
 @helper
-def _diagonal_joint(tile: Floats, padded: int, factors: Floats, c: int, roots: Floats) -> None:
+def _diagonal_joint(
+    tile: Floats, padded: int, factors: Floats, c: int, constant: float, roots: Floats
+) -> None:
     d = len(tile)
     for i in range(0, padded, WIDE):
         distance = repeat(0.0, WIDE)
@@ -151,11 +174,13 @@ def _diagonal_joint(tile: Floats, padded: int, factors: Floats, c: int, roots: F
                 c, np.uintp(1 + d + j)
             ]
             distance += y * y
-        store(roots, c, i, _log_joint(distance, factors[c, 0]))
+        store(roots, c, i, _log_joint(distance, constant))
 
 
 @helper
-def _full_joint(tile: Floats, padded: int, factors: Floats, c: int, roots: Floats) -> None:
+def _full_joint(
+    tile: Floats, padded: int, factors: Floats, c: int, constant: float, roots: Floats
+) -> None:
     """‖L⁻¹(x − μ)‖², four rows of the triangle at a time after its first d mod 4."""
     d = len(tile)
     corner = d % 4
@@ -177,12 +202,56 @@ def _full_joint(tile: Floats, padded: int, factors: Floats, c: int, roots: Float
                 y2 += z * factors[c, np.uintp(first + 2 * d + j)]
                 y3 += z * factors[c, np.uintp(first + 3 * d + j)]
             distance += (y0 * y0 + y1 * y1) + (y2 * y2 + y3 * y3)
-        store(roots, c, i, _log_joint(distance, factors[c, 0]))
+        store(roots, c, i, _log_joint(distance, constant))
 
 
 @exact_helper
 def _log_joint(distance: Lanes, constant: float) -> Lanes:
     return constant - 0.5 * if_above(_FARTHEST, distance, distance, _FARTHEST)
+
+
+@helper
+def _prepare_tails(
+    df: float, d: int, padded: int, holes: Ints, n_holes: int, scratch: Floats
+) -> None:
+    """For each row, with m cells observed: (ν + m)/2, and the t's constant less the normal's."""
+    for i in range(padded):
+        scratch[_POWER, i] = (df + d) / 2
+    for hole in range(n_holes):
+        scratch[_POWER, holes[hole, 1]] -= 0.5
+    power = normaliser = 0.0
+    for i in range(padded):
+        if scratch[_POWER, i] != power:
+            power = scratch[_POWER, i]
+            normaliser = math.lgamma(power) - math.lgamma(df / 2)
+            normaliser -= (power - df / 2) * math.log(df / 2)
+        scratch[_NORMALISER, i] = normaliser
+
+
+@helper
+def _student_joint(
+    df: float, padded: int, constant: float, c: int, scratch: Floats, roots: Floats, logs: Floats
+) -> None:
+    """Turn −δ/2 into the t's log joint density, and keep log(1 + δ/ν) and u for the moments."""
+    for i in range(0, padded, WIDE):
+        base = 1.0 - load(roots, c, i, WIDE) * (2 / df)
+        power, logarithm = load(scratch, _POWER, i, WIDE), log(base)
+        store(logs, 2 * c, i, logarithm)
+        store(logs, 2 * c + 1, i, power * (2 / df) / base)
+        store(roots, c, i, constant + load(scratch, _NORMALISER, i, WIDE) - power * logarithm)
+
+
+@helper
+def _weigh_tails(roots: Floats, c: int, padded: int, logs: Floats, tail_sums: Floats) -> None:
+    """Add to component c's tail sums, and multiply its roots by √u."""
+    count = logarithms = repeat(0.0, WIDE)
+    for i in range(0, padded, WIDE):
+        root = load(roots, c, i, WIDE)
+        count += root * root
+        logarithms += root * root * load(logs, 2 * c, i, WIDE)
+        store(roots, c, i, root * sqrt(load(logs, 2 * c + 1, i, WIDE)))
+    tail_sums[c, 0] += total(count)
+    tail_sums[c, 1] += total(logarithms)
 
 
 @helper
@@ -243,12 +312,12 @@ def _write_rows(
 
 
 @helper
-def _weigh(roots: Floats, c: int, padded: int, scratch: Floats) -> int:
+def _weigh(roots: Floats, c: int, padded: int, negligible: float, scratch: Floats) -> int:
     """Scale component c's roots to √(weight × responsibility); count those that matter."""
     n_live = repeat(0.0, WIDE)
     for i in range(0, padded, WIDE):
         root = load(roots, c, i, WIDE)
-        matters = if_above(root, _NEGLIGIBLE_ROOT, 1.0, 0.0)
+        matters = if_above(root, negligible, 1.0, 0.0)
         store(roots, c, i, root * matters * load(scratch, _SHARE, i, WIDE))
         n_live += matters
     return int(total(n_live))

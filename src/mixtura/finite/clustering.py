@@ -1,0 +1,193 @@
+"""Find the clusters of a table: choose coordinates, search for components, and join them."""
+
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.block import Block
+from mixtura.data.source import Source
+from mixtura.data.threads import serial_blas
+from mixtura.data.views import changed
+from mixtura.finite import passes
+from mixtura.finite.clusters.hierarchy import Hierarchy
+from mixtura.finite.components.mixed import Components
+from mixtura.finite.coordinates.chain import Coordinates
+from mixtura.finite.coordinates.projection import Projection
+from mixtura.finite.coordinates.roles import Roles
+from mixtura.finite.covariances import Covariance, Full
+from mixtura.finite.evidence.bulk import fit_bulk
+from mixtura.finite.prepare.observations import prepare
+from mixtura.finite.search import budget
+from mixtura.finite.search.driver import samples, search
+from mixtura.finite.search.given_k import at_least
+
+_CELLS_AT_ONCE = 2**18  # of a table of rows × components
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    n_clusters: int | None = None  # None: as many as there are
+    structure: Covariance = field(default_factory=Full)  # how far covariances pool is fitted
+    df: float | None = None  # of the tails; None to fit them
+    limit: int = 128  # components
+    seed: int = 0
+    n_levels: Mapping[int, int] = field(default_factory=dict)  # of columns that hold codes
+    sampling: bool = False  # whether the weights are sampling weights that sum to Kish's size
+
+
+@dataclass(frozen=True)
+class ClusterModel:
+    """A fitted mixture, which answers for recorded rows. Its components are in `coordinates`."""
+
+    coordinates: Coordinates
+    components: Components
+    clusters: Ints  # (k,): each component's
+    background: Bools  # (k,): components that span several clusters, and have no say in labels
+
+    @property
+    def n_clusters(self) -> int:
+        return int(self.clusters.max()) + 1
+
+    def probabilities(self, rows: Block) -> Floats:
+        """Each row's probability of each cluster, shape (n, n_clusters)."""
+        speaking = self.components.only(~self.background)
+        members = self.clusters[~self.background, None] == np.arange(self.n_clusters)
+        shares = passes.responsibilities(speaking, self.coordinates.encode(rows))
+        probabilities: Floats = np.minimum(shares @ members, 1.0)
+        return probabilities
+
+    def labels(self, rows: Block) -> Ints:
+        """Each row's likeliest cluster, shape (n,)."""
+        if self.n_clusters == len(self.clusters):
+            return self.clusters[passes.likeliest(self.components, self.coordinates.encode(rows))]
+        parts = (self.probabilities(part).argmax(axis=1) for part in self._slices(rows))
+        return np.concatenate([np.empty(0, np.intp), *parts])
+
+    def log_densities(self, rows: Block) -> Floats:
+        """Each row's log-density in its columns' own units, shape (n,)."""
+        encoded = self.coordinates.encode(rows)
+        jacobian = self.coordinates.log_jacobian(rows, encoded)
+        return passes.log_densities(self.components, encoded) + jacobian
+
+    def draw(self, n: int, random: np.random.RandomState) -> tuple[Floats, Ints]:
+        """n rows (n, d) that could have been recorded, and their clusters (n,)."""
+        weights = self.components.weights
+        drawn = random.choice(len(weights), n, p=weights / weights.sum())
+        values, clusters = (
+            self.coordinates.draw(self.components, drawn, random),
+            self.clusters[drawn],
+        )
+        clusters[self.background[drawn]] = self.labels(Block(values[self.background[drawn]]))
+        return values, clusters
+
+    def _slices(self, rows: Block) -> list[Block]:
+        size = max(_CELLS_AT_ONCE // len(self.clusters), 1)
+        return [rows[start : start + size] for start in range(0, rows.n_rows, size)]
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """What a fit finds. Components are in order of their clusters, and of weight within those."""
+
+    model: ClusterModel
+    sizes: Floats  # (n_clusters,): the weight of the rows that each labels, the largest first
+    means: Floats  # (k, d): of each component's rows, in the columns' own units
+    variances: Floats  # (k, d): likewise
+    log_likelihood: float
+    evidence: Mapping[int, float]  # for each number of clusters that was weighed
+    pooling: float  # the rows that the shared shape counts for in each covariance
+    at_limit: bool
+
+    def covariances(self) -> Floats:
+        """Shape (k, d, d): the `variances`, with the correlations of the fitted scales."""
+        coordinates, (k, d) = self.model.coordinates, self.means.shape
+        fitted, measured = (
+            coordinates.covariances(self.model.components),
+            coordinates.roles.measured,
+        )
+        scales = np.sqrt(self.variances[:, measured] / np.einsum("kii->ki", fitted))
+        covariances = np.zeros((k, d, d))
+        covariances[:, measured[:, None], measured] = fitted * scales[:, None] * scales[..., None]
+        covariances[:, np.arange(d), np.arange(d)] = self.variances
+        return covariances
+
+
+def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
+    """Of checked rows, whose weights count observations."""
+    with serial_blas():
+        coordinates, observations, floor = _choose_coordinates(source, settings)
+        drawn = samples(observations, settings.seed)
+        categories = coordinates.roles.prior(drawn[-1])
+        bulk = fit_bulk(drawn[0], settings.structure, floor, settings.df, categories)
+        wanted = settings.n_clusters
+        found = search(observations, drawn, bulk, max(settings.limit, wanted or 0), thorough=True)
+        fit = at_least(found, bulk, wanted) if wanted else found.fit
+        hierarchy, components = Hierarchy.of(fit, drawn[-1]), fit.estimate()
+        clusters = hierarchy.cut(wanted or hierarchy.n_clusters)
+        background = hierarchy.background(components, clusters)
+        model = ClusterModel(coordinates, components, clusters, background)
+        log_likelihood, sizes, means, variances = _describe(source, model)
+
+    ranks = np.argsort(np.argsort(-sizes, kind="stable"))[clusters]
+    order = np.lexsort((-components.weights, ranks))
+    model = ClusterModel(coordinates, components.only(order), ranks[order], background[order])
+    evidence = dict(enumerate((fit.evidence + hierarchy.log_odds()).tolist(), 1))
+    if len(fit) + 1 in found.weighed:
+        loss = max(fit.evidence - found.weighed[len(fit) + 1].evidence, budget.WORTHWHILE)
+        evidence[len(fit) + 1] = evidence[len(fit)] - loss
+    at_limit = wanted is None and len(fit) >= settings.limit
+    parts = np.sort(sizes)[::-1], means[order], variances[order]
+    return Clusters(model, *parts, log_likelihood, evidence, fit.pooling, at_limit)
+
+
+def _choose_coordinates(
+    source: Source, settings: ClusterSettings
+) -> tuple[Coordinates, Source, Floats]:
+    """Also the rows in them, as independent observations without ties, and the variances' floor."""
+    roles = Roles.of(source, settings.n_levels)
+    prepared = prepare(changed(source, roles.separate, len(roles.measured)), settings.sampling)
+    observations, floor = prepared.source, prepared.resolution.floor() / 1000
+    projection = None
+    if Projection.is_needed(observations) and not settings.structure.diagonal:
+        projection = Projection.of(observations.sample(budget.FIRST_SAMPLE, 0))
+        observations = changed(observations, projection.project, projection.n_coordinates)
+        floor = np.full(projection.n_coordinates, 1e-12)
+    return Coordinates(roles, prepared.resolution, projection), observations, floor
+
+
+def _describe(source: Source, model: ClusterModel) -> tuple[float, Floats, Floats, Floats]:
+    """The log-likelihood, the clusters' sizes, and the components' means and variances."""
+    centres = model.coordinates.typical_rows(model.components)
+    work = 3 * passes.work_per_row(model.components)
+    sums = partial(_sums, model, centres)
+    totals: Floats = source.reduce(sums, operator.add, work)
+    log_likelihood, sizes, moments = np.split(totals, [1, 1 + model.n_clusters])
+    counts, firsts, seconds = moments.reshape(3, *centres.shape)
+    shifts = firsts / np.maximum(counts, 1e-300)
+    # One row's worth of the model's own spread gives a component of one row a variance.
+    scatter = np.maximum(seconds - firsts * shifts, 0)
+    spread = model.coordinates.typical_variances(model.components, centres)
+    variances = np.where(counts > 2, scatter, scatter + spread) / np.maximum(counts, 1)
+    return float(log_likelihood[0]), sizes, centres + shifts, variances
+
+
+def _sums(model: ClusterModel, centres: Floats, block: Block) -> Floats:
+    log_likelihood, sizes, moments = 0.0, np.zeros(model.n_clusters), np.zeros((3, *centres.shape))
+    for rows in model._slices(block):
+        encoded, weights = model.coordinates.encode(rows), rows.counts()
+        shares = passes.responsibilities(model.components, encoded)
+        jacobian = model.coordinates.log_jacobian(rows, encoded)
+        log_densities = passes.log_densities(model.components, encoded) + jacobian
+        log_likelihood += float(weights @ log_densities)
+        sizes += np.bincount(model.labels(rows), weights, len(sizes))
+        for c, share in enumerate(shares.T):
+            members = np.flatnonzero(share > budget.MEMBER)
+            apart, weight = rows.values[members] - centres[c], share[members] * weights[members]
+            present = apart == apart
+            apart[~present] = 0.0
+            moments[:, c] += weight @ present, weight @ apart, weight @ apart**2
+    return np.concatenate([[log_likelihood], sizes, moments.ravel()])

@@ -1,0 +1,105 @@
+"""Clusters from components: join groups across the faintest valley, until only clear ones are left.
+
+A valley's clarity is its depth below the lower of two groups' peaks, times the root of their
+rows: about twice a z-score. So many rows can show a shallow valley, and three rows a deep one.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.block import Block
+from mixtura.finite.clusters.landscape import Landscape, survey
+from mixtura.finite.evidence.posterior import Posterior
+from mixtura.finite.model import Model
+
+# The depth that a fit leaves between pieces of one population, and its growth with their number.
+RIPPLE, RIPPLE_GROWTH = 0.1, 0.2
+# The clarity that makes a cluster is CLEAR + log k + CLEAR_PER_AXIS × the axes that k means span:
+# more components give more chances of a valley, and more axes more ways round a neighbour.
+CLEAR, CLEAR_PER_AXIS = 1.0, 0.5
+MINORITY = 0.01  # of its neighbour's rows; so small a group cannot be that neighbour's summit
+UNSURE_ROWS = 3.0  # a covariance is widened by so many rows over its own, for its mean's error
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """`groups[j]` (k,) is each component's group after j joins, and `clarities[j]` is that of the
+    valley that the next join crosses. Clusters are parted by valleys of the `threshold` or more."""
+
+    groups: Ints  # (k, k)
+    clarities: Floats  # (k − 1,), never falling
+    threshold: float
+    peaks: Floats  # (k,)
+
+    @classmethod
+    def of(cls, fit: Posterior, rows: Block) -> "Hierarchy":
+        """`rows` are a sample of those of the fit."""
+        k, d, counts = len(fit), fit.prior.n_columns, np.maximum(fit.counts, 1e-3)
+        landscape = survey(fit.estimate(), counts, fit.widths() * (1 + UNSURE_ROWS / counts), rows)
+        threshold = CLEAR + math.log(k) + CLEAR_PER_AXIS * min(k - 1, d)
+        return cls(*_join(landscape, counts), threshold, landscape.peaks)
+
+    @property
+    def n_clusters(self) -> int:
+        return 1 + int(np.count_nonzero(self.clarities >= self.threshold))
+
+    def cut(self, n_clusters: int) -> Ints:
+        """Each component's cluster, shape (k,)."""
+        return np.unique(self.groups[-n_clusters], return_inverse=True)[1]
+
+    def log_odds(self) -> Floats:
+        """Of 1 to k clusters against the best number: each valley that is crossed although it is
+        clear, or kept although it is faint, costs half the difference of the squared z-scores."""
+        margins = (self.clarities[::-1] ** 2 - self.threshold**2) / 8
+        best = self.n_clusters - 1
+        crossed = np.cumsum(margins[:best][::-1])[::-1]
+        return np.concatenate([-crossed, [0.0], np.cumsum(margins[best:])])
+
+    def background(self, model: Model, clusters: Ints) -> Bools:
+        """Which components (k,) are so wide that they hold the summit of another cluster.
+
+        Such a component gathers the tails of several clusters, so it has no say in a row's label.
+        """
+        order = np.argsort(-self.peaks, kind="stable")
+        summits = order[np.unique(clusters[order], return_index=True)[1]]
+        distances = np.array(
+            [(model.whiten(c, model.means[summits]) ** 2).sum(axis=1) for c in range(len(model))]
+        )
+        d = model.n_columns
+        holds = (distances < d + 2 * math.sqrt(2 * d)) & (clusters[:, None] != clusters[summits])
+        holds &= model.log_volumes[:, None] > model.log_volumes[summits]
+        holds &= np.bincount(clusters, model.weights) > MINORITY * model.weights[:, None]
+        wide: Bools = holds.any(axis=1)
+        wide[summits] = False
+        return wide
+
+
+def _join(landscape: Landscape, counts: Floats) -> tuple[Ints, Floats]:
+    k = len(counts)
+    peaks, passes = landscape.peaks.copy(), landscape.passes.copy()
+    np.maximum(passes, passes[passes > -np.inf].min(initial=0) - 1, out=passes)
+    sizes, members = counts.copy(), np.ones(k)
+    groups, clarities = np.tile(np.arange(k), (k, 1)), np.empty(k - 1)
+    joined = np.eye(k, dtype=np.bool_)
+    for step in range(k - 1):
+        minority = sizes[:, None] < MINORITY * sizes
+        lower = np.where(minority, peaks[:, None], np.minimum.outer(peaks, peaks))
+        depths = np.where(minority.T, lower.T, lower) - passes
+        depths -= RIPPLE + RIPPLE_GROWTH * np.log(np.add.outer(members, members) - 1)
+        rows = 2 / np.add.outer(1 / sizes, 1 / sizes)
+        clarity = np.maximum(depths, 0) * np.sqrt(rows)
+        # Where there is no valley, the highest pass is crossed first, as in a climb.
+        order = np.where(depths > 0, clarity, -1e4 - passes.clip(-1e3))
+        order[joined] = np.inf
+        kept, gone = divmod(int(order.argmin()), k)
+        clarities[step] = clarity[kept, gone]
+        passes[kept] = passes[:, kept] = np.maximum(passes[kept], passes[gone])
+        peaks[kept] = max(peaks[kept], peaks[gone])
+        sizes[kept] += sizes[gone]
+        members[kept] += members[gone]
+        joined[gone] = joined[:, gone] = True
+        groups[step + 1 :, groups[step] == gone] = kept
+    return groups, np.maximum.accumulate(clarities)

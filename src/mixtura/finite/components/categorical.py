@@ -1,0 +1,61 @@
+"""Categorical columns, independent of each other and of the measurements within a component.
+
+The levels of all such columns are numbered through, from 0 to L − 1, and L marks a missing cell.
+A block carries each row's levels, shape (n, columns), as its extra `LEVELS`.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import digamma, gammaln
+
+from mixtura.arrays import Floats, Ints
+from mixtura.data.block import Block
+
+LEVELS = "levels"
+
+
+def log_density(log_shares: Floats, rows: Block) -> Floats:
+    """The log-probability of each row's levels in each component, shape (k, n)."""
+    padded = np.column_stack([log_shares, np.zeros(len(log_shares))])
+    total: Floats = np.zeros((len(log_shares), rows.n_rows))
+    for column in _levels(rows).T:
+        total += padded.take(column, axis=1)
+    return total
+
+
+def count_levels(rows: Block, shares: Floats, n_levels: int) -> Floats:
+    """How much of the weighted responsibilities `shares` (n, k) each level has, shape (k, L)."""
+    indicators = np.zeros((rows.n_rows, n_levels + 1))
+    np.put_along_axis(indicators, _levels(rows), 1.0, axis=1)
+    return shares.T @ indicators[:, :n_levels]
+
+
+def _levels(rows: Block) -> Ints:
+    return rows.extras[LEVELS].astype(np.intp)
+
+
+@dataclass(frozen=True)
+class Dirichlet:
+    """The prior of the shares: `pseudo_counts` (L,) for levels of these `columns` (L,)."""
+
+    pseudo_counts: Floats
+    columns: Ints
+
+    def condition(self, counts: Floats) -> tuple[Floats, Floats]:
+        """From counts of levels (k, L): each component's log-evidence (k,), and E log share."""
+        after, before = self.pseudo_counts + counts, self.pseudo_counts
+        totals, prior_totals = self._totals(after), self._totals(before[None])
+        evidence = (gammaln(after) - gammaln(before)).sum(axis=1)
+        evidence -= (gammaln(totals) - gammaln(prior_totals)).sum(axis=1)
+        return evidence, digamma(after) - digamma(totals)[:, self.columns]
+
+    def log_shares(self, counts: Floats) -> Floats:
+        """The logarithm of each share's posterior mean, shape (k, L)."""
+        after = self.pseudo_counts + counts
+        logs: Floats = np.log(after / self._totals(after)[:, self.columns])
+        return logs
+
+    def _totals(self, counts: Floats) -> Floats:
+        starts = np.searchsorted(self.columns, np.arange(self.columns[-1] + 1))
+        return np.add.reduceat(counts, starts, axis=1)

@@ -1,0 +1,155 @@
+"""Which columns are measurements, on what scale, and which are categories."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from mixtura.arrays import Floats, Ints
+from mixtura.data.block import Block
+from mixtura.data.source import Source
+from mixtura.finite.components.categorical import LEVELS, Dirichlet
+from mixtura.finite.coordinates.scales import log_unit
+from mixtura.finite.prepare.collinearity import Collinearity, find_collinearity, keep_columns
+from mixtura.finite.search.budget import FIRST_SAMPLE
+
+_MOST_CODES = 5  # whole numbers with more values than this are a measurement
+_ROWS_PER_CODE = 5  # among fewer rows, any column has few values
+_UNSEEN = 0.01  # the prior count of all the values that a categorical column has not shown
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The `measured` columns (m,) are fitted as they are, or as asinh(x / unit) where their
+    `log_units` (m,) are positive: that is log x but for a constant, and has room for zeros.
+
+    Each of the `categorical` columns has its sorted `levels`, and one more for any other value.
+    The `collinearity` gives any other columns, numbered among those that are not categorical.
+    """
+
+    n_columns: int
+    measured: Ints
+    log_units: Floats
+    categorical: Ints
+    levels: tuple[Floats, ...]
+    collinearity: Collinearity | None = None
+
+    @classmethod
+    def of(cls, source: Source, n_levels: Mapping[int, int]) -> "Roles":
+        """`n_levels` names the columns that are known to hold codes from 0, and how many."""
+        sample = source.sample(FIRST_SAMPLE, 0)
+        levels = _find_codes(source, sample, n_levels)
+        categorical = np.array(sorted(levels), np.intp)
+        measured, collinearity = np.setdiff1d(np.arange(source.n_columns), categorical), None
+        if len(measured) > 1:
+            narrow = (
+                keep_columns(source, measured),
+                keep_columns(sample, measured).sample(FIRST_SAMPLE, 0),
+            )
+            collinearity = find_collinearity(*narrow)
+            measured = measured[collinearity.kept] if collinearity else measured
+        weights = sample.counts()
+        units = np.array([log_unit(sample.values[:, j], weights) for j in measured])
+        ordered = tuple(levels[j] for j in categorical)
+        return cls(source.n_columns, measured, units, categorical, ordered, collinearity)
+
+    @property
+    def dependent(self) -> Ints:
+        """The columns that follow exactly from measured ones."""
+        return np.setdiff1d(np.arange(self.n_columns), np.r_[self.measured, self.categorical])
+
+    def separate(self, rows: Block) -> Block:
+        """The measurements on their scales, with the categories' levels as an extra."""
+        if len(self.measured) == self.n_columns and not self.log_units.any():
+            return rows
+        values, logged = rows.values.take(self.measured, axis=1), self.log_units > 0
+        values[:, logged] = np.arcsinh(values[:, logged] / self.log_units[logged])
+        extras = dict(rows.extras)
+        if self.levels:
+            extras[LEVELS] = self._number_levels(rows.values)
+        incomplete = rows.incomplete and bool(np.isnan(values).any())
+        return Block(values, rows.weights, incomplete, extras)
+
+    def log_jacobian(self, values: Floats) -> Floats:
+        """What turns the log-density of separated rows into one in the units of `values` (n, d).
+
+        A level's probability is spread over the least distance between two levels.
+        """
+        logged = self.log_units > 0
+        slopes = np.log(np.hypot(values[:, self.measured[logged]], self.log_units[logged]))
+        steps = np.log([np.diff(levels).min() if len(levels) > 1 else 1 for levels in self.levels])
+        present = ~np.isnan(values[:, self.categorical])
+        jacobian: Floats = -np.nansum(slopes, axis=1) - present @ steps
+        return jacobian
+
+    def join(self, measurements: Floats, values: Floats) -> Floats:
+        """Write `measurements` (n, m), in their own units, and what follows to `values` (n, d)."""
+        own, logged = measurements.copy(), self.log_units > 0
+        own[:, logged] = self.log_units[logged] * np.sinh(np.clip(own[:, logged], 0, 300))
+        values[:, self.measured] = own
+        if relation := self.collinearity:
+            values[:, self.dependent] = relation.intercepts + own @ relation.slopes
+        return values
+
+    def level_columns(self) -> Ints:
+        """Which of the categorical columns each level belongs to, shape (L,)."""
+        return np.repeat(np.arange(len(self.levels)), [len(part) + 1 for part in self.levels])
+
+    def prior(self, sample: Block) -> Dirichlet | None:
+        """One row's worth for each level, shared out as among all of the separated `sample`."""
+        if not self.levels:
+            return None
+        columns, levels = self.level_columns(), sample.extras[LEVELS].astype(np.intp)
+        weights = np.repeat(sample.counts(), levels.shape[1])
+        counts = np.bincount(levels.ravel(), weights, len(columns) + 1)[:-1] + _UNSEEN
+        shares = counts / np.bincount(columns, counts)[columns]
+        return Dirichlet(shares * (np.bincount(columns) - 1)[columns].clip(1), columns)
+
+    def _number_levels(self, values: Floats) -> Floats:
+        numbers, first = np.empty((len(values), len(self.levels))), 0
+        for number, j, levels in zip(numbers.T, self.categorical, self.levels, strict=True):
+            place = levels.searchsorted(values[:, j])
+            known = np.append(levels, np.nan)[place] == values[:, j]
+            number[:] = first + np.where(known, place, len(levels))
+            first += len(levels) + 1
+        numbers[np.isnan(values[:, self.categorical])] = first
+        return numbers
+
+
+def _find_codes(source: Source, sample: Block, n_levels: Mapping[int, int]) -> dict[int, Floats]:
+    """The levels of the declared columns, and of those with few values in all of `source`."""
+    found = {}
+    for j, column in enumerate(sample.values.T):
+        if j not in n_levels and _may_be_codes(column[:20]) and _may_be_codes(column):
+            found[j] = np.unique(column[column == column])
+    if found and sample.n_rows < source.n_rows:
+        few = partial(_few_values, list(found))
+        found = source.reduce(few, _unite, 20 * len(found))
+    most = min(sample.total_weight / _ROWS_PER_CODE, _MOST_CODES)
+    found = {
+        j: values
+        for j, values in found.items()
+        if _may_be_codes(values) and len(values) <= max(most, 1)
+    }
+    # A lone column's values can only be grouped by their distances.
+    varied = [j for j in range(sample.n_columns) if j not in found or len(found[j]) > 1]
+    if len(varied) < 2:
+        found.pop([*varied, 0][0], None)
+    return found | {j: np.arange(float(count)) for j, count in n_levels.items()}
+
+
+def _few_values(columns: list[int], block: Block) -> dict[int, Floats]:
+    values = (block.values[:, j] for j in columns)
+    return {
+        j: np.unique(v[v == v])[: _MOST_CODES + 1] for j, v in zip(columns, values, strict=True)
+    }
+
+
+def _unite(first: dict[int, Floats], second: dict[int, Floats]) -> dict[int, Floats]:
+    return {j: np.union1d(first[j], second[j])[: _MOST_CODES + 1] for j in first}
+
+
+def _may_be_codes(column: Floats) -> bool:
+    values = np.unique(column[column == column])
+    return len(values) <= 2 or (len(values) <= _MOST_CODES and bool((values % 1 == 0).all()))

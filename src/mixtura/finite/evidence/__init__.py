@@ -1,0 +1,1 @@
+"""The one score: the evidence for a mixture under a hierarchical prior."""

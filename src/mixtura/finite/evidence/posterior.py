@@ -1,0 +1,159 @@
+"""A mixture with its evidence, and variational EM, which raises that evidence.
+
+    log evidence ≥ Σ_c log p(rows of c) + log p(counts) + entropy of the rows' memberships
+
+where every parameter of a component is integrated out. A table of statistics has a row
+[ count | mean | covariance | log volume | counts of levels ] for each component. It is all that a
+move of the search needs to propose.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats
+from mixtura.data import progress
+from mixtura.data.block import Block
+from mixtura.data.source import Source
+from mixtura.finite.components.mixed import Components
+from mixtura.finite.components.student import better_df
+from mixtura.finite.evidence.prior import TAIL_COST, Prior, log_partition_prior
+from mixtura.finite.passes import total_sums
+from mixtura.kernels.finite.evidence import POOLING, absorb, condition
+
+_VACANT = 0.5  # rows
+_PATIENCE = 10  # steps like the last that a trial may be from its goal
+
+
+class Posterior:
+    """What follows from a table of `statistics`, which it takes over, and the `shared` parameters.
+
+    `evidence` lacks the entropy until a pass adds it; `terms` (k,) are the components' parts of it.
+    Unless it may `learn`, the shared parameters stay as they are.
+    """
+
+    __slots__ = (
+        "components", "evidence", "precisions", "prior", "shared", "statistics", "terms",
+    )  # fmt: skip
+
+    def __init__(
+        self, prior: Prior, statistics: Floats, shared: Floats, df: float, learn: bool = True
+    ) -> None:
+        k, d, width = len(statistics), prior.n_columns, prior.width
+        self.prior, self.statistics, self.shared = prior, statistics, shared.copy()
+        table, factors = np.empty((k, width)), np.empty((k, width))
+        self.precisions, self.terms = np.empty((k, width - 1 - d)), np.empty(k)
+        self.evidence = condition(
+            statistics, d, prior.vector, self.shared, learn, table, factors, self.precisions,
+            self.terms,
+        )  # fmt: skip
+        self.evidence += log_partition_prior(k, float(statistics[:, 0].sum())) - TAIL_COST / df
+        log_shares = None
+        if prior.categories is not None:
+            terms, log_shares = prior.categories.condition(statistics[:, width + 1 :])
+            self.terms += terms
+            self.evidence += float(terms.sum())
+        if not abs(self.evidence) < math.inf:
+            self.evidence = -math.inf
+        self.components = Components(table, prior.layout, df, log_shares, factors)
+
+    def __len__(self) -> int:
+        return len(self.statistics)
+
+    @property
+    def counts(self) -> Floats:
+        return self.statistics[:, 0]
+
+    @property
+    def pooling(self) -> float:
+        """The rows that the shared shape counts for in each covariance."""
+        return float(self.shared[POOLING])
+
+    def widths(self) -> Floats:
+        """How much wider new rows lie than each covariance says (k,), since that is unsure."""
+        d = 1 if self.components.diagonal else self.prior.n_columns
+        rows = self.pooling + d - 1 + np.maximum(self.counts - 1, 0)
+        widths: Floats = rows / np.maximum(rows - d - 1, rows / 3)
+        return widths
+
+    def with_statistics(self, statistics: Floats, learn: bool = True) -> "Posterior":
+        return Posterior(self.prior, statistics, self.shared, self.components.df, learn)
+
+    def without(self, *components: int) -> Floats:
+        """The statistics of the other components."""
+        return self.statistics[[c for c in range(len(self)) if c not in components]]
+
+    def estimate(self) -> Components:
+        """The mixture to report and to predict with."""
+        categories, model = self.prior.categories, self.components
+        counts = self.statistics[:, self.prior.width + 1 :]
+        table = model.table.copy()
+        table[:, 0] = self.counts / self.counts.sum()
+        log_shares = categories.log_shares(counts) if categories else None
+        return Components(table, model.layout, model.df, log_shares)
+
+    def observe(self, source: Source) -> tuple[Floats, float, float]:
+        """One pass: new statistics, the entropy, and better degrees of freedom."""
+        model, width = self.components, self.prior.width
+        log_likelihood, moments, tail_sums, levels = total_sums(source, model)
+        statistics, df = self.statistics.copy(), model.df
+        d = model.n_columns
+        labelled = absorb(moments, tail_sums, d, df, model.factors, self.precisions, statistics)
+        if model.log_shares is not None:
+            statistics[:, width + 1 :] = levels
+            labelled += float(np.vdot(levels, model.log_shares))
+        if self.prior.fits_tails:
+            count, logarithms = tail_sums.sum(axis=0).tolist()
+            df = better_df(df, d, count, float(moments[:, 0].sum()), logarithms, TAIL_COST)
+        return statistics, log_likelihood - labelled, df
+
+    def partition(self, rows: Block, memberships: Floats | Bools) -> Floats:
+        """The statistics of groups of rows, given as memberships (m, n).
+
+        This has one component, which weighs far rows down and fills in missing cells.
+        """
+        weighted = memberships * rows.counts()
+        parts = [self.observe(rows.with_weights(weights))[0] for weights in weighted]
+        statistics = np.concatenate(parts)
+        statistics[:, self.prior.width] = math.nan
+        return statistics
+
+
+@dataclass(frozen=True)
+class Patience:
+    """Refining ends after so many `steps`, or one that moves the evidence by under `tolerance`."""
+
+    steps: int
+    tolerance: float
+
+
+def refine(
+    source: Source,
+    start: Posterior,
+    patience: Patience,
+    goal: float = -math.inf,
+    learn: bool = True,
+    keep_all: bool = False,
+) -> Posterior:
+    """Variational EM from `start`, given up once the evidence `goal` is out of reach.
+
+    A component that loses its rows is dropped; or, to `keep_all`, the step before is the last.
+    """
+    progress.advance("Choosing components")
+    now, before, steps = start, math.nan, 0
+    while steps < patience.steps and now.evidence > -math.inf:
+        statistics, entropy, df = now.observe(source)
+        counts = statistics[:, 0]
+        vacated = counts.min() < _VACANT < counts.max()
+        if vacated and keep_all:
+            break
+        if vacated:
+            statistics = statistics[counts >= _VACANT]
+        now = Posterior(now.prior, statistics, now.shared, df, learn)
+        now.evidence += entropy
+        pace = abs(now.evidence - before)
+        if not vacated and (pace < patience.tolerance or now.evidence + _PATIENCE * pace < goal):
+            break
+        before, steps = now.evidence, steps + (not vacated)
+    return now

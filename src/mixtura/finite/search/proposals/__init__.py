@@ -1,0 +1,1 @@
+"""Moves of the search: each proposes statistics from which to refit."""

@@ -1,0 +1,84 @@
+"""Merges: two neighbouring components as one."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura.arrays import Floats, Ints
+from mixtura.data.block import Block
+from mixtura.finite.evidence.posterior import Posterior
+from mixtura.finite.evidence.prior import cost_of_one_more
+from mixtura.finite.model import Model
+from mixtura.finite.passes import responsibilities
+
+_NEIGHBOURS = 2
+
+
+class Merge(NamedTuple):
+    pair: tuple[int, int]
+    whole: Floats  # its statistics, shape (1, ·)
+    gain: float  # in evidence, before any refit
+
+
+def apply_merges(fit: Posterior, merges: list[Merge]) -> Posterior:
+    rest = fit.without(*(c for merge in merges for c in merge.pair))
+    return fit.with_statistics(np.concatenate([rest, *(merge.whole for merge in merges)]))
+
+
+def propose_merges(fit: Posterior, rows: Block) -> list[Merge]:
+    """Merges of each component with its nearest neighbours, the best first."""
+    k = len(fit)
+    if k < 2:
+        return []
+    first, second = neighbours(fit.components, _NEIGHBOURS)
+    wholes = fit.with_statistics(_pooled(fit, first, second), learn=False)
+    wholes = fit.with_statistics(wholes.statistics, learn=False)  # now with fitted volumes
+    # Two shares a and b of a row have an entropy of about 2 log 2 √(ab), which the merge loses.
+    roots = np.sqrt(responsibilities(fit.components, rows) * rows.counts()[:, None])
+    total = fit.counts.sum()
+    entropy = 2 * math.log(2) * (roots.T @ roots)[first, second] * total / rows.total_weight
+    gains = wholes.terms - fit.terms[first] - fit.terms[second] - entropy
+    gains = np.nan_to_num(gains + cost_of_one_more(k - 1, total), nan=-np.inf)
+    return [
+        Merge((first[i], second[i]), wholes.statistics[i : i + 1], gains[i])
+        for i in np.argsort(-gains).tolist()
+    ]
+
+
+def disjoint(merges: list[Merge]) -> list[Merge]:
+    """Those that share no component with an earlier one."""
+    taken: set[int] = set()
+    chosen = []
+    for merge in merges:
+        if taken.isdisjoint(merge.pair):
+            chosen.append(merge)
+            taken.update(merge.pair)
+    return chosen
+
+
+def neighbours(model: Model, count: int) -> tuple[Ints, Ints]:
+    """The pairs of each component with the `count` whose means are nearest, as either sees it."""
+    k = len(model)
+    apart = model.means - model.means[:, None]
+    white = apart * model.whiteners[:, None] if model.diagonal else apart @ model.whiteners.mT
+    distances = np.einsum("abj,abj->ab", white, white)
+    distances = np.minimum(distances, distances.T) + np.diag(np.full(k, np.inf))
+    near = np.zeros((k, k), np.bool_)
+    np.put_along_axis(near, distances.argsort(axis=1)[:, : min(count, k - 1)], True, axis=1)
+    first, second = np.nonzero(np.triu(near | near.T, 1))
+    return first, second
+
+
+def _pooled(fit: Posterior, first: Ints, second: Ints) -> Floats:
+    """The statistics of each pair's rows together."""
+    d, width = fit.prior.n_columns, fit.prior.width
+    one, other = fit.statistics[first], fit.statistics[second]
+    pooled = one + other
+    share = one[:, :1] / pooled[:, :1]
+    pooled[:, 1:width] = share * one[:, 1:width] + (1 - share) * other[:, 1:width]
+    apart = (one - other)[:, 1 : 1 + d]
+    spread = apart**2 if fit.components.diagonal else apart[:, :, None] * apart[:, None, :]
+    pooled[:, 1 + d : width] += share * (1 - share) * spread.reshape(len(pooled), -1)
+    pooled[:, width] = math.nan
+    return pooled

@@ -1,0 +1,102 @@
+"""Splits: fit two components to the rows of one, leaving the rest of the model aside.
+
+A row counts by its responsibility, so the whole model gains about what the local fit gains.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats
+from mixtura.data.block import Block
+from mixtura.finite.components.categorical import LEVELS
+from mixtura.finite.evidence.posterior import Patience, Posterior, refine
+from mixtura.finite.evidence.prior import cost_of_one_more
+from mixtura.finite.passes import impute, responsibilities
+from mixtura.finite.search import budget
+from mixtura.finite.search.proposals.cuts import propose_cuts
+
+
+class Split(NamedTuple):
+    component: int
+    parts: Floats  # their statistics
+    gain: float  # in evidence
+
+
+def apply_splits(fit: Posterior, splits: list[Split]) -> Posterior:
+    """`fit` with the parts in place of their components."""
+    rest = fit.without(*(split.component for split in splits))
+    return fit.with_statistics(np.concatenate([rest, *(split.parts for split in splits)]))
+
+
+class Splitter:
+    """Proposes splits on `rows`, and remembers them for components that have hardly moved."""
+
+    def __init__(self, rows: Block) -> None:
+        self._rows = rows
+        self._seen = np.empty((0, 1 + 2 * rows.n_columns))
+        self._proposals: list[list[Split]] = []
+
+    def propose(self, fit: Posterior, among: Bools | None = None) -> list[list[Split]]:
+        """Each component's splits, the best first; the components too in that order."""
+        model = fit.components
+        deviations = np.sqrt(model.variances)
+        summaries = np.column_stack([fit.counts, model.means, deviations])
+        units = budget.MOVED * np.column_stack([fit.counts, deviations, deviations])
+        alike = (np.abs(self._seen - summaries[:, None]) < units[:, None]).all(axis=2)
+        known = {c: self._proposals[last] for c, last in zip(*alike.nonzero(), strict=True)}
+        wanted = range(len(fit)) if among is None else np.flatnonzero(among).tolist()
+        if stale := [c for c in wanted if c not in known]:
+            rows = self._rows
+            shares, counts = responsibilities(model, rows).T, rows.counts()
+            completed = impute(model, rows) if rows.incomplete else rows.values
+            for c in stale:
+                members = np.flatnonzero(shares[c] > budget.MEMBER)
+                local = rows[members].with_weights(shares[c, members] * counts[members])
+                known[c] = _split(fit, c, local, completed[members])
+                self._proposals.append(known[c])
+            self._seen = np.vstack([self._seen, summaries[stale]])
+        found = [[split._replace(component=c) for split in known[c]] for c in wanted if known[c]]
+        return sorted(found, key=lambda splits: -splits[0].gain)
+
+    def forget(self, tried: list[Split]) -> None:
+        """What is left of a component after a small part has gone would pass for the same one."""
+        spent = {id(split.parts) for split in tried}
+        for summary, splits in zip(self._seen, self._proposals, strict=True):
+            if any(id(split.parts) in spent for split in splits):
+                summary[:] = np.nan
+
+
+def _split(fit: Posterior, c: int, local: Block, completed: Floats) -> list[Split]:
+    if local.total_weight < 1.5:
+        return []
+    cuts = propose_cuts(completed, local.weights) + _cuts_by_level(local)
+    # The shape that all components share is learnt anew if this one has much say in it.
+    learn = 4 * fit.counts[c] > fit.counts.sum() and len(fit) < 4
+    parent = fit.with_statistics(fit.statistics[[c]], learn=False)
+    parent = refine(local, parent, budget.GLANCE if learn else Patience(1, 0.0), learn=learn)
+    # A component costs more beside all the others than beside its sibling alone.
+    before = parent.evidence + cost_of_one_more(len(fit), fit.counts.sum())
+    before -= cost_of_one_more(1, local.total_weight)
+
+    def try_split(start: Posterior, patience: Patience) -> Posterior:
+        return refine(local, start, patience, learn=learn, keep_all=True)
+
+    starts = (parent.partition(local, np.array([cut, ~cut])) for cut in cuts)
+    tried = [try_split(parent.with_statistics(start, learn), budget.GLANCE) for start in starts]
+    tried.sort(key=lambda trial: -trial.evidence)
+    if tried:
+        tried[0] = refine(local, tried[0], budget.LOOK, before, learn, keep_all=True)
+    return [Split(c, trial.statistics, trial.evidence - before) for trial in tried]
+
+
+def _cuts_by_level(rows: Block) -> list[Bools]:
+    """A cut along the first principal axis of the categorical columns' indicators."""
+    if LEVELS not in rows.extras:
+        return []
+    levels, shares = rows.extras[LEVELS].astype(np.intp), rows.weights / rows.total_weight
+    indicators = np.zeros((rows.n_rows, levels.max() + 1))
+    np.put_along_axis(indicators, levels, 1.0, axis=1)
+    indicators -= shares @ indicators
+    mask = indicators @ np.linalg.eigh((indicators.T * shares) @ indicators)[1][:, -1] > 0
+    return [mask] if 0.5 < rows.weights @ mask < rows.total_weight - 0.5 else []
