@@ -244,5 +244,17 @@ def test_fits_inside_tasks_leave_the_workers_free_for_their_passes(client):
         X = da.random.default_rng(seed).normal(5, size=(70_000, 1), chunks=(20_000, 1))
         return GaussianMixture(1).fit(X).means_.item()
 
-    for future in client.map(mean, range(2)):  # one on each worker's only thread
+    workers = client.nthreads()  # each has one thread, which its fit takes
+    for future in [client.submit(mean, seed, workers=[at]) for seed, at in enumerate(workers)]:
         assert future.result(timeout=120) == pytest.approx(5, abs=0.05)
+
+
+@pytest.mark.parametrize(("family", "role"), [("normal", "scale"), ("poisson", "exposure")])
+def test_scales_and_exposures_follow_their_rows_through_a_merge(local, family, role):
+    M = reordered("merge")
+    M = M.assign(x=M.key // 100, se=M.key // 200 + 1.0, w=M.w % 3)
+    found, expected = (
+        NonparametricMixture(family).fit(rows.x, sample_weight=rows.w, **{role: rows.se})
+        for rows in (M, M.compute())
+    )
+    assert found.log_likelihood_ == pytest.approx(expected.log_likelihood_, abs=0.02)

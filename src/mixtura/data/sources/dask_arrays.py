@@ -8,6 +8,7 @@ the caller computes all parts of a chunk in one graph.
 
 import math
 from functools import partial
+from uuid import uuid4
 
 import dask
 import dask.array as da
@@ -16,6 +17,7 @@ import numpy as np
 import pandas as pd
 from dask.dataframe.utils import make_meta
 from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
 from dask.typing import DaskCollection
 from dask.utils import key_split
 
@@ -24,7 +26,7 @@ from mixtura.data.columns import Levels
 from mixtura.data.frames import as_frame, find_levels, frame_values, in_order
 from mixtura.data.shapes import check_real
 
-_SHUFFLES = {"diskshuffle", "p2pshuffle", "hashjoinp2p"}  # the tasks whose rows have no set order
+_SHUFFLES = {"diskshuffle", "taskshuffle", "p2pshuffle", "hashjoinp2p"}  # as Dask names the tasks
 
 
 def shuffles(collection: DaskCollection) -> set[object]:
@@ -71,10 +73,12 @@ def as_array(collection: DaskCollection, levels: Levels, as_written: bool = Fals
     # Simplifying drops unused columns. Optimising would also join small partitions of files, and
     # the answers for the rows would then not fit the frame's own partitions.
     frame = collection if as_written else collection.simplify()
-    convert = dask.delayed(partial(partition_values, levels))
-    shape = (math.nan, len(collection.columns)) if collection.ndim == 2 else (math.nan,)
-    chunks = map(convert, frame.to_delayed(optimize_graph=False))
-    return da.concatenate([da.from_delayed(chunk, shape, np.float64) for chunk in chunks])
+    parts, name = frame.to_delayed(optimize_graph=False), f"mixtura-values-{uuid4().hex}"
+    width = [(len(frame.columns),)] if frame.ndim == 2 else []
+    convert = partial(partition_values, levels)
+    tasks = {(name, i, *[0] * len(width)): (convert, part.key) for i, part in enumerate(parts)}
+    graph = HighLevelGraph.from_collections(name, tasks, dependencies=parts[:1])  # all share one
+    return da.Array(graph, name, ((math.nan,) * len(parts), *width), np.float64)
 
 
 def with_lengths(arrays: list[da.Array]) -> list[da.Array]:

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from itertools import compress
 from typing import TypeVar
+from uuid import uuid4
 
 import dask
 import dask.array as da
@@ -109,13 +110,22 @@ class DaskSource(ExternalSource):
             return dd.map_partitions(of_partition, *given, enforce_metadata=False, **options)
         parts = self._aligned if self._per_row else [self._values]
         lengths = parts[0].chunks[0]
-        starts = np.cumsum([0, *lengths[:-1]]).tolist()
-        answers = map(dask.delayed(describe, pure=False), self._recipes(parts), starts)
-        return da.concatenate(
-            [
-                da.from_delayed(part, (length, *like.shape[1:]), like.dtype)
-                for part, length in zip(answers, lengths, strict=True)
-            ]
+        edges = np.cumsum([0, *lengths], dtype=np.float64)
+        spans = da.from_array(np.column_stack([edges[:-1], lengths]), chunks=(1, 2))
+        indexed: list[object] = []
+        for number, part in enumerate([spans, *parts]):  # they share only the axis of the rows
+            indexed += [part, ("row", *(f"{number}.{axis}" for axis in range(1, part.ndim)))]
+        new_axes = {f"answer.{axis}": size for axis, size in enumerate(like.shape[1:])}
+        return da.blockwise(
+            partial(_describe_span, describe, list(self._per_row)),
+            ("row", *new_axes),
+            *indexed,
+            new_axes=new_axes,
+            adjust_chunks={"row": lengths},
+            align_arrays=False,
+            concatenate=True,
+            meta=like,
+            name=f"mixtura-answers-{uuid4().hex}",
         )
 
     def _example(self) -> Block:
@@ -143,12 +153,6 @@ class DaskSource(ExternalSource):
             return arrays.as_array(given, {}, self._as_written)
         return da.from_array(given, name=False)
 
-    def _recipes(self, parts: list[da.Array]) -> list[Delayed]:
-        """Optimising one array apart from the others would repeat the tasks that they share."""
-        pieces = (part.to_delayed(optimize_graph=len(parts) == 1).ravel() for part in parts)
-        prepare = dask.delayed(partial(_prepare, list(self._per_row)))
-        return list(map(prepare, parts[0].chunks[0], *pieces))
-
     @cached_property
     def _client(self) -> distributed.Client | None:
         """The client that Dask would compute with, if it would use one."""
@@ -159,12 +163,16 @@ class DaskSource(ExternalSource):
     @cached_property
     def _chunks(self) -> list[Delayed | distributed.Future]:
         """The chunks that hold rows: futures where the cluster has room, otherwise recipes."""
-        chunks = list(compress(self._recipes(self._aligned), self._aligned[0].chunks[0]))
+        parts, lengths = self._aligned, self._aligned[0].chunks[0]
+        # Optimising one array apart from the others would repeat the tasks that they share.
+        pieces = (part.to_delayed(optimize_graph=len(parts) == 1).ravel() for part in parts)
+        prepare = dask.delayed(partial(_prepare, list(self._per_row)))
+        chunks = list(compress(map(prepare, lengths, *pieces), lengths))
         if self._client is None:
             return chunks
         workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
         room = _KEPT_SHARE * sum(worker["memory_limit"] or 0 for worker in workers)
-        fits = 8 * sum(part.size for part in self._aligned) < room
+        fits = 8 * sum(part.size for part in parts) < room
         return list(self._client.compute(chunks)) if fits else chunks
 
     def _run(
@@ -201,8 +209,8 @@ def _prepare(names: list[str], length: float, values: Floats, *per_row: Floats) 
     for part in (values, *per_row):
         if len(part) != length and not math.isnan(length):
             raise ValueError(
-                f"A chunk has {len(part)} rows where Dask expects {length}; correct its declared "
-                "shape, or persist() data that changes from one reading to the next."
+                f"A chunk has {len(part)} rows where Dask expects {length:.0f}; correct its "
+                "declared shape, or persist() data that changes from one reading to the next."
             )
     extras = dict(zip(names, per_row, strict=True))
     return _chunk(Block(values, extras.pop(WEIGHT, None), False, extras))
@@ -236,6 +244,13 @@ def _describe(check: Check, answer: Answer, like: Array, chunk: Chunk, start: fl
         if math.isnan(start):
             raise error.shifted(0, "its number within its partition") from None
         raise error.shifted(int(start)) from None
+
+
+def _describe_span(
+    describe: Callable[[Chunk, float], Array], names: list[str], span: Floats, *parts: Floats
+) -> Array:
+    start, length = span[0]
+    return describe(_prepare(names, length, *parts), start)
 
 
 def _describe_partition(
