@@ -127,6 +127,18 @@ class Covariance(ABC):
         return np.broadcast_to(public, (k, d) if self.diagonal else (k, d, d))
 
 
+class Unconstrained(Covariance):
+    """Every stored number is free, so the scatters are the estimates."""
+
+    def estimate(self, scatters: Floats, counts: Floats, near: Floats) -> Floats:
+        return scatters
+
+    def constrain(
+        self, model: Model, counts: Floats, near: Model, floor: Floats | None, held: Bools | None
+    ) -> Model:
+        return model if floor is None else raise_to_floor(model, floor, held)
+
+
 def owners(weights: Floats, free: Bools, shared: bool = False) -> Floats:
     """How far a unit step in each of m copies of a parameter moves each component, shape (k, m).
 

@@ -5,16 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixtura.arrays import Bools, Floats
-from mixtura.finite.covariances.base import Covariance, Directions, owners
+from mixtura.finite.covariances.base import Covariance, Directions, Unconstrained, owners
 from mixtura.finite.model import Model
 
 
 @dataclass(frozen=True)
-class Diagonal(Covariance):
+class Diagonal(Unconstrained):
     diagonal = True
-
-    def estimate(self, scatters: Floats, counts: Floats, near: Floats) -> Floats:
-        return scatters
 
     def n_parameters(self, k: int, d: int) -> int:
         return k * d

@@ -37,4 +37,4 @@ def raise_to_floor(model: Model, floor: Floats, exempt: Bools | None = None) -> 
 
 
 def _as_rows(floor: Floats) -> Floats:
-    return np.array(floor, order="C", ndmin=2)  # a copy: one form, so one compilation
+    return floor.reshape(-1, floor.shape[-1]).copy()  # one form, so one compilation

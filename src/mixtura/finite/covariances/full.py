@@ -5,15 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixtura.arrays import Bools, Floats
-from mixtura.finite.covariances.base import Covariance, Directions, owners
+from mixtura.finite.covariances.base import Directions, Unconstrained, owners
 from mixtura.finite.model import Model
 
 
 @dataclass(frozen=True)
-class Full(Covariance):
-    def estimate(self, scatters: Floats, counts: Floats, near: Floats) -> Floats:
-        return scatters
-
+class Full(Unconstrained):
     def n_parameters(self, k: int, d: int) -> int:
         return k * d * (d + 1) // 2
 

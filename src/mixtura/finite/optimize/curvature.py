@@ -46,15 +46,16 @@ class Curvature:
         if not self._count:
             return 1.0
         recent = self._secants[np.arange(max(self._count - 2, 0), self._count) % len(self._secants)]
-        bends = -(recent[:, POSITION] @ recent[:, GRADIENT].T)  # sᵀR s
-        pulls = recent[:, ASCENT] @ recent[:, GRADIENT].T  # sᵀR Q R s
-        tau = pulls[-1, -1] / bends[-1, -1]
+        curvatures = -(recent[:, POSITION] @ recent[:, GRADIENT].T)  # sᵀR s
+        preconditioned = recent[:, ASCENT] @ recent[:, GRADIENT].T  # sᵀR Q R s
+        tau = preconditioned[-1, -1] / curvatures[-1, -1]
         if len(recent) == 2:
-            # The roots of det(pulls − τ bends), on the symmetric parts of both.
-            bend, pull = (bends[0, 1] + bends[1, 0]) / 2, (pulls[0, 1] + pulls[1, 0]) / 2
-            a = bends[0, 0] * bends[1, 1] - bend**2
-            b = bends[0, 0] * pulls[1, 1] + bends[1, 1] * pulls[0, 0] - 2 * bend * pull
-            c = pulls[0, 0] * pulls[1, 1] - pull**2
-            if a > 1e-6 * bend**2 and c > 0 and b > 0 and b * b >= 4 * a * c:
+            # The roots of det(preconditioned − τ curvatures), on the symmetric parts of both.
+            (r00, r01), (r10, r11) = curvatures.tolist()
+            (q00, q01), (q10, q11) = preconditioned.tolist()
+            r01, q01 = (r01 + r10) / 2, (q01 + q10) / 2
+            a, c = r00 * r11 - r01 * r01, q00 * q11 - q01 * q01
+            b = r00 * q11 + r11 * q00 - 2 * r01 * q01
+            if a > 1e-6 * r01 * r01 and c > 0 and b > 0 and b * b >= 4 * a * c:
                 tau = 2 * c / (b + math.sqrt(b * b - 4 * a * c))
         return float(min(max(tau, 0.0), 1.0))

@@ -9,7 +9,6 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import null_space
 
 from mixtura.arrays import Bools, Floats
 from mixtura.data.threads import serial_blas
@@ -19,7 +18,7 @@ from mixtura.finite.model import Model
 from mixtura.finite.problem import COVARIANCE, MEAN, WEIGHT, Problem
 from mixtura.kernels.finite.secants import GRADIENT
 
-_NUDGE = 1e-4  # in a component's standard deviations
+_DIFFERENCE_STEP = 1e-4  # in a component's standard deviations
 _LARGEST_DENSE = 100  # parameters; beyond, Lanczos needs fewer passes than the matrix does
 
 
@@ -55,8 +54,8 @@ class Chart:
         )
         free = ~held[:, WEIGHT]
         self._weight_axes = np.zeros((len(model), max(int(free.sum()) - 1, 0)))
-        if free.any():
-            self._weight_axes[free] = roots[free, None] * null_space(roots[None, free])
+        if free.any():  # the axes are at right angles to √α, so the weights keep their sum
+            self._weight_axes[free] = roots[free, None] * np.linalg.svd(roots[None, free])[2][1:].T
         self._mean_owners = owners(model.weights, ~held[:, MEAN])
         self._covariances = structure.directions(model, ~held[:, COVARIANCE])
         self._n_weights = self._weight_axes.shape[1]
@@ -110,14 +109,14 @@ class Information:
         self.total_weight = problem.source.total_weight
         # The chart applies the structure, so it needs the gradient before any is applied.
         self._problem = replace(problem, structure=Diagonal() if model.diagonal else Full())
-        self._held, self._nudge = held, _NUDGE * math.sqrt(model.weights.min())
+        self._held, self._step = held, _DIFFERENCE_STEP * math.sqrt(model.weights.min())
 
     def times(self, vectors: Floats) -> Floats:
         """QR v for each of `vectors` (m, p), of about unit length."""
-        places = self._nudge * np.concatenate([-vectors, vectors])
+        places = self._step * np.concatenate([-vectors, vectors])
         gradients = np.array([self._gradient(model) for model in self.chart.models(places)])
         behind, ahead = np.split(self.chart.slopes(gradients, places), 2)
-        return (behind - ahead) / (2 * self._nudge * self.total_weight)
+        return (behind - ahead) / (2 * self._step * self.total_weight)
 
     def matrix(self) -> Floats:
         """All of QR, shape (p, p)."""

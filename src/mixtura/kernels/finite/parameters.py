@@ -220,8 +220,8 @@ def differentiate(
     """
     k, width = table.shape
     side = 0 if width == 1 + 2 * d else d
-    precision, bend, half = np.empty((side, side)), np.empty((side, side)), np.empty((side, side))
-    pull = np.empty(d)  # P δμ
+    precision, change, half = np.empty((side, side)), np.empty((side, side)), np.empty((side, side))
+    mean_slope = np.empty(d)  # P δμ
     free_rows = free_weight = 0.0
     for c in range(k):
         if image[c, 0] != table[c, 0]:
@@ -244,26 +244,28 @@ def differentiate(
             continue
 
         for a in range(d):
-            pull[a] = 0.0
+            mean_slope[a] = 0.0
         for a in range(d):
             whitener, whitened = factors[c, 1 + d + a * d :], 0.0
             for b in range(a + 1):
                 whitened += whitener[b] * ascent[1 + b]
             for b in range(a + 1):
-                pull[b] += whitener[b] * whitened
-        if not follows:  # `bend` becomes P δΣ P
+                mean_slope[b] += whitener[b] * whitened
+        if not follows:  # `change` goes from δΣ to P δΣ P
             for a in range(d):
                 for b in range(d):
-                    bend[a, b] = ascent[np.uintp(1 + d + a * d + b)]
+                    change[a, b] = ascent[np.uintp(1 + d + a * d + b)]
             if not _same_covariance(table, c, image, c, d):
                 _read_matrix(factors, c, d, half)
                 _product(half, half, precision)
-                _product(bend, precision, half)
-                _product(half, precision, bend)
+                _product(change, precision, half)
+                _product(half, precision, change)
         for a in range(d):
-            gradient[1 + a] = count * pull[a]
+            gradient[1 + a] = count * mean_slope[a]
             for b in range(d):
-                slopes[np.uintp(a * d + b)] += 0.5 * count * (bend[a, b] + pull[a] * pull[b])
+                slopes[np.uintp(a * d + b)] += (
+                    0.5 * count * (change[a, b] + mean_slope[a] * mean_slope[b])
+                )
 
 
 @kernel
