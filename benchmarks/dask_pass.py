@@ -18,7 +18,6 @@ from benchmarks.problems import mixture
 from benchmarks.timing import best_time, print_header, print_row
 from mixtura import GaussianMixture
 from mixtura.data.inputs import Reader
-from mixtura.data.opening import as_source
 from mixtura.data.threads import thread_count
 from mixtura.finite.model import Model
 from mixtura.finite.passes import total_moments
@@ -87,7 +86,7 @@ def workers():
     for n_workers in range(1, thread_count() + 1):
         with cluster(n_workers) as client:
             X, spread = both_forms(client, 8, 8, 16, distance=2)
-            source = as_source(spread)
+            source = Reader("benchmark").open(spread)[0]
             job, idle = one_pass(source, X, 16), partial(source.map, bool, 1)
             times = [f"{seconds(work) * 1e3:.0f}" for work in (job, idle)]
             print_row(n_workers, times[0], f"{kilobytes(job):.0f}", times[1])

@@ -10,7 +10,8 @@ from sklearn.utils.parallel import _threadpool_controller_decorator
 from threadpoolctl import OpenBLASController, threadpool_info, threadpool_limits
 
 from mixtura import GaussianMixture
-from mixtura.data.threads import map_in_order, serial_blas, thread_count
+from mixtura.data.blas import serial_blas
+from mixtura.data.threads import map_in_order, thread_count
 
 
 def blas_threads():

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.blas import serial_blas
 from mixtura.data.block import Block
 from mixtura.data.source import Source
-from mixtura.data.threads import serial_blas
 from mixtura.data.views import changed
 from mixtura.finite import passes
 from mixtura.finite.clusters.hierarchy import Hierarchy

@@ -14,9 +14,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.blas import serial_blas
 from mixtura.data.block import Block
 from mixtura.data.source import Source
-from mixtura.data.threads import serial_blas
 from mixtura.finite.borrowing import Fit, fit_soundly
 from mixtura.finite.covariances import Covariance
 from mixtura.finite.covariances.floor import on_floor

@@ -108,6 +108,7 @@ def block_moments(model: Model, block: Block | DeviceBlock) -> tuple[float, Floa
 
 
 def _block_sums(model: Model, block: Block | DeviceBlock) -> Sums:
+    _check_width(model, block)
     if isinstance(block, DeviceBlock):
         return Sums(*products.device_moments(model, block), _OFF, _OFF)
     plain = not block.incomplete and model.log_shares is None
@@ -195,6 +196,12 @@ def impute(model: Model, rows: Block | DeviceBlock) -> Floats:
     return completed
 
 
+def _check_width(model: Model, rows: Block | DeviceBlock) -> None:
+    """The kernels index the model by the rows' columns, and would read past it without a word."""
+    if rows.n_columns != model.n_columns:
+        raise ValueError(f"The rows have {rows.n_columns} columns, the model {model.n_columns}.")
+
+
 def _describe(
     model: Model,
     rows: Block,
@@ -202,6 +209,7 @@ def _describe(
     scores: Floats = _OFF,
     probabilities: Floats = _OFF,
 ) -> None:
+    _check_width(model, rows)
     factors, plain = model.factors, not rows.incomplete and model.log_shares is None
 
     def describe_block(block: slice) -> None:
@@ -218,6 +226,7 @@ def _describe(
 def _filled(model: Model, block: Block) -> Iterator[tuple[slice, Ints, Floats]]:
     """Cut a block small, and give each part's runs of like rows and its `fills` for `sweep`: what
     its categories and missing cells add to the log-density, then those cells' expected values."""
+    _check_width(model, block)
     means = model.means.copy()
     size = max(_INCOMPLETE_CELLS // len(model), 256)
     for start in range(0, block.n_rows, size):

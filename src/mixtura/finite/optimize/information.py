@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mixtura.arrays import Bools, Floats
-from mixtura.data.threads import serial_blas
+from mixtura.data.blas import serial_blas
 from mixtura.finite.covariances import Covariance, Diagonal, Full
 from mixtura.finite.covariances.base import owners
 from mixtura.finite.model import Model
