@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from sklearn.base import BaseEstimator
 
-from mixtura import GaussianMixture, NonparametricMixture
+from mixtura import GaussianMixture, Mixture, NonparametricMixture
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,7 +41,11 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize(
     ("model", "page"),
-    [(GaussianMixture(), "reference.md"), (NonparametricMixture(), "mixing-distributions.md")],
+    [
+        (Mixture(), "clustering.md"),
+        (GaussianMixture(), "reference.md"),
+        (NonparametricMixture(), "mixing-distributions.md"),
+    ],
 )
 def test_the_reference_names_all_that_is_public(model, page):
     model.fit(np.random.default_rng(0).normal(size=(50, 1)))

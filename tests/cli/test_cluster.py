@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 from sklearn.metrics import adjusted_rand_score
 
+from mixtura import Mixture, load
+
 
 def test_old_faithful_reaches_its_known_likelihood(mixtura):
     found = mixtura("cluster faithful.csv --components 2 --json").json
@@ -22,7 +24,50 @@ def test_with_no_options_the_small_groups_of_galaxies_are_called_out(mixtura):
     called_out = text.partition("Small clusters:")[2].partition(".")[0]
     assert "(7 rows)" in called_out
     assert "(3 rows)" in called_out
-    assert "±" in text
+    assert "runner-up" in text
+    assert "±" in mixtura("cluster galaxies.csv --components auto").text
+
+
+def test_the_command_and_the_library_give_the_same_default_answer(mixtura):
+    found = mixtura("cluster faithful.csv --json --out rows.csv --save m.json").json
+    frame = pandas.read_csv("faithful.csv")
+    model = Mixture().fit(frame)
+    assert pandas.read_csv("rows.csv")["cluster"].tolist() == model.labels_.tolist()
+    assert found["evidence"] == {str(k): score for k, score in model.evidence_.items()}
+    assert found["cluster_rows"] == pytest.approx(np.bincount(model.labels_))
+    assert load("m.json").score_samples(frame).tolist() == model.score_samples(frame).tolist()
+
+
+@pytest.mark.parametrize(
+    ("options", "kind"),
+    [
+        ("--clusters 3", "Mixture"),
+        ("--covariance diag --tails normal", "Mixture"),
+        ("--components auto", "GaussianMixture"),
+        ("--step 1", "GaussianMixture"),
+        ("--covariance VEV", "GaussianMixture"),
+    ],
+)
+def test_the_options_choose_the_kind_of_mixture(mixtura, options, kind):
+    assert mixtura(f"cluster faithful.csv --json {options}").json["kind"] == kind
+    assert "--clusters" in mixtura(f"cluster faithful.csv {options} --clusters 2 --step 1").err
+
+
+def test_named_text_and_small_groups_survive_saving(mixtura):
+    frame = pandas.read_csv("faithful.csv")
+    frame.loc[:1, "waiting"] += 900
+    frame["kind"] = np.where(frame["eruptions"] > 3, "long", "short")
+    frame.to_csv("t.csv", index=False)
+    frame[frame["kind"] == "short"].to_csv("short.csv", index=False)  # its levels are fewer
+    options = "--columns eruptions,waiting,kind --min-cluster-size 5 --save m.json --out all.csv"
+    text = mixtura(f"cluster t.csv {options} --report page.html").text
+    assert "kind=short" in text
+    assert "stability" in Path("page.html").read_text()
+    written = pandas.read_csv("all.csv")
+    assert written.index[written["cluster"] < 0].tolist() == [0, 1]
+    assert " -1 1 " in mixtura("predict m.json short.csv --out some.csv").text
+    short = written[written["kind"] == "short"]
+    assert_allclose(pandas.read_csv("some.csv")["log_density"], short["log_density"])
 
 
 @pytest.mark.parametrize("out", ["rows.csv", "rows.parquet"])

@@ -1,62 +1,66 @@
-"""The work of `cluster`, and of `predict` with a normal mixture."""
+"""The work of `cluster`, and of `predict` with its models."""
 
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mixtura.arrays import Floats
 from mixtura.cli.comparison import Comparison
 from mixtura.cli.job import Job
 from mixtura.data.block import Block
-from mixtura.data.inputs import Columns, Reader
+from mixtura.data.inputs import Reader, Training
 from mixtura.data.named import NamedColumns
 from mixtura.data.progress import advance
 from mixtura.estimators import clusters
 from mixtura.estimators.gaussian.fitted import GaussianFit
 from mixtura.estimators.gaussian.fitting import fit_gaussian
 from mixtura.estimators.gaussian.inference import CHEAP_WORK, with_errors
-from mixtura.estimators.gaussian.options import Options
+from mixtura.estimators.gaussian.options import Options as GaussianOptions
+from mixtura.estimators.mixture.fitted import MixtureFit
+from mixtura.estimators.mixture.fitting import fit_mixture
+from mixtura.estimators.mixture.options import Options as MixtureOptions
+from mixtura.estimators.mixture.stability import stability
 from mixtura.estimators.saving import to_saved
 from mixtura.files.scan import within
 from mixtura.files.wording import count
+from mixtura.finite.passes import work_per_row
 from mixtura.report import shift
 from mixtura.report.summary import Grid, Summary, percent, rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Options = GaussianOptions | MixtureOptions
+
+# Stability takes twenty more fits. It is worked out unasked if one pass takes under this many
+# multiply-adds, which keeps it to about a second for a summary and half a minute for a report.
+_SUMMARY_WORK, _REPORT_WORK = 2e5, 2e7
+
 
 def fit_clusters(
     job: Job, options: Options, names: list[str] | None, weight: str | None, compare: str | None
 ) -> None:
-    scan = job.read(names, {"weight": weight, "compare": compare})
+    is_gaussian = isinstance(options, GaussianOptions)
+    scan = job.read(names, {"weight": weight, "compare": compare}, {} if is_gaussian else None)
     X: object = scan
     weights = None
     if scan.is_held:
         values, extras, _ = scan.whole()
-        X, weights = NamedColumns(values, scan.columns), extras.get("weight")
+        X, weights = NamedColumns(values, scan.columns, scan.levels), extras.get("weight")
     advance("Fitting")
-    training = Reader(GaussianFit.kind).training(X, weights, None, options.weight_type)
-    fitted = fit_gaussian(options, training)
+    reader = Reader("cluster", categories=not is_gaussian)
+    training = reader.training(X, weights, None, options.weight_type)
+    fitted: GaussianFit | MixtureFit
+    if isinstance(options, GaussianOptions):
+        fitted = _fit_gaussian(job, options, training)
+    else:
+        fitted = _fit_mixture(job, options, training)
     job.warnings += fitted.notes
-    history = fitted.history
-    assert history is not None
-    if "report" in job.targets and history.converged:
-        advance("Working out standard errors")
-        fitted = with_errors(fitted, training, CHEAP_WORK)
-        if fitted.errors is None:
-            job.notes.append("Standard errors would take too long for a model of this size.")
-    job.facts |= {
-        "total_weight": history.weighting.total_weight,
-        "log_likelihood": history.log_likelihood,
-        **_description(fitted),
-        "cluster_rows": fitted.clustering().shares * history.weighting.total_weight,
-        "covariances": fitted.covariances,
-        "flags": fitted.flags,
-        "standard_errors": fitted.errors and asdict(fitted.errors),
-        "converged": history.converged,
-        "n_passes": history.n_passes,
-    }
+    if job.as_json:
+        total = training.weighting.total_weight
+        job.facts |= _description(fitted, fitted.clustering().shares * total)
+        job.facts |= {"total_weight": total, "covariances": fitted.covariances}
 
     def pictures() -> dict[str, "Figure"]:
         from mixtura.report.cluster_plots import CAPTIONS, default_kinds, plot_clusters
@@ -74,16 +78,55 @@ def fit_clusters(
     job.write_report(pictures)
 
 
+def _fit_gaussian(job: Job, options: GaussianOptions, training: Training) -> GaussianFit:
+    fitted = fit_gaussian(options, training)
+    history = fitted.history
+    assert history is not None
+    if "report" in job.targets and history.converged:
+        advance("Working out standard errors")
+        fitted = with_errors(fitted, training, CHEAP_WORK)
+        if fitted.errors is None:
+            job.notes.append("Standard errors would take too long for a model of this size.")
+    job.facts |= {
+        "log_likelihood": history.log_likelihood,
+        "flags": fitted.flags,
+        "standard_errors": fitted.errors and asdict(fitted.errors),
+        "converged": history.converged,
+        "n_passes": history.n_passes,
+    }
+    return fitted
+
+
+def _fit_mixture(job: Job, options: MixtureOptions, training: Training) -> MixtureFit:
+    fitted = fit_mixture(options, training)
+    budget = _REPORT_WORK if "report" in job.targets else _SUMMARY_WORK
+    if training.rows.n_rows * work_per_row(fitted.model.components) < budget:
+        fitted = replace(fitted, stability=stability(fitted, options, training))
+    elif "report" in job.targets:
+        job.notes.append("Stability would take too long for a table of this size.")
+    job.facts |= {
+        "log_likelihood": fitted.log_likelihood,
+        "flags": [None] * fitted.n_components,
+        "standard_errors": None,
+        "cluster_means": fitted.centres,
+        "df": fitted.model.components.df,
+        "evidence": fitted.evidence,
+        "certainty": fitted.tally.certainty[: fitted.n_clusters],
+        "stability": fitted.stability,
+    }
+    return fitted
+
+
 def predict_clusters(
-    job: Job, fitted: GaussianFit, names: list[str] | None, weight: str | None
+    job: Job, fitted: GaussianFit | MixtureFit, names: list[str] | None, weight: str | None
 ) -> None:
-    scan = job.read(names, {"weight": weight})
+    scan = job.read(names, {"weight": weight}, fitted.columns.levels)
     if len(scan.columns) != (width := fitted.columns.count):
         raise ValueError(
             f"The model takes {count(width, 'column')}, not {len(scan.columns)}; "
             "name them in order with --columns."
         )
-    fitted = replace(fitted, columns=Columns(width, tuple(scan.columns)))
+    fitted = replace(fitted, columns=replace(fitted.columns, names=tuple(scan.columns)))
     fit, verdict, judged = fitted.clustering(), shift.Verdict(), shift.rows_to_judge(scan.n_rows)
     sizes, samples = np.zeros(len(fit.shares)), []
 
@@ -92,8 +135,10 @@ def predict_clusters(
         found = clusters.answers(fitted, block)
         weights, chosen = block.counts(), within(judged, verdict.n_rows, block.n_rows)
         unlikely = verdict.see(fitted.tail_probability(block), weights, found["log_density"])
-        sizes[:] += np.bincount(found["cluster"], weights, minlength=len(sizes))
-        samples.append((block.values[chosen], found["component"][chosen], weights[chosen]))
+        sizes[:] += np.bincount(found["cluster"] % len(sizes), weights, minlength=len(sizes))
+        some = block[chosen]
+        values = fitted.untied(some) if isinstance(fitted, MixtureFit) else some.values
+        samples.append((values, found["component"][chosen], weights[chosen]))
         return found | {"unlikely": unlikely}
 
     job.write_rows(clusters.results(fitted, scan, answer))
@@ -101,9 +146,15 @@ def predict_clusters(
         fit, *map(np.concatenate, zip(*samples, strict=True))
     )
     job.judge(scan, verdict)
-    job.facts |= {**_description(fitted), "cluster_rows": sizes}
+    job.facts |= _description(fitted, sizes)
     body = [
-        [str(c), rows(size), percent(size / sizes.sum()), percent(share), "small" * bool(small)]
+        [
+            str(fit.label(c)),
+            rows(size),
+            percent(size / sizes.sum()),
+            percent(share),
+            "small" * bool(small),
+        ]
         for c, (size, share, small) in enumerate(zip(sizes, fit.shares, fit.small, strict=True))
     ]
     grid = Grid(
@@ -112,10 +163,13 @@ def predict_clusters(
     job.conclude(Summary.of(f"The clusters of {count(sizes.sum(), 'row')}", [grid]))
 
 
-def _description(fitted: GaussianFit) -> dict[str, object]:
+def _description(fitted: GaussianFit | MixtureFit, sizes: Floats) -> dict[str, object]:
+    n_clusters = fitted.clusters.max() + 1
     return {
+        "kind": fitted.kind,
         "n_components": fitted.n_components,
-        "n_clusters": fitted.clusters.max() + 1,
+        "n_clusters": n_clusters,
+        "cluster_rows": sizes[:n_clusters],
         "covariance_type": fitted.covariance_type,
         "weights": fitted.weights,
         "means": fitted.means,

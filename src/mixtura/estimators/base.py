@@ -76,10 +76,10 @@ class Estimator(DensityMixin, BaseEstimator, Generic[Fit]):
         estimator: Self = cls().set_params(**parameters)
         return estimator._adopt(fitted)
 
-    def _adopt(self, fitted: Fit) -> Self:
+    def _adopt(self, fitted: Fit, **attributes: object) -> Self:
         """Take a new fitted value, and drop the attributes that a caller assigned, in one step."""
         kept = {name: value for name, value in vars(self).items() if not self._is_from_fit(name)}
-        self.__dict__ = kept | {"_fitted": fitted}
+        self.__dict__ = kept | attributes | {"_fitted": fitted}
         return self
 
     def _is_from_fit(self, name: str) -> bool:

@@ -41,8 +41,8 @@ class ClusterFit(Fitted, Protocol):
 
     def clustering(self) -> Clustering: ...
 
-    def components(self, rows: Block | DeviceBlock) -> Ints:
-        """Each row's component, whose cluster is the row's."""
+    def groups(self, rows: Block | DeviceBlock) -> Ints:
+        """Each row's cluster as `clustering` numbers them, where rows in none come last."""
 
     def assign(self, rows: Block) -> tuple[Ints, Floats, Floats]:
         """Each row's component, the probability of its cluster, and its log-density."""
@@ -102,10 +102,10 @@ def scene(fitted: ClusterFit, X: object, sample_weight: ArrayLike | None) -> "Sc
         return Scene(fit, np.empty((0, len(fit.names))), np.empty(0, dtype=np.intp))
     rows, _ = fitted.reader.checked(X, sample_weight)
     if not isinstance(rows, Block):
-        rows = thinned(rows, fitted.components, len(fit.weights), _PLOTTED_CELLS)
+        rows = thinned(rows, fitted.groups, len(fit.shares), _PLOTTED_CELLS)
     if rows.weights.size:
         rows = rows[rows.weights > 0]
-    labels = fit.clusters[fitted.components(rows)]
+    labels = fitted.groups(rows)
     return Scene(
         fit, fit.measurements(rows.values), labels, rows.weights if rows.weights.size else None
     )

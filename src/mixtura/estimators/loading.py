@@ -8,17 +8,21 @@ from typing import TYPE_CHECKING, cast
 
 from mixtura.estimators.gaussian import fitted as gaussian
 from mixtura.estimators.gaussian.fitted import GaussianFit
+from mixtura.estimators.mixture import fitted as mixture
+from mixtura.estimators.mixture.fitted import MixtureFit
 from mixtura.estimators.saving import Record
 from mixtura.files.models import SavedModel, damaged, read_model
 
 if TYPE_CHECKING:
     from mixtura.estimators.gaussian.estimator import GaussianMixture
+    from mixtura.estimators.mixture.estimator import Mixture
     from mixtura.estimators.nonparametric.estimator import NonparametricMixture
 
 
-def load(path: str | PathLike[str]) -> "GaussianMixture | NonparametricMixture":
+def load(path: str | PathLike[str]) -> "GaussianMixture | Mixture | NonparametricMixture":
     """The estimator that `save` or `--save` wrote."""
     from mixtura.estimators.gaussian.estimator import GaussianMixture
+    from mixtura.estimators.mixture.estimator import Mixture
 
     if (saved := read_model(Path(path))).kind == "NonparametricMixture":
         from mixtura.estimators.presentation import restore
@@ -27,16 +31,21 @@ def load(path: str | PathLike[str]) -> "GaussianMixture | NonparametricMixture":
     fitted = restore_fitted(saved, Path(path))
     with _as_damage(Path(path)):
         parameters = Record(saved.model).part("parameters").entries
+        if isinstance(fitted, MixtureFit):
+            return Mixture._of(fitted, parameters)
         return GaussianMixture._of(fitted, parameters)
 
 
-def restore_fitted(saved: SavedModel, path: Path) -> GaussianFit:
+def restore_fitted(saved: SavedModel, path: Path) -> GaussianFit | MixtureFit:
     """The fitted value that was read from `path`."""
     record, names = Record(saved.model), None if saved.columns is None else tuple(saved.columns)
+    fitted: GaussianFit | MixtureFit
     with _as_damage(path):
         match saved.kind:
             case "GaussianMixture":
                 fitted = gaussian.restore(record, names)
+            case "Mixture":
+                fitted = mixture.restore(record, names)
             case _:
                 raise ValueError(f"there is no kind of model {saved.kind!r}")
         if names is not None and len(names) != fitted.columns.count:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Protocol, TypeVar, cast
 
 import numpy as np
 
-from mixtura.arrays import Floats
+from mixtura.arrays import Floats, Ints
 from mixtura.data.columns import Columns
 from mixtura.data.weights import Weighting
 
@@ -101,6 +101,13 @@ class Record:
         if size not in (None, len(items)) or not all(isinstance(item, kind) for item in items):
             raise _wrong_form(name)
         return cast(tuple[Item, ...], tuple(items))
+
+    def numbering(self, name: str, size: int | None = None) -> Ints:
+        """Whole numbers that run from 0 without a gap, each as often as it likes."""
+        numbers = self.items(name, int, size)
+        if not numbers or set(numbers) != set(range(len(set(numbers)))):
+            raise ValueError(f"its {name} are not numbered from 0 without gaps")
+        return np.array(numbers, dtype=np.intp)
 
     def _entry(self, name: str) -> object:
         if name not in self.entries:

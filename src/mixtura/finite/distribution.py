@@ -1,7 +1,7 @@
 """A normal mixture as a distribution: draws, marginals, conditionals, tails and quantiles."""
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, ndtri
+from scipy.special import chdtrc, fdtrc, ndtr, ndtri
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
@@ -82,5 +82,6 @@ def tail_probability(model: Model, rows: Block) -> Floats:
     """For each row, the chance that a draw from its likeliest component lies as far out."""
     observed = (~np.isnan(rows.values)).sum(axis=1) if rows.incomplete else model.n_columns
     distances = np.maximum(squared_distances(model, rows), 0.0)
-    chances: Floats = np.where(observed > 0, chdtrc(np.maximum(observed, 1), distances), 1.0)
-    return chances
+    m = np.maximum(observed, 1)
+    chances = chdtrc(m, distances) if model.df == np.inf else fdtrc(m, model.df, distances / m)
+    return np.where(observed > 0, chances, 1.0)

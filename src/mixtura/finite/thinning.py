@@ -1,4 +1,4 @@
-"""A bounded sample that keeps the small components whole, for pictures of many rows."""
+"""A bounded sample that keeps the small clusters whole, for pictures of many rows."""
 
 import math
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from mixtura.data.block import Block, join
 from mixtura.data.device import AnyBlock, DeviceBlock, beside, namespace, on_host, to_host
 from mixtura.data.source import Source
 
-Likeliest = Callable[[Block | DeviceBlock], Ints]  # each row's component, of k
+Likeliest = Callable[[Block | DeviceBlock], Ints]  # each row's cluster, of k
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples fill [0, 1) evenly, and follow no period
 

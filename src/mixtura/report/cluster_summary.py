@@ -40,7 +40,7 @@ def summarise_components(
     made_of = f" ({n_components} normal components)" * (n_components > len(fit.shares))
     remarks = list(map(_remark, flags, errors.withheld if errors else [None] * n_components))
     components = _components(fit, fit.telling_columns(_MOST_COLUMNS), errors, remarks)
-    blocks = [*facts, *cluster_blocks(fit, "means", {}), components, *_footnotes(remarks)]
+    blocks = [*facts, *cluster_blocks(fit, {}), components, *_footnotes(remarks)]
     return Summary.of(heading(fit, len(fit.names), made_of), blocks)
 
 
@@ -50,8 +50,8 @@ def heading(fit: Clustering, n_columns: int, made_of: str = "") -> str:
     return f"{clusters}{made_of} in {table}{count(n_columns, 'column')}"
 
 
-def cluster_blocks(fit: Clustering, centres: str, more: Mapping[str, list[str]]) -> list[Block]:
-    """A row for each cluster: its size, its cell in each of `more` columns, and its `centres`."""
+def cluster_blocks(fit: Clustering, more: Mapping[str, list[str]]) -> list[Block]:
+    """A row for each cluster: its size, its cell in each of `more` columns, and its means."""
     profiles = fit.profiles(_MOST_COLUMNS)
     body = [
         [
@@ -66,7 +66,7 @@ def cluster_blocks(fit: Clustering, centres: str, more: Mapping[str, list[str]])
     ]
     header = ["cluster", "rows", "share", "", *more, *(shorten(p.name) for p in profiles)]
     small = tuple(np.flatnonzero(fit.small).tolist())
-    blocks: list[Block] = [Grid(f"Clusters and their {centres}", header, body, (3,), small)]
+    blocks: list[Block] = [Grid("Clusters and their means", header, body, (3,), small)]
     if small:
         sizes = [f"{cluster} ({fit.size(cluster)})" for cluster in small]
         blocks.append(Note(f"Small cluster{'s' * (len(sizes) > 1)}: {listed(sizes, 20)}."))

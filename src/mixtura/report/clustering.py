@@ -44,7 +44,8 @@ class Clustering:
     df: float = math.inf
     log_units: Floats | None = None
     positions: Ints | None = None  # of the measured columns in the table, if there are others
-    levels: Mapping[str, Floats] = field(default_factory=dict)  # "colour: red": its shares (k,)
+    averages: Floats | None = None  # (clusters, d), of the labelled rows, to show for `centres`
+    levels: Mapping[str, Floats] = field(default_factory=dict)  # "colour=red": clusters' shares
 
     def label(self, cluster: int) -> int:
         """The number that users know a cluster by."""
@@ -93,7 +94,8 @@ class Clustering:
     @cached_property
     def centres(self) -> Floats:
         """Each cluster's mean on the scale of `means`, shape (clusters, d)."""
-        return self._cluster_average(self.means)
+        members = (np.arange(len(self.shares))[:, None] == self.clusters) * self.weights
+        return np.asarray(members / members.sum(axis=1, keepdims=True) @ self.means)
 
     def centre(self, column: int) -> Floats:
         """Each cluster's centre in the column's own units."""
@@ -125,7 +127,7 @@ class Clustering:
     def profiles(self, most: int, coarseness: float = 1.0) -> list[Profile]:
         """Up to `most`, chosen as `telling_columns` are. A coarseness of 10 drops a digit."""
         d, names = len(self.names), list(self.levels)
-        shares = self._cluster_average(np.reshape([*self.levels.values()], (-1, len(self.means))).T)
+        shares = np.reshape([*self.levels.values()], (-1, len(self.shares))).T
         overall = self.shares @ shares
         within = np.sqrt(self.shares @ (shares * (1 - shares)) + 0.05)
         return [
@@ -144,8 +146,8 @@ class Clustering:
         means, centres, spread = self.means[:, column], self.centres[:, column], self.spread[column]
         middle = self._quantile(means, 0.5)
         between = self._quantile(np.abs(means - middle), 0.75)
-        shown = self.centre(column)
-        steps = self.unscaled(column, centres + spread) - shown
+        shown = centres if self.averages is None else self.averages[:, column]
+        steps = self.unscaled(column, centres + spread) - self.centre(column)
         texts = list(map(number, shown.tolist(), (coarseness * steps).tolist()))
         return Profile(self.names[column], texts, (centres - middle) / np.hypot(between, spread))
 
@@ -160,10 +162,6 @@ class Clustering:
             gain[chosen] = -1
             chosen.append(int(gain.argmax()))
         return sorted(chosen)
-
-    def _cluster_average(self, values: Floats) -> Floats:
-        members = (np.arange(len(self.shares))[:, None] == self.clusters) * self.weights
-        return np.asarray(members / members.sum(axis=1, keepdims=True) @ values)
 
     def _quantile(self, values: Floats, level: float) -> float:
         return float(np.quantile(values, level, weights=self.weights, method="inverted_cdf"))

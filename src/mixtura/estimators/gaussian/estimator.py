@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
-from mixtura.data.device import DeviceBlock, beside, namespace
+from mixtura.data.device import DeviceBlock, namespace
 from mixtura.data.inputs import Columns, Reader, Training
 from mixtura.data.seeds import Seed, as_random_state
 from mixtura.data.weights import read_weights
@@ -27,6 +27,7 @@ from mixtura.estimators.gaussian.fitted import GaussianFit, StandardErrors
 from mixtura.estimators.gaussian.fitting import fit_gaussian, not_converged
 from mixtura.estimators.gaussian.options import Options
 from mixtura.estimators.gaussian.parameters import check_model, structure_named
+from mixtura.estimators.rules import check_count
 from mixtura.finite import distribution, passes
 from mixtura.finite.model import Model
 from mixtura.finite.optimize.information import StepAnalysis, analyse_steps
@@ -147,7 +148,8 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
 
     def predict_cluster(self, X: ArrayLike) -> Ints:
         """The cluster of each row's likeliest component, shape (n,); see `clusters_`."""
-        return cast(Ints, self._for_each_row(partial(_likeliest_cluster, self.clusters_), X))
+        fitted = self._current()
+        return cast(Ints, fitted.reader.for_each_row(fitted.groups, X))
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Each row's probability of belonging to each component, shape (n, k)."""
@@ -181,8 +183,7 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
     def sample(self, n_samples: int = 1) -> tuple[Floats, Ints]:
         """New rows (n_samples, d), grouped by component, and their components."""
         model = self._current().model
-        if not isinstance(n_samples, Integral) or n_samples < 1:
-            raise ValueError(f"n_samples cannot be {n_samples!r}; give a whole number from 1 up.")
+        check_count("n_samples", n_samples)
         return distribution.draw(model, n_samples, as_random_state(self.random_state))
 
     def marginal(self, columns: Sequence[int | str] | int | str) -> Self:
@@ -333,11 +334,6 @@ def _positions(columns: Columns, chosen: Iterable[int | str]) -> Ints:
     if not positions or len(set(positions)) < len(positions):
         raise ValueError(f"The columns are {list(chosen)}; name one or more, each once.")
     return np.array(positions)
-
-
-def _likeliest_cluster(clusters: Ints, model: Model, rows: Block | DeviceBlock) -> Ints:
-    components = passes.likeliest(model, rows)
-    return cast(Ints, namespace(components).take(beside(components, clusters), components))
 
 
 def _densities(model: Model, rows: Block | DeviceBlock) -> Floats:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
-from mixtura.data.device import DeviceBlock
+from mixtura.data.device import DeviceBlock, beside, namespace
 from mixtura.data.inputs import Columns, Reader
 from mixtura.data.weights import Weighting
 from mixtura.estimators.clusters import column_names
@@ -124,11 +124,13 @@ class GaussianFit:
         covariances = self.structure.n_parameters(int(free[COVARIANCE]), d)
         return int(max(free[WEIGHT] - 1, 0) + free[MEAN] * d + covariances)
 
-    def components(self, rows: Block | DeviceBlock) -> Ints:
-        return passes.likeliest(self.model, rows)
+    def groups(self, rows: Block | DeviceBlock) -> Ints:
+        components = passes.likeliest(self.model, rows)
+        return cast(Ints, namespace(components).take(beside(components, self.clusters), components))
 
     def assign(self, rows: Block) -> tuple[Ints, Floats, Floats]:
-        components, each = self.components(rows), passes.responsibilities(self.model, rows)
+        components = passes.likeliest(self.model, rows)
+        each = passes.responsibilities(self.model, rows)
         own = np.einsum("nk,nk->n", each, self.clusters[components, None] == self.clusters)
         return components, own, passes.log_densities(self.model, rows)
 
@@ -173,9 +175,6 @@ def restore(record: Record, names: tuple[str, ...] | None) -> GaussianFit:
     weights, means, covariances = map(record.floats, PARTS)
     model = check_model(weights, means, covariances, structure_named(covariance_type))
     k, d = model.means.shape
-    clusters = record.items("clusters", int, k)
-    if set(clusters) != set(range(len(set(clusters)))):
-        raise ValueError("its clusters are not numbered from 0 without gaps")
     history = errors = None
     if record.has("fit"):
         fit = record.part("fit")
@@ -205,5 +204,5 @@ def restore(record: Record, names: tuple[str, ...] | None) -> GaussianFit:
         float(ridge) if isinstance(ridge, int | float) else 0.0,
         history,
         errors,
-        np.array(clusters, dtype=np.intp),
+        record.numbering("clusters", k),
     )

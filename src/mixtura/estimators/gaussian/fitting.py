@@ -7,6 +7,7 @@ from mixtura.data.inputs import Training
 from mixtura.estimators.gaussian.fitted import GaussianFit, History
 from mixtura.estimators.gaussian.inference import FREE_WORK, with_errors
 from mixtura.estimators.gaussian.options import Options, make_settings
+from mixtura.estimators.notes import fit_notes
 from mixtura.finite.fit import Result, Settings, fit
 from mixtura.finite.problem import nothing_held
 
@@ -29,6 +30,10 @@ def fit_gaussian(
     if warm is not None and _has_come_to_rest(result, settings):
         result = replace(result, converged=True)
 
+    limit = options.max_components if result.at_limit else None
+    notes = fit_notes(training, result.dependent, limit)
+    if not result.converged and options.max_iter:
+        notes.append(not_converged(options.max_iter))
     alone = result.model.weights * rows.total_weight < 1.5
     fitted = GaussianFit(
         training.columns,
@@ -39,7 +44,7 @@ def fit_gaussian(
             _BORROWED if borrowed else _SPIKE if floored else _LONE if lone else None
             for borrowed, floored, lone in zip(result.borrowed, result.floored, alone, strict=True)
         ),
-        _notes(options, result, training),
+        tuple(notes),
         settings.ridge or 0.0,
         History(
             float(result.log_likelihood * training.weighting.unit),
@@ -66,22 +71,3 @@ def _has_come_to_rest(result: Result, settings: Settings) -> bool:
 
 def not_converged(max_iter: int) -> str:
     return f"The fit did not converge in {max_iter} steps; raise max_iter."
-
-
-def _notes(options: Options, result: Result, training: Training) -> tuple[str, ...]:
-    """What the caller should be warned of."""
-    notes = [doubt] if (doubt := training.weighting.doubt) else []
-    if len(result.dependent):
-        names = ", ".join(map(training.columns.label, result.dependent))
-        notes.append(
-            f"These columns are constant or follow exactly from earlier ones: {names}. "
-            "They add nothing to the fit; leave them out."
-        )
-    if result.at_limit:
-        notes.append(
-            f"The search stopped at its limit of {options.max_components} components; "
-            "raise max_components to let it go on."
-        )
-    if not result.converged and options.max_iter:
-        notes.append(not_converged(options.max_iter))
-    return tuple(notes)

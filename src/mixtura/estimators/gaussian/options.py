@@ -16,14 +16,21 @@ from mixtura.data.source import Source
 from mixtura.estimators.gaussian.fitted import GaussianFit
 from mixtura.estimators.gaussian.parameters import PARTS, Given, check_parameters, structure_named
 from mixtura.estimators.gaussian.starts import INITIALISERS, starts
-from mixtura.estimators.rules import Rule, check_rules, is_auto, whole
+from mixtura.estimators.rules import (
+    COMPONENTS,
+    COMPONENTS_OR_AUTO,
+    Rule,
+    check_rules,
+    check_size,
+    is_auto,
+    whole,
+)
 from mixtura.finite.covariances import Covariance
 from mixtura.finite.fit import Settings
 from mixtura.finite.optimize.climb import Effort
 from mixtura.finite.optimize.steps import STEP_RULES, step_rule
 from mixtura.finite.problem import nothing_held
 
-MOST_COMPONENTS = 2000
 MOST_COLUMNS = 2000  # for whole covariance matrices, each of which then takes 32 MB
 
 
@@ -75,7 +82,7 @@ def make_settings(options: Options, source: Source, warm: GaussianFit | None) ->
             "A warm start cannot change the covariance type; keep covariance_type as it was, "
             "or turn warm_start off."
         )
-    _check_size(source, k)
+    check_size(source, k, "components")
     fixed = _fixed_mask(options.fixed, given, structure)
 
     random = as_random_state(options.random_state)
@@ -157,11 +164,8 @@ def _step(value: object) -> bool:
 
 
 _RULES: dict[str, Rule] = {
-    "n_components": (
-        lambda value: is_auto(value) or whole(1, MOST_COMPONENTS)(value),
-        f'a whole number from 1 to {MOST_COMPONENTS}, or "auto"',
-    ),
-    "max_components": (whole(1, MOST_COMPONENTS), f"a whole number from 1 to {MOST_COMPONENTS}"),
+    "n_components": COMPONENTS_OR_AUTO,
+    "max_components": COMPONENTS,
     "step": (
         _step,
         f"a number inside (0, 2), where the iteration converges, or one of {', '.join(STEP_RULES)}",
@@ -178,17 +182,6 @@ _RULES: dict[str, Rule] = {
     "verbose": (whole(0), "a whole number from 0 up"),
     "verbose_interval": (whole(1), "a whole number from 1 up"),
 }
-
-
-def _check_size(source: Source, k: int | None) -> None:
-    n_rows = int(max(source.n_rows, source.total_weight))
-    if n_rows < 2:
-        raise ValueError("The data has only one row (1 sample); give at least two.")
-    if k is not None and k > n_rows:
-        raise ValueError(
-            f"{k} components are more than the {n_rows} rows of the data; ask for fewer "
-            "components or give more rows."
-        )
 
 
 def _effort(options: Options, source: Source, warm: GaussianFit | None) -> Effort:

@@ -31,4 +31,9 @@ class Components(Model):
         return Components(self.table[chosen], self.layout, self.df, log_shares)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Components, (self.table, self.layout, self.df, self.log_shares, self._factors)
+        return _unpickle, (self.table, self.layout, self.df, self.log_shares)
+
+
+def _unpickle(table: Floats, layout: Layout, df: float, log_shares: Floats | None) -> Components:
+    """With copies, since the kernels would be compiled anew for arrays that are read-only."""
+    return Components(table.copy(), layout, df, None if log_shares is None else log_shares.copy())

@@ -136,6 +136,8 @@ def _find_codes(source: Source, sample: Block, n_levels: Mapping[int, int]) -> d
     varied = [j for j in range(sample.n_columns) if j not in found or len(found[j]) > 1]
     if len(varied) < 2:
         found.pop([*varied, 0][0], None)
+    if len(found) + len(n_levels) == sample.n_columns:  # the search needs a measurement
+        found = {}
     return found | {j: np.arange(float(count)) for j, count in n_levels.items()}
 
 

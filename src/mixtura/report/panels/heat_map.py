@@ -43,7 +43,7 @@ def draw_heat_map(figure: SubFigure, fit: Clustering) -> None:
             name.set(rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(clusters)), [f"{fit.label(c)}: {fit.size(c)}" for c in clusters])
     is_part = len(profiles) < len(fit.names) + len(fit.levels)
-    tidy(axes, "Cluster centres" + f", in the {len(profiles)} columns that differ most" * is_part)
+    tidy(axes, "Cluster means" + f", in the {len(profiles)} columns that differ most" * is_part)
     axes.spines[:].set_visible(False)
     inches = axes.get_position().width * width
     bar = figure.colorbar(image, axes.inset_axes((1 + 0.12 / inches, 0, 0.14 / inches, 1)))

@@ -1,0 +1,1 @@
+"""`Mixture`: its options, its fitted value and its record."""
