@@ -1,6 +1,7 @@
 """One pass over the rows: a function from a block and a model to moments, or to scores.
 
-For `DeviceBlock`, what is found for each row is an array on their device.
+For `DeviceBlock`, what is found for each row is an array on their device. Rows with measurement
+errors go to `components.measured`, which works in memory.
 """
 
 import operator
@@ -12,11 +13,12 @@ import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import UNWEIGHTED, Block, join
-from mixtura.data.device import DeviceBlock, beside, namespace, on_host
+from mixtura.data.device import Array, DeviceBlock, beside, namespace, on_host
 from mixtura.data.source import Source
 from mixtura.data.threads import map_in_order
+from mixtura.data.uncertainty import has_errors
 from mixtura.finite import products
-from mixtura.finite.components import categorical
+from mixtura.finite.components import categorical, measured
 from mixtura.finite.model import Model
 from mixtura.kernels.finite.incomplete import add_missing_spread, expect_missing, find_runs
 from mixtura.kernels.finite.sweep import sweep
@@ -41,6 +43,7 @@ class Sums(NamedTuple):
     moments: Floats  # as in `kernels.finite.sweep`
     tail_sums: Floats  # likewise
     levels: Floats  # (k, L): the count of each categorical level
+    information: Floats = _OFF  # about each mean, if the rows have measurement errors
 
 
 def total_sums(source: Source, model: Model) -> Sums:
@@ -109,6 +112,9 @@ def block_moments(model: Model, block: Block | DeviceBlock) -> tuple[float, Floa
 
 def _block_sums(model: Model, block: Block | DeviceBlock) -> Sums:
     _check_width(model, block)
+    if has_errors(block):
+        log_likelihood, moments, levels, information = measured.sums(model, on_host(block))
+        return Sums(log_likelihood, moments, np.zeros((len(model), 2)), levels, information)
     if isinstance(block, DeviceBlock):
         return Sums(*products.device_moments(model, block), _OFF, _OFF)
     plain = not block.incomplete and model.log_shares is None
@@ -142,7 +148,7 @@ def _block_sums(model: Model, block: Block | DeviceBlock) -> Sums:
 def likeliest(model: Model, rows: Block | DeviceBlock) -> Ints:
     """Each row's likeliest component, shape (n,)."""
     if isinstance(rows, DeviceBlock):
-        return cast(Ints, products.likeliest(model, rows))
+        return cast(Ints, _on_device(products.likeliest, likeliest, model, rows))
     labels = np.empty(rows.n_rows, np.intp)
     _describe(model, rows, labels=labels)
     return labels
@@ -151,7 +157,7 @@ def likeliest(model: Model, rows: Block | DeviceBlock) -> Ints:
 def log_densities(model: Model, rows: Block | DeviceBlock) -> Floats:
     """Each row's log-density, shape (n,)."""
     if isinstance(rows, DeviceBlock):
-        return cast(Floats, products.log_densities(model, rows))
+        return cast(Floats, _on_device(products.log_densities, log_densities, model, rows))
     scores = np.empty((rows.n_rows, 1))
     _describe(model, rows, scores=scores)
     return scores[:, 0]
@@ -160,7 +166,7 @@ def log_densities(model: Model, rows: Block | DeviceBlock) -> Floats:
 def responsibilities(model: Model, rows: Block | DeviceBlock) -> Floats:
     """Each row's probability of belonging to each component, shape (n, k)."""
     if isinstance(rows, DeviceBlock):
-        return cast(Floats, products.responsibilities(model, rows))
+        return cast(Floats, _on_device(products.responsibilities, responsibilities, model, rows))
     probabilities = np.empty((rows.n_rows, len(model)))
     _describe(model, rows, probabilities=probabilities)
     return probabilities
@@ -169,11 +175,13 @@ def responsibilities(model: Model, rows: Block | DeviceBlock) -> Floats:
 def squared_distances(model: Model, rows: Block | DeviceBlock) -> Floats:
     """Each row's squared Mahalanobis distance from its likeliest component, shape (n,)."""
     if isinstance(rows, DeviceBlock):
-        return cast(Floats, products.squared_distances(model, rows))
+        return cast(Floats, _on_device(products.squared_distances, squared_distances, model, rows))
     if not model.is_normal:  # distances depend on neither tails nor categories
         return squared_distances(model.with_table(model.table), rows)
     labels, scores = np.empty(rows.n_rows, np.intp), np.empty((rows.n_rows, 2))
     _describe(model, rows, labels, scores)
+    if has_errors(rows):
+        return scores[:, 1]
     distances: Floats = 2 * (model.factors[:, 0][labels] - scores[:, 1])
     if rows.incomplete:  # the observed cells' distance is that of the row as its component fills it
         for cut, _, fills in _filled(model, rows):
@@ -184,7 +192,9 @@ def squared_distances(model: Model, rows: Block | DeviceBlock) -> Floats:
 def impute(model: Model, rows: Block | DeviceBlock) -> Floats:
     """The rows (n, d) with each NaN replaced by its mean given the rest of its row."""
     if isinstance(rows, DeviceBlock):
-        return cast(Floats, products.impute(model, rows))
+        return cast(Floats, _on_device(products.impute, impute, model, rows))
+    if has_errors(rows):
+        return np.where(np.isnan(rows.values), measured.expected_values(model, rows), rows.values)
     completed = rows.values.copy()
     for cut, _, fills in _filled(model, rows):
         part = completed[cut]
@@ -200,6 +210,24 @@ def _check_width(model: Model, rows: Block | DeviceBlock) -> None:
     """The kernels index the model by the rows' columns, and would read past it without a word."""
     if rows.n_columns != model.n_columns:
         raise ValueError(f"The rows have {rows.n_columns} columns, the model {model.n_columns}.")
+
+
+def true_values(model: Model, rows: Block) -> Floats:
+    """The rows (n, d) as the model expects them to be: free of errors, and with no cell missing."""
+    if has_errors(rows):
+        return measured.expected_values(model, rows)
+    return impute(model, rows) if rows.incomplete else rows.values
+
+
+def _on_device(
+    there: Callable[[Model, DeviceBlock], Array],
+    in_memory: Callable[[Model, Block], Array],
+    model: Model,
+    rows: DeviceBlock,
+) -> Array:
+    if has_errors(rows):
+        return beside(rows.values, in_memory(model, on_host(rows)))
+    return there(model, rows)
 
 
 def _describe(
@@ -220,7 +248,11 @@ def _describe(
                 rows.values[block][cut], UNWEIGHTED, factors, model.df, fills, _OFF, _OFF, *outputs
             )
 
-    map_in_order(describe_block, rows.cuts(work_per_row(model)))
+    def describe_measured(block: slice) -> None:
+        measured.describe(model, rows[block], labels[block], scores[block], probabilities[block])
+
+    describe = describe_measured if has_errors(rows) else describe_block
+    map_in_order(describe, rows.cuts(work_per_row(model)))
 
 
 def _filled(model: Model, block: Block) -> Iterator[tuple[slice, Ints, Floats]]:

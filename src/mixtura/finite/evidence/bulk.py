@@ -6,6 +6,7 @@ import numpy as np
 
 from mixtura.arrays import Floats
 from mixtura.data.block import Block
+from mixtura.data.uncertainty import has_errors, without_errors
 from mixtura.finite.components.categorical import Dirichlet
 from mixtura.finite.covariances import Covariance
 from mixtura.finite.evidence.posterior import Patience, Posterior, refine
@@ -24,6 +25,8 @@ def fit_bulk(
     categories: Dirichlet | None = None,
 ) -> Posterior:
     """A robust component under the prior that it implies. With `df` None, tails will be fitted."""
+    if has_errors(rows):  # which only normal components can be seen through
+        rows, df = without_errors(rows), math.inf
     centre, variances = robust_moments(rows.values)
     variances = np.maximum(variances, floor)
     if structure.spherical:

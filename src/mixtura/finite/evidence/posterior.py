@@ -96,7 +96,7 @@ class Posterior:
     def observe(self, source: Source) -> tuple[Floats, float, float]:
         """One pass: new statistics, the entropy, and better degrees of freedom."""
         model, width = self.components, self.prior.width
-        log_likelihood, moments, tail_sums, levels = total_sums(source, model)
+        log_likelihood, moments, tail_sums, levels, _ = total_sums(source, model)
         statistics, df = self.statistics.copy(), model.df
         d = model.n_columns
         labelled = absorb(moments, tail_sums, d, df, model.factors, self.precisions, statistics)

@@ -1,0 +1,126 @@
+"""Measurement errors as an extra of a block: their shapes, their checks, and their columns.
+
+They are standard errors (n, d), one standard error for all the cells of a row (n,), or covariances
+(n, d, d). Those of a missing cell are never read.
+"""
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.block import Block
+from mixtura.data.device import AnyBlock, DeviceBlock, beside, namespace
+from mixtura.data.errors import RowError
+from mixtura.data.source import Source
+from mixtura.data.survey import LARGEST
+from mixtura.kernels.compiler import frozen
+
+ERRORS = "errors"
+
+_ROUNDING = 1e-6  # by which correlations that were kept in float32 can miss
+
+
+def has_errors(rows: Block | DeviceBlock) -> bool:
+    return ERRORS in rows.extras
+
+
+def is_correlated(rows: Block) -> bool:
+    """Are the errors whole matrices of two or more columns?"""
+    return rows.extras[ERRORS].ndim == 3 and rows.n_columns > 1
+
+
+def error_variances(rows: Block) -> Floats:
+    """Shape (n, d), with any value at missing cells."""
+    errors = rows.extras[ERRORS]
+    if errors.ndim == 3:
+        return errors.diagonal(0, 1, 2)
+    squares = np.square(errors[:, None] if errors.ndim == 1 else errors)
+    return squares if squares.shape == rows.values.shape else squares.repeat(rows.n_columns, 1)
+
+
+def error_table(rows: Block) -> Floats:
+    """Variances (n, d), or covariances (n, d²) if they are correlated."""
+    if is_correlated(rows):
+        return frozen(rows.extras[ERRORS].reshape(rows.n_rows, -1))
+    return frozen(error_variances(rows))
+
+
+def without_errors(rows: AnyBlock) -> AnyBlock:
+    if not has_errors(rows):
+        return rows
+    extras = {name: part for name, part in rows.extras.items() if name != ERRORS}
+    return type(rows)(rows.values, rows.weights, rows.incomplete, extras)
+
+
+def take_columns(rows: AnyBlock, kept: Ints) -> AnyBlock:
+    """Some columns of the values and of their errors."""
+    xp, columns, extras = namespace(rows.values), beside(rows.values, kept), dict(rows.extras)
+    for axis in range(1, extras[ERRORS].ndim if has_errors(rows) else 1):
+        extras[ERRORS] = xp.take(extras[ERRORS], columns, axis=axis)
+    values = xp.take(rows.values, columns, axis=1)
+    return type(rows)(values, rows.weights, rows.incomplete, extras)
+
+
+def noisy_columns(source: Source) -> Bools:
+    """Which columns (d,) have a positive error in any row."""
+    if not has_errors(source.sample(1, 0)):
+        return np.zeros(source.n_columns, np.bool_)
+    noisy: Bools = source.reduce(_noisy_columns, np.logical_or, 10 * source.n_columns)
+    return noisy
+
+
+def _noisy_columns(rows: Block) -> Bools:
+    return np.asarray(((error_variances(rows) > 0) & ~np.isnan(rows.values)).any(axis=0))
+
+
+def check_errors(rows: Block) -> None:
+    """Refuse errors of a wrong shape, and the first row whose errors cannot be those of any row."""
+    if not has_errors(rows):
+        return
+    errors, d, seen = rows.extras[ERRORS], rows.n_columns, ~np.isnan(rows.values)
+    if errors.shape[1:] not in ((), (d,), (d, d)):
+        raise ValueError(
+            f"Each row has errors of shape {errors.shape[1:]}, but the data has {d} columns; give "
+            f"standard errors of shape (n, {d}), with 0 for a column that is exact, or "
+            f"covariances of shape (n, {d}, {d})."
+        )
+    if errors.ndim < 3:
+        _check_sizes("standard error", np.where(seen, errors.reshape(len(seen), -1), 0.0), LARGEST)
+        return
+    errors = np.where(seen[:, None] & seen[..., None], errors, 0.0)
+    _check_sizes("error variance", errors.diagonal(0, 1, 2), LARGEST**2)
+    _check_covariances(errors)
+
+
+def _check_sizes(name: str, sizes: Floats, largest: float) -> None:
+    usable = (sizes >= 0) & (sizes <= largest)
+    if usable.all():
+        return
+    row, column = divmod(int(usable.argmin()), sizes.shape[1])
+    size = sizes[row, column]
+    if size < 0:
+        fault = f"negative ({size:g}); make it positive, or 0 if the value is exact"
+    elif np.isnan(size):
+        fault = "missing, but its value is not; give it, or mark the value as missing too"
+    else:
+        fault = f"too large ({size:g}); mark the value as missing if nothing is known of it"
+    raise RowError(f"The {name} of column {column} in ", row, f" is {fault}.")
+
+
+def _check_covariances(errors: Floats) -> None:
+    """They are judged as correlations, so that no column's unit hides a fault in another's."""
+    deviations = np.sqrt(errors.diagonal(0, 1, 2))
+    bounds, before = deviations[:, None] * deviations[..., None], "The error covariance of "
+    for row in np.flatnonzero(~np.isfinite(errors).all(axis=(1, 2))).tolist():
+        raise RowError(before, row, " has a missing or infinite cell; give 0 for no correlation.")
+    for row in np.flatnonzero((abs(errors - errors.mT) > _ROUNDING * bounds).any((1, 2))).tolist():
+        raise RowError(before, row, " is not symmetric; fill in both of its halves.")
+    faulty = (np.abs(errors) > (1 + _ROUNDING) * bounds).any(axis=(1, 2))
+    correlations = np.clip(errors, -bounds, bounds) / np.where(bounds > 0, bounds, 1.0)
+    slack = _ROUNDING * errors.shape[1]
+    try:  # several times as quick as the eigenvalues, but it does not say which row fails
+        np.linalg.cholesky(correlations + slack * np.eye(errors.shape[1]))
+    except np.linalg.LinAlgError:
+        faulty |= np.linalg.eigvalsh(correlations)[:, 0] < -slack / 2
+    for row in np.flatnonzero(faulty).tolist():
+        remedy = "check its correlations, and that its diagonal holds variances"
+        raise RowError(before, row, f" is not positive semidefinite; {remedy}.")
