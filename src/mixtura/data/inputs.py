@@ -18,6 +18,7 @@ from mixtura.data.opening import as_block, as_source, as_table
 from mixtura.data.shapes import WEIGHT, count_columns
 from mixtura.data.source import Answer, ExternalSource, Source
 from mixtura.data.survey import LARGEST, Survey, check_some_weight, checked_block, survey
+from mixtura.data.uncertainty import check_errors, has_errors, unless_exact
 from mixtura.data.weights import Weighting, read_weights
 
 __all__ = ["Columns", "Reader", "Training"]
@@ -111,6 +112,7 @@ class Reader:
             if rows.n_rows <= min(_FETCHED_ROWS, _FETCHED_CELLS // rows.n_columns):
                 rows = informative_part(rows.sample(rows.n_rows, 0))
         _check_magnitudes(columns, rows.sample(1000, 0).values)
+        rows = unless_exact(rows)
         return Training(rows, columns, read_weights(rows, weight_type), given.n_rows)
 
     def for_each_row(
@@ -191,6 +193,8 @@ class Reader:
     def _checked_block(self, columns: Columns, block: Block) -> Block:
         if self.check is not None and block.n_rows:
             self.check(on_host(block))
+        if has_errors(block) and block.n_rows:
+            check_errors(on_host(block), columns)
         return checked_block(block, columns)
 
     def _checked_whole(self, columns: Columns, block: Block) -> Block:

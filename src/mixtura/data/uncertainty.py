@@ -8,10 +8,12 @@ import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
+from mixtura.data.columns import Columns
 from mixtura.data.device import AnyBlock, DeviceBlock, beside, namespace
 from mixtura.data.errors import RowError
 from mixtura.data.source import Source
 from mixtura.data.survey import LARGEST
+from mixtura.data.views import View
 from mixtura.kernels.compiler import frozen
 
 ERRORS = "errors"
@@ -60,9 +62,22 @@ def take_columns(rows: AnyBlock, kept: Ints) -> AnyBlock:
     return type(rows)(values, rows.weights, rows.incomplete, extras)
 
 
+def carries_errors(source: Source) -> bool:
+    return has_errors(source if isinstance(source, Block) else source.sample(1, 0))
+
+
+def unless_exact(source: Source) -> Source:
+    """`source`, without its errors if they are all zero."""
+    if not carries_errors(source) or noisy_columns(source).any():
+        return source
+    if isinstance(source, Block):
+        return without_errors(source)
+    return View(source, without_errors, source.n_rows, source.n_columns, source.total_weight)
+
+
 def noisy_columns(source: Source) -> Bools:
     """Which columns (d,) have a positive error in any row."""
-    if not has_errors(source.sample(1, 0)):
+    if not carries_errors(source):
         return np.zeros(source.n_columns, np.bool_)
     noisy: Bools = source.reduce(_noisy_columns, np.logical_or, 10 * source.n_columns)
     return noisy
@@ -72,10 +87,8 @@ def _noisy_columns(rows: Block) -> Bools:
     return np.asarray(((error_variances(rows) > 0) & ~np.isnan(rows.values)).any(axis=0))
 
 
-def check_errors(rows: Block) -> None:
+def check_errors(rows: Block, columns: Columns) -> None:
     """Refuse errors of a wrong shape, and the first row whose errors cannot be those of any row."""
-    if not has_errors(rows):
-        return
     errors, d, seen = rows.extras[ERRORS], rows.n_columns, ~np.isnan(rows.values)
     if errors.shape[1:] not in ((), (d,), (d, d)):
         raise ValueError(
@@ -84,14 +97,15 @@ def check_errors(rows: Block) -> None:
             f"covariances of shape (n, {d}, {d})."
         )
     if errors.ndim < 3:
-        _check_sizes("standard error", np.where(seen, errors.reshape(len(seen), -1), 0.0), LARGEST)
+        deviations = np.where(seen, errors.reshape(len(seen), -1), 0.0)
+        _check_sizes("standard error", deviations, LARGEST, columns)
         return
     errors = np.where(seen[:, None] & seen[..., None], errors, 0.0)
-    _check_sizes("error variance", errors.diagonal(0, 1, 2), LARGEST**2)
+    _check_sizes("error variance", errors.diagonal(0, 1, 2), LARGEST**2, columns)
     _check_covariances(errors)
 
 
-def _check_sizes(name: str, sizes: Floats, largest: float) -> None:
+def _check_sizes(name: str, sizes: Floats, largest: float, columns: Columns) -> None:
     usable = (sizes >= 0) & (sizes <= largest)
     if usable.all():
         return
@@ -103,7 +117,7 @@ def _check_sizes(name: str, sizes: Floats, largest: float) -> None:
         fault = "missing, but its value is not; give it, or mark the value as missing too"
     else:
         fault = f"too large ({size:g}); mark the value as missing if nothing is known of it"
-    raise RowError(f"The {name} of column {column} in ", row, f" is {fault}.")
+    raise RowError(f"The {name} of column {columns.label(column)} in ", row, f" is {fault}.")
 
 
 def _check_covariances(errors: Floats) -> None:

@@ -11,6 +11,7 @@ from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.blas import serial_blas
 from mixtura.data.block import Block
 from mixtura.data.source import Source
+from mixtura.data.uncertainty import noisy_columns
 from mixtura.data.views import changed
 from mixtura.finite import passes
 from mixtura.finite.clusters.hierarchy import Hierarchy
@@ -131,6 +132,11 @@ def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
         background = hierarchy.background(components, clusters)
         model = ClusterModel(coordinates, components, clusters, background)
         log_likelihood, sizes, means, variances = _describe(source, model)
+        noisy = noisy_columns(source)  # there the rows are wider than the true values
+        typical = coordinates.typical_rows(components)
+        noisy[coordinates.roles.categorical] = False
+        means[:, noisy] = typical[:, noisy]
+        variances[:, noisy] = coordinates.typical_variances(components, typical)[:, noisy]
 
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))[clusters]
     order = np.lexsort((-components.weights, ranks))

@@ -70,7 +70,7 @@ def sums(model: Model, rows: Block) -> tuple[float, Floats, Floats, Floats]:
     diagonal = model.diagonal and not is_correlated(rows)
     log_likelihood, counts = 0.0, np.zeros(k)
     scores = np.zeros((k, d + 2 * (d if diagonal else d * d)))
-    levels = np.zeros((0, 0) if model.log_shares is None else model.log_shares.shape)
+    levels = np.zeros((k, 0 if model.log_shares is None else model.log_shares.shape[1]))
     weights = rows.counts()
     for part in parts(model, rows):
         shares = part.shares * weights[part.cut]
@@ -99,8 +99,9 @@ def sums(model: Model, rows: Block) -> tuple[float, Floats, Floats, Floats]:
 def describe(
     model: Model, rows: Block, labels: Ints, scores: Floats, probabilities: Floats
 ) -> None:
-    """Write each row's likeliest component (n,), its log-density and then its squared distance from
-    that component (n, 1 or 2), and its responsibilities (n, k), to the arrays that are not empty."""
+    """Write each row's likeliest component (n,), its log-density and then its squared distance
+    from that component (n, 1 or 2), and its responsibilities (n, k), to the arrays that are not
+    empty."""
     for cut, _, distances, shares, log_densities in parts(model, rows):
         if labels.size:
             labels[cut] = shares.argmax(axis=0)

@@ -13,6 +13,7 @@ import numpy as np
 from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.data.source import Source
+from mixtura.data.uncertainty import carries_errors
 from mixtura.finite.model import Model
 
 MOST_COLUMNS = 64  # that are fitted as they are
@@ -29,7 +30,8 @@ class Projection:
 
     @staticmethod
     def is_needed(rows: Source) -> bool:
-        return rows.n_columns > min(max(rows.n_rows / 2, _FEWEST_COLUMNS), MOST_COLUMNS)
+        wide = rows.n_columns > min(max(rows.n_rows / 2, _FEWEST_COLUMNS), MOST_COLUMNS)
+        return wide and not carries_errors(rows)  # a residual's length has no normal error
 
     @classmethod
     def of(cls, sample: Block) -> "Projection":

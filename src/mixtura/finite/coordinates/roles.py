@@ -9,6 +9,7 @@ import numpy as np
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.source import Source
+from mixtura.data.uncertainty import noisy_columns, take_columns
 from mixtura.finite.components.categorical import LEVELS, Dirichlet
 from mixtura.finite.coordinates.scales import log_unit
 from mixtura.finite.prepare.collinearity import Collinearity, find_collinearity, keep_columns
@@ -39,7 +40,8 @@ class Roles:
     def of(cls, source: Source, n_levels: Mapping[int, int]) -> "Roles":
         """`n_levels` names the columns that are known to hold codes from 0, and how many."""
         sample = source.sample(FIRST_SAMPLE, 0)
-        levels = _find_codes(source, sample, n_levels)
+        levels, noisy = _find_codes(source, sample, n_levels), noisy_columns(source)
+        levels = {j: codes for j, codes in levels.items() if j in n_levels or not noisy[j]}
         categorical = np.array(sorted(levels), np.intp)
         measured, collinearity = np.setdiff1d(np.arange(source.n_columns), categorical), None
         if len(measured) > 1:
@@ -50,7 +52,9 @@ class Roles:
             collinearity = find_collinearity(*narrow)
             measured = measured[collinearity.kept] if collinearity else measured
         weights = sample.counts()
-        units = np.array([log_unit(sample.values[:, j], weights) for j in measured])
+        units = np.array(
+            [0.0 if noisy[j] else log_unit(sample.values[:, j], weights) for j in measured]
+        )
         ordered = tuple(levels[j] for j in categorical)
         return cls(source.n_columns, measured, units, categorical, ordered, collinearity)
 
@@ -63,9 +67,10 @@ class Roles:
         """The measurements on their scales, with the categories' levels as an extra."""
         if len(self.measured) == self.n_columns and not self.log_units.any():
             return rows
-        values, logged = rows.values.take(self.measured, axis=1), self.log_units > 0
+        narrow, logged = take_columns(rows, self.measured), self.log_units > 0
+        values = narrow.values.copy()
         values[:, logged] = np.arcsinh(values[:, logged] / self.log_units[logged])
-        extras = dict(rows.extras)
+        extras = dict(narrow.extras)
         if self.levels:
             extras[LEVELS] = self._number_levels(rows.values)
         incomplete = rows.incomplete and bool(np.isnan(values).any())

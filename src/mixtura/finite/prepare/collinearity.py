@@ -12,8 +12,9 @@ from scipy.linalg.lapack import dpotrf
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
-from mixtura.data.device import AnyBlock, DeviceBlock, beside, namespace, to_host
+from mixtura.data.device import DeviceBlock, beside, namespace, to_host
 from mixtura.data.source import Source
+from mixtura.data.uncertainty import take_columns
 from mixtura.data.views import View
 from mixtura.finite.model import Model
 
@@ -120,10 +121,6 @@ def _covered_length(column: Floats) -> float:
 def keep_columns(source: Source, kept: Ints) -> Source:
     """`source` without its other columns; rows in memory are narrowed once and for all."""
     if isinstance(source, Block):
-        return _narrow(kept, source)
-    return View(source, partial(_narrow, kept), source.n_rows, len(kept), source.total_weight)
-
-
-def _narrow(kept: Ints, block: AnyBlock) -> AnyBlock:
-    values = namespace(block.values).take(block.values, beside(block.values, kept), axis=1)
-    return block.with_values(values)
+        return take_columns(source, kept)
+    narrow = partial(take_columns, kept=kept)
+    return View(source, narrow, source.n_rows, len(kept), source.total_weight)

@@ -14,6 +14,7 @@ from scipy.special import ndtri
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
+from mixtura.data.uncertainty import error_variances, has_errors
 from mixtura.finite.prepare.intervals import read_intervals
 from mixtura.kernels.compiler import frozen
 from mixtura.kernels.finite.ties import (
@@ -33,6 +34,7 @@ SAMPLE_SIZE = 40_000  # rows to learn from: as many as a search ever judges at o
 _MOST_TIES = 1000  # of a column; any other holds under a thousandth of the rows
 _FEWEST_LEVELS = 4  # fewer distinct values are codes, which show no step
 _SPIKE = 2e-3  # the step of a code, relative to the gap to the next; absolute if there is none
+_BLURRED = 0.9  # the share of a column's cells whose errors must hide its rounding
 _SMALLEST = 1e-130  # p-values can lie closer, but the square must not underflow
 _KNOTS = 2**13
 _SCORES = frozen(ndtri(np.clip(np.arange(_KNOTS + 1), 0.15, _KNOTS - 0.15) / _KNOTS))
@@ -112,7 +114,10 @@ class Resolution:
         """Learn from about `SAMPLE_SIZE` rows at most, whose weights count observations."""
         columns = np.array(sample.values.T, order="C")
         columns.sort(axis=1)
-        return cls(tuple(_read_column(ordered, sample, j) for j, ordered in enumerate(columns)))
+        found = [_read_column(ordered, sample, j) for j, ordered in enumerate(columns)]
+        if has_errors(sample):
+            found = list(map(_unless_blurred, found, sample.values.T, error_variances(sample).T))
+        return cls(tuple(found))
 
     @property
     def has_ties(self) -> bool:
@@ -240,6 +245,17 @@ def _read_column(ordered: Floats, sample: Block, j: int) -> ColumnResolution:
     multiples = gaps / least
     on_grid = multiples.max() < 1e9 and np.abs(multiples - multiples.round()).max() < 1e-3
     return ColumnResolution(finest, least * bool(on_grid), tolerance, is_code, frozen(table))
+
+
+def _unless_blurred(column: ColumnResolution, values: Floats, errors: Floats) -> ColumnResolution:
+    """Errors of half a step or more bound the density by themselves, and the true values behind
+    them may lie closer together than the step. `errors` are variances."""
+    seen = values == values
+    errors, halves = errors[seen], column.steps(values[seen]) / 2
+    blurred = errors >= halves**2
+    if np.count_nonzero(blurred) <= _BLURRED * len(errors):
+        return column
+    return ColumnResolution(min(column.finest, _SPIKE * float(np.sqrt(np.median(errors)))))
 
 
 def _tolerance(ordered: Floats, gaps: Floats) -> float:
