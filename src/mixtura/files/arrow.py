@@ -9,6 +9,8 @@ from pyarrow import compute
 
 from mixtura.arrays import Bools, Floats
 
+_RUN_BYTES = 2**26  # so that long cells do not fill the memory
+
 
 def to_floats(numbers: pyarrow.Array) -> Floats:
     """Null is NaN. The result may be read-only."""
@@ -19,7 +21,9 @@ def to_floats(numbers: pyarrow.Array) -> Floats:
 
 def to_bools(flags: pyarrow.Array) -> Bools:
     """Null is false."""
-    return np.asarray(to_floats(flags) == 1)
+    bits = np.frombuffer(flags.buffers()[1], np.uint8)
+    found = np.unpackbits(bits, bitorder="little")[flags.offset :][: len(flags)].view(np.bool_)
+    return found & to_bools(flags.is_valid()) if flags.null_count else found
 
 
 def matches(cells: pyarrow.Array, pattern: str) -> Bools:
@@ -81,15 +85,18 @@ class Queue:
     def __init__(self, batches: Iterable[pyarrow.RecordBatch]) -> None:
         self._batches, self._rest = filter(len, batches), None
 
-    def take(self, size: int) -> list[pyarrow.Array]:
-        """The columns of the next `size` rows, or of all that are left; none after the last."""
+    def take(self, size: int, room: float = np.inf) -> list[pyarrow.Array]:
+        """The columns of the next `size` rows, or of all that are left; none after the last.
+
+        They are fewer if they would take much more than `room` bytes.
+        """
         taken = []
-        while size and (batch := self._rest or next(self._batches, None)) is not None:
+        while size and room > 0 and (batch := self._rest or next(self._batches, None)) is not None:
             taken.append(batch[:size].columns)
             self._rest = batch[size:]
-            size -= min(size, len(batch))
+            size, room = size - min(size, len(batch)), room - batch[:size].nbytes
         return [pyarrow.concat_arrays(parts) for parts in zip(*taken, strict=True)]
 
     def in_runs(self, size: int) -> Iterator[list[pyarrow.Array]]:
-        while columns := self.take(size):
+        while columns := self.take(size, _RUN_BYTES):
             yield columns

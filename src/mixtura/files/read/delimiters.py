@@ -7,6 +7,7 @@ from mixtura.files.read.layout import data_rows, usual_width
 from mixtura.files.read.notation import Mark, is_amount, is_missing
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")
+_JUDGED_CHARACTERS = 1_000  # of a line
 _QUOTED = re.compile(r'(?<![^\s;|,])"([^"]*)"')
 
 
@@ -15,7 +16,7 @@ def find_delimiter(text: str, mark: Mark | None, name: str) -> str:
     # What is quoted cannot separate cells, and matters here only by being a number or not.
     text = _QUOTED.sub(lambda cell: "1" * len(cell[1]) if is_amount(cell[1]) else "x", text)
     filled = [line for line in re.split("[\r\n]", text) if line.strip()]
-    body = [line for (line,) in data_rows([[line] for line in filled])]
+    body = [line[:_JUDGED_CHARACTERS] for (line,) in data_rows([[line] for line in filled])]
     scores: dict[str, int] = {}
     for delimiter in _DELIMITERS:
         rows = [line.split(delimiter.strip(" ") or None) for line in body]

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from mixtura.files.read.notation import holds_numbers, is_amount, is_missing, is_number
+from mixtura.files.read.notation import has_signs, holds_numbers, is_amount, is_missing, is_number
 from mixtura.files.read.options import ReadOptions
 
 HEAD_ROWS = 1_000
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}|Err:[0-9]+")
 _ROWS_TO_JUDGE = 30
+_DIGIT = re.compile("[0-9]")
 _DAMAGED_NUMBER = re.compile(  # 1.2.3, <5, 1.5kg, about 1.5
     r"\W*([0-9][\W0-9_]*|[0-9]+[.,]\w*[0-9].*)|[a-z.]+ [0-9]+[.,][0-9]+"
 )
@@ -58,9 +59,11 @@ def find_layout(
 
     if header_row is None:
         # 5% is a value above other percentages, and a name above plain numbers.
-        signed = {
-            j for j in numeric if sum(map(is_amount, columns[j])) > sum(map(is_number, columns[j]))
-        }
+        signed = (
+            {j for j in numeric if has_signs(filter(is_amount, columns[j]))}
+            if has_signs(map("\n".join, body))
+            else set()
+        )
         filled = [_plainly(record, signed, options.missing) for record in filled]
         header = _find_header(filled, filled_width - row_names, numeric, name)
         for comment in reversed(comments):  # numpy.savetxt writes the names as a comment
@@ -90,7 +93,7 @@ def find_layout(
 
 def data_rows(rows: list[list[str]]) -> list[list[str]]:
     """Rows that have digits and are far enough down to be data."""
-    rows = [row for row in rows if re.search("[0-9]", "".join(row))] or rows
+    rows = [row for row in rows if any(map(_DIGIT.search, row))] or rows
     return rows[len(rows) // 2 :][-_ROWS_TO_JUDGE:]
 
 
@@ -191,7 +194,7 @@ def _are_values(names: list[str]) -> bool:
 
 def _reads_as_title(record: Record, last: Record) -> bool:
     first, *others = record.cells
-    if first.rstrip().endswith((":", "=")):
+    if re.search(r"(:|=\W?)\s*$", first):
         return True
     if record is last:
         return False

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import pyarrow
 
@@ -24,12 +25,13 @@ class LinedTable(Table):
         super().__init__(name, layout.header, [pyarrow.string()] * len(layout.header), options)
         self.has_header = bool(layout.header_line)
         filled = [record for record in comments + head if not record.is_empty]
-        self._head = [record.cells for record in filled if record.line >= layout.first_line]
-        above = filled[: len(filled) - len(self._head)]
+        rows = [record.cells for record in filled if record.line >= layout.first_line]
+        self._head = list(zip_longest(self.header, *rows, fillvalue=""))
+        above = filled[: len(filled) - len(rows)]
         self._titles = [record for record in above if record.line != layout.header_line]
         self._n_empty_rows = 0
         self.notation = self._notation_of(
-            [cells[j] for j in layout.numeric if j < len(cells)] for cells in self._head
+            [cells[j] for j in layout.numeric if j < len(cells)] for cells in rows
         )
 
     @abstractmethod
@@ -37,7 +39,7 @@ class LinedTable(Table):
         """Some rows as written, once the table has been read. Counting lines takes a pass."""
 
     def first_cells(self, column: int) -> list[str]:
-        return [cells[column] for cells in self._head if column < len(cells)]
+        return list(self._head[column][1:])
 
     def cells(self, rows: list[int], column: int) -> list[str]:
         return ["".join(record.cells[column : column + 1]) for record in self.records(rows, False)]

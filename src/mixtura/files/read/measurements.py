@@ -7,7 +7,7 @@ import numpy as np
 from mixtura.arrays import Floats
 from mixtura.files import arrow
 from mixtura.files.names import name_key
-from mixtura.files.read.notation import holds_numbers
+from mixtura.files.read.notation import holds_numbers, is_amount, is_missing
 from mixtura.files.read.profile import ColumnProfile
 from mixtura.files.read.table import Table
 
@@ -26,7 +26,19 @@ _LABEL_WORDS = {"label", "class", "cluster", "component"}
 _DATE_WORDS = {"date", "datetime", "timestamp"}
 _OWN_OUTPUT = {"component", "cluster", "probability", "log_density"}
 _FEWEST_FOR_A_PATTERN = 20  # rows, below which an order or a repeat may be chance
+_SURELY_TEXT = 500  # cells
 _SAMPLED_ROWS = 5_000
+
+
+def reason_not_to_read(table: Table, column: int) -> str | None:
+    """Why a column is no measurement, where its type or its first cells leave no doubt."""
+    if column in table.declared or not table.may_hold_numbers(column):
+        return table.declared.get(column, "not numbers")
+    cells = table.first_cells(column) if arrow.is_text(table.types[column]) else []
+    # A sorted column of numbers may begin with many cells such as "ND", but of few kinds.
+    if len(cells) > _SURELY_TEXT and not any(map(is_amount, cells)):
+        return _kind_of_text(cells) if sum(not is_missing(one) for one in set(cells)) > 4 else None
+    return None
 
 
 def reason_to_leave_out(table: Table, column: ColumnProfile) -> str | None:

@@ -19,7 +19,8 @@ Mark = Literal[".", ","]
 # Each class has the full-width forms too, as East Asian keyboards type them.
 _DIGIT, _SPACE, _MINUS = "[0-9０-９]", "[ \t\u00a0\u2009\u202f]", "\u2212\u2013\u2014－-"
 _MARKS = {".": ".．", ",": ",，"}
-_UNIT = re.compile("%|[A-Z]{0,2}[$€£¥￥₹₩₽₺]")
+_CURRENCIES = "$€£¥￥₹₩₽₺"
+_UNIT = re.compile(f"%|[A-Z]{{0,2}}[{_CURRENCIES}]")
 _ENOUGH_VOTES = 200
 
 ABSENT = rf"|(?-i:NA|na)|#?n/a|n\.a\.|<na>|-?nan|null|[.?]|[{_MINUS}]+|\\n"
@@ -38,12 +39,12 @@ class Notation:
     unsettled: str = ""  # the marks that could as well separate thousands
     missing: tuple[str, ...] = ()  # the user's own codes for a missing value
     unit: str = ""  # a percent or currency sign
-    brackets: bool = False  # whether (2.5) is −2.5, as in accounts
+    accounting: bool = False  # whether (2.5) and 2.5- are −2.5
 
     @property
     def is_plain(self) -> bool:
         """Whether any reader of numbers, told the mark, would read these rightly or fail."""
-        return not self.unit and not self.brackets and self.mark not in self.unsettled
+        return not self.unit and not self.accounting and self.mark not in self.unsettled
 
     @cached_property
     def grammar(self) -> re.Pattern[str]:
@@ -61,25 +62,26 @@ class Notation:
             size = f"(?:{size}{unit}|0)"
         elif self.unit:
             size = f"{unit}?{size}{unit}?"
-        forms = [f"{sign}(?:{size}|inf|infinity)", *[rf"\({size}\)"] * self.brackets]
+        forms = [f"{sign}(?:{size}|inf|infinity)", *[rf"\({size}\)|{size}-"] * self.accounting]
         if self.unit not in ("", "%"):
             forms += [rf"{unit}(?:{sign}{size}|\({size}\))"]
         return re.compile(_whole_cell("|".join(forms)))
 
     def for_column(self, cells: list[str]) -> Self:
         """With the signs that a column's first cells show."""
-        if not re.search("[%(]|" + _UNIT.pattern, "".join(cells)):
+        if not has_signs(cells):
             return self
         amounts = list(filter(is_amount, cells))
         units = Counter(found[0] for cell in amounts if (found := _UNIT.search(cell)))
         unit = max(units, key=units.__getitem__, default="")
         if unit == "%" and 2 * units[unit] < sum(cell.strip() != "0" for cell in amounts):
             unit = ""
-        # Alone, or beside minus signs, brackets may as well mark a doubtful value.
+        # Alone, or beside ordinary negative numbers, brackets may as well mark a doubtful value.
         has_minus = any(re.match(rf"\W*[{_MINUS}]", cell) for cell in amounts)
-        n_brackets, is_money = sum("(" in cell for cell in amounts), unit not in ("", "%")
-        brackets = n_brackets > 0 if is_money else n_brackets > 1 and not has_minus
-        return replace(self, unit=unit, brackets=brackets)
+        n_marked = sum(cell.rstrip().endswith((")", "-")) for cell in amounts)
+        is_money = unit not in ("", "%")
+        accounting = n_marked > 0 if is_money else n_marked > 1 and not has_minus
+        return replace(self, unit=unit, accounting=accounting)
 
     def read(self, cells: pyarrow.Array) -> tuple[Floats, Bools | None]:
         """The value of each cell, NaN if it has none; and which are neither numbers nor missing."""
@@ -97,6 +99,8 @@ class Notation:
         digits = compute.utf8_normalize(cells.filter(arrow.from_numpy(is_spelled)), "NFKC")
         if self.unit:
             digits = compute.replace_substring_regex(digits, f"(?i){_UNIT.pattern}", "")
+        if self.accounting:
+            digits = compute.replace_substring_regex(digits, r"^(.*)-\s*$", r"-\1")
         digits = compute.replace_substring_regex(digits, f"[({_MINUS}]", "-")
         digits = compute.replace_substring_regex(digits, f"[^0-9a-zA-Z{self.mark}-]", "")
         values[np.flatnonzero(rest)[is_spelled]] = self._floats(digits)
@@ -109,6 +113,7 @@ class Notation:
         return arrow.to_floats(pointed)
 
 
+_SIMPLE = re.compile(r"-?[0-9]+\.?[0-9]*")  # most cells, and ten times as quick to match
 _POINT, _COMMA = Notation(".").grammar, Notation(",").grammar
 MISSING_CELL = re.compile(_whole_cell(_MISSING))
 
@@ -119,22 +124,29 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a number with either decimal mark."""
-    return bool(_POINT.match(cell) or _COMMA.match(cell))
+    return bool(_SIMPLE.fullmatch(cell) or _POINT.match(cell) or _COMMA.match(cell))
 
 
 def is_amount(cell: str) -> bool:
-    """Whether it is one once its percent or currency sign and its brackets are gone."""
+    """Whether it is one once its percent or currency sign and its accounting signs are gone."""
     return is_number(cell) or is_number(_bare(cell))
 
 
+def has_signs(cells: Iterable[str]) -> bool:
+    """Whether any cell could be an amount that is not a plain number."""
+    text = "\n".join([*cells, ""])
+    return any(sign in text for sign in ("%", "(", "-\n", *_CURRENCIES))
+
+
 def _bare(cell: str) -> str:
-    return re.sub(r"^\s*\((.*)\)\s*$", r"\1", _UNIT.sub("", cell, count=1))
+    return re.sub(r"^\s*(?:\((.*)\)|(.*)-)\s*$", r"\1\2", _UNIT.sub("", cell, count=1))
 
 
-def holds_numbers(cells: Iterable[str]) -> bool:
+def holds_numbers(cells: list[str]) -> bool:
     """Whether at least half of the filled cells are numbers."""
-    filled = [cell for cell in cells if not is_missing(cell)]
-    return bool(filled) and 2 * sum(map(is_amount, filled)) >= len(filled)
+    others = [cell for cell in cells if not (_SIMPLE.fullmatch(cell) or is_amount(cell))]
+    n_numbers = len(cells) - len(others)
+    return n_numbers > 0 and n_numbers >= len(others) - sum(map(is_missing, others))
 
 
 def find_mark(rows: Iterable[Iterable[str]], delimiter: str) -> tuple[Mark, str]:

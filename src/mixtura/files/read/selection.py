@@ -17,6 +17,7 @@ from mixtura.files.read.measurements import (
     COUNTER,
     doubt_about_column,
     doubt_about_value,
+    reason_not_to_read,
     reason_to_leave_out,
 )
 from mixtura.files.read.notation import Notation, holds_numbers
@@ -113,8 +114,8 @@ def select(table: Table, request: Request) -> Selection:
     }
     if not is_chosen:
         for j in groups[FITTED]:
-            if j in table.declared or not table.may_hold_numbers(j):
-                left_out[j] = table.declared.get(j, "not numbers")
+            if reason := reason_not_to_read(table, j):
+                left_out[j] = reason
     wanted = groups[FITTED] = [j for j in groups[FITTED] if j not in left_out]
     _check_count(table, wanted, is_chosen)
     if not wanted:
@@ -144,7 +145,6 @@ def select(table: Table, request: Request) -> Selection:
     table.measurements = {store.columns[at] for at in numeric}
     for part in table.parts if table.options.footer_rows != 0 else []:
         if isinstance(part, LinedTable):
-            part.measurements = table.measurements
             refuse_summary_rows(part, store, found.totals[part], numeric)
     for at in numeric:
         is_guess = not is_chosen and at < len(wanted) and len(positions) > 1
@@ -215,7 +215,7 @@ def _check_numbers(table: Table, column: ColumnProfile, notation: Notation) -> l
     if column.n_unreadable:
         raise table.bad_cell(column.first_unreadable, j, notation)
     notes = [f"Read {name} without its sign {notation.unit}."] * bool(notation.unit)
-    return notes + [f"Read the numbers in brackets in {name} as negative."] * notation.brackets
+    return notes + [f"In {name}, read numbers such as (1) or 1- as negative."] * notation.accounting
 
 
 def _check_count(table: Table, wanted: list[int], are_certain: bool) -> None:

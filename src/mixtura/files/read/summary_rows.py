@@ -14,70 +14,58 @@ _CHANCE_SUM_ROWS = 8  # fewer values than this can add up to the next one by cha
 _CHANCE = 2e-5  # that an ordinary row lies as near the mean, below which a row is the mean
 
 
+@np.errstate(all="ignore")
 def refuse_summary_rows(part: LinedTable, store: Store, totals: Floats, used: list[int]) -> None:
     """`totals` are the sums and the counts of the store's columns, of which some are `used`."""
-    n_rows = part.n_rows
-    rows = sorted({*range(n_rows)[:_FIRST_ROWS], *range(n_rows)[-_LAST_ROWS:]})
+    n_rows, totals = part.n_rows, totals[:, used]
     start = store.load(part, slice(_SPREAD_ROWS))[:, used]
-    ends = np.vstack(
-        [
-            start[:_FIRST_ROWS],
-            store.load(part, slice(max(n_rows - _LAST_ROWS, _FIRST_ROWS), None))[:, used],
-        ]
-    )
-    terms = np.stack([np.nan_to_num(ends), ~np.isnan(ends)], axis=1)  # (rows, 2, columns)
-    body = start[_FIRST_ROWS : max(n_rows - _LAST_ROWS, n_rows // 2)]
-    with np.errstate(all="ignore"):
-        size = np.fmax.reduce(np.abs(body), initial=0)
-        spread = (np.fmax.reduce(body, initial=np.nan) - np.fmin.reduce(body, initial=np.nan)) / 5
-        rounding, labelled = (
-            _rounding(ends),
-            _labelled(part, rows, [bool(np.isnan(row).all()) for row in ends]),
-        )
+    tail = range(max(n_rows - _LAST_ROWS, 1), n_rows)
+    end = store.load(part, slice(tail.start, None))[:, used]
+    labelled = _labelled(part, [*range(n_rows)[:_FIRST_ROWS], *tail])
+    labelled = [
+        row
+        for row in labelled
+        if not np.isnan(store.load(part, slice(row, row + 1))[:, used]).all()
+    ]
 
-        def summarise(block: slice) -> bool:
-            """Whether one of these rows is the sum or the mean of all the other rows."""
-            sums, counts = totals[:, used] - terms[block].sum(axis=0)
-            values, near = ends[block], rounding[block]
-            is_sum = (np.abs(values - sums) <= near) & (np.abs(values) > 1.5 * size)
-            is_sum &= (near < 2e-3 * np.abs(sums)) | (values == sums)
-            is_mean = (np.abs(values - sums / counts) <= near) | np.isnan(values)
-            chance = np.fmin(near / spread, 1).prod(axis=1)
-            is_mean = is_mean.all(axis=1) & (chance < _CHANCE)
-            return bool(((is_sum @ counts >= _CHANCE_SUM_ROWS) | is_mean).any())
+    for row in reversed(tail):  # upwards, so that no ordinary row is taken into the footer
+        if row in labelled or _summarise(end[row - tail.start :], start[:row], totals):
+            first = min(one for one in [row, *labelled] if one in tail)
+            n_footer = n_rows - first + (part.options.footer_rows or 0)
+            raise _refusal(part, first, f"pass --footer-rows {n_footer} to end the table above it")
+    for row in range(min(_FIRST_ROWS, n_rows - 1)):
+        if row in labelled or _summarise(start[row : row + 1], start[row + 1 :], totals):
+            raise _refusal(part, row, "delete that line")
 
-        # From the last row up, so that no ordinary row is taken into the footer.
-        for at in reversed(range(1, len(rows))):
-            if rows[at] >= n_rows - _LAST_ROWS and (at in labelled or summarise(slice(at, None))):
-                at = min(
-                    [at, *(one for one in labelled if rows[one] >= max(n_rows - _LAST_ROWS, 1))]
-                )
-                n_footer = n_rows - rows[at] + (part.options.footer_rows or 0)
-                raise _refusal(
-                    part, rows[at], f"pass --footer-rows {n_footer} to end the table above it"
-                )
-        for at in range(min(_FIRST_ROWS, n_rows - 1)):
-            if at in labelled or summarise(slice(at, at + 1)):
-                raise _refusal(part, at, "delete that line")
+
+def _summarise(rows: Floats, others: Floats, totals: Floats) -> bool:
+    """Whether one of `rows` is the sum or the mean of the rest, of which `others` are a sample."""
+    sums, counts = totals - [np.nansum(rows, axis=0), (~np.isnan(rows)).sum(axis=0)]
+    low, high, near = np.fmin.reduce(others), np.fmax.reduce(others), _rounding(rows)
+    is_sum = (np.abs(rows - sums) <= near) & (np.abs(rows) > 1.5 * np.fmax(high, -low))
+    is_sum &= near < np.where(rows == sums, 0.04, 0.002) * np.abs(sums)  # not just a digit or two
+    is_sum &= 2 * is_sum.sum(axis=1, keepdims=True) >= (~np.isnan(rows)).sum(axis=1, keepdims=True)
+    is_mean = ((np.abs(rows - sums / counts) <= near) | np.isnan(rows)).all(axis=1)
+    chance = np.fmin(5 * near / (high - low), 1).prod(axis=1)  # a range is about five deviations
+    return bool(((is_sum @ counts >= _CHANCE_SUM_ROWS) | (is_mean & (chance < _CHANCE))).any())
 
 
 def _rounding(values: Floats) -> Floats:
-    """Half a unit of each value's last decimal place, and no less than the error of a long sum."""
-    half = 1e-9 * np.abs(values)
-    for decimals in range(8, -1, -1):
-        half = np.where(values.round(decimals) == values, 0.5 * 10.0**-decimals, half)
-    return half + 1e-9 * np.abs(values)
+    """Half a unit of each value's last decimal place, plus the error of a long sum."""
+    scales = 10.0 ** np.arange(9)[:, None, None]
+    halves = np.where(np.rint(values * scales) / scales == values, 0.5 / scales, 0)
+    return np.asarray(halves.max(axis=0) + 1e-9 * np.abs(values))
 
 
-def _labelled(part: LinedTable, rows: list[int], is_blank: list[bool]) -> list[int]:
-    """The positions among `rows` of those with a label such as Total that no other row has."""
-    columns = [j for j in range(min(len(part.header), 3)) if j not in part.measurements]
-    found = []
-    for j in columns:
-        cells, others = part.cells(rows, j), part.first_cells(j)
-        for at, cell in enumerate(cells):
-            is_unique = cells.count(cell) == 1 and others.count(cell) <= (rows[at] < len(others))
-            found += [at] * bool(_LABEL.fullmatch(cell) and is_unique and not is_blank[at])
+def _labelled(part: LinedTable, rows: list[int]) -> list[int]:
+    """Those of `rows` that begin with a word such as Total, as no other rows do."""
+    records, found = dict(zip(rows, part.records(rows, with_lines=False), strict=True)), []
+    for row, record in records.items():
+        j, label = next((j, cell) for j, cell in enumerate(record.cells) if cell.strip(" "))
+        if _LABEL.fullmatch(label):
+            known = dict(enumerate(part.first_cells(j)))
+            known |= {at: "".join(one.cells[j : j + 1]) for at, one in records.items()}
+            found += [row] * (list(known.values()).count(label) == 1)
     return found
 
 

@@ -56,7 +56,7 @@ class TextTable(LinedTable):
 
         above = data.splitlines(keepends=True)[: self.layout.first_line - len(comments) - 1]
         self._start, self._width = start + sum(map(len, above)), len(self.header)
-        self._size = sizes.PARSED_BYTES * (1 + min(self._width // 256, 15))
+        self._size = sizes.PARSED_BYTES * (1 + min(self._width // 64, 7))
         self._index: list[tuple[int, int, int]] = []  # each section's start, bytes and rows
         if options.footer_rows:
             self._end = self._footer_start(options.footer_rows)
@@ -177,9 +177,11 @@ class TextTable(LinedTable):
         while start < self._end:
             data = self._bytes(start, min(wanted, self._end - start))
             is_last = len(data) < wanted or start + wanted == self._end
-            for at, line in enumerate(data.splitlines() if len(data) > limits.LINE_LENGTH else []):
-                if len(line) > limits.LINE_LENGTH:
-                    self._check_length(line.decode(errors="ignore"), self._line_at(start) + at)
+            half = limits.LINE_LENGTH // 2  # a longer line covers one of these stretches
+            if any(data.find(b"\n", at - half, at) < 0 for at in range(half, len(data), half)):
+                first = self._line_at(start) if max(map(len, data.splitlines())) > 2 * half else 0
+                for number, line in enumerate(data.splitlines() if first else [], first):
+                    self._check_length(line.decode(errors="ignore"), number)
             if not is_last:  # a last \r may be half of \r\n
                 data = data[: _after_last_line(data, 0, len(data) - data.endswith(b"\r"))]
             data = data[: self._whole_rows(Section(start, data), is_last)]

@@ -15,8 +15,8 @@ _SIGNS: dict[Kind, bytes] = {
     "page": rb"(?i)\s*<(!doctype )?html",
     "picture": rb"\x89PNG|\xff\xd8\xff|%PDF-|<\?xml.*<svg|<svg",
     # Every table that is written has one of these columns. A lone line has no rows to lose.
-    "table of results": rb"(.*[\n,;\t])?(log_density|posterior_mean)(_[0-9]+)?[\r\n,;\t]"
-    rb"|\w[\w ,;]*\s*\Z",
+    "table of results": rb'(([^\n"]|"[^"]*")*[,;\t])?(log_density|posterior_mean)(_[0-9]+)?[\s,;]'
+    rb"|[A-Za-z][A-Za-z_ ,;]*\s*\Z",
 }
 
 
@@ -39,5 +39,7 @@ def _start(path: Path) -> bytes:
     if start.startswith(b"PAR1"):
         from pyarrow.parquet import read_schema
 
-        return "\n".join(["", *read_schema(path).names, ""]).encode()
+        return ",".join(
+            ["", *(re.sub(r"\W", "", one) for one in read_schema(path).names), ""]
+        ).encode()
     return start
