@@ -59,6 +59,20 @@ def test_clustering_and_predicting_need_no_scikit_learn(tmp_path, examples):
     assert "sklearn" not in words
 
 
+def test_reading_and_writing_a_table_does_not_import_pandas(tmp_path):
+    (tmp_path / "in.csv").write_text('Title\nname,x\n"a,b",$1.5\n\nc,NA\n=d,$2\n')
+    code = f"""
+import pathlib, sys, mixtura
+from mixtura.files.write.labelled import Results, write_labelled
+rows = mixtura.scan({str(tmp_path / "in.csv")!r})
+for suffix in (".csv", ".parquet"):
+    runs = [Results({{"y": rows.whole().values[:, 0]}})]
+    write_labelled(rows.table, runs, out := pathlib.Path({str(tmp_path / "out")!r}), suffix)
+mixtura.scan(out).whole()
+print(*sys.modules)"""
+    assert not {"pandas", "sklearn"} & set(python("-c", code).stdout.split())
+
+
 def test_only_the_first_run_says_that_it_compiles(tmp_path, examples):
     (script := tmp_path / "job.py").write_text(SMALL_JOB)
 

@@ -43,7 +43,7 @@ def fit_effects(
     scan = job.read(None if column is None else [column], roles)
     choices = list(scan.columns)
     if not scan.roles:  # 0, 1, 2, ... may be the values of a frequency table
-        choices += [name for name, reason in job.facts["left_out"].items() if reason == COUNTER]
+        choices += [name for name, reason in scan.selection.left_out.items() if reason == COUNTER]
     if len(choices) > 1:
         names = quoted(choices)
         raise ValueError(f"{job.table.name} has the columns {names}; choose one with --column.")

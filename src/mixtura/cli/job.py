@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Job:
     drafts: dict[str, Path]
     warnings: list[str]
     notes: list[str] = field(default_factory=list)
-    facts: dict[str, Any] = field(default_factory=dict)  # for --json
+    facts: dict[str, object] = field(default_factory=dict)  # for --json
     summary: Summary | None = None
     context: ExitStack = field(default_factory=ExitStack)
 
@@ -199,7 +199,7 @@ def running(
         complain("Warning", text)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """The value in JSON's own types, which have null but no NaN."""
     if isinstance(value, np.ndarray | np.generic):
         is_finite = value.dtype.kind != "f" or np.isfinite(value).all()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import wraps
 from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 import typer
 
@@ -15,24 +15,24 @@ if TYPE_CHECKING:
     from mixtura.estimators.nonparametric.labels import Questions
 
 
-def option(metavar: str, text: str, panel: str | None = None, **settings: Any) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel, **settings)
+def option(metavar: str, text: str, panel: str | None = None, min: int | None = None) -> object:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel, min=min)
 
 
-def _output(name: str, metavar: str, text: str) -> Any:
+def _output(name: str, metavar: str, text: str) -> object:
     return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Output", readable=False)
 
 
-def _noise(text: str) -> Any:
+def _noise(text: str) -> object:
     return option("COLUMN|NUMBER", text, "The noise, for mixing distributions")
 
 
-def _posterior(metavar: str, text: str) -> Any:
+def _posterior(metavar: str, text: str) -> object:
     return option(metavar, text, "Posteriors, for mixing distributions")
 
 
-def _reading(metavar: str, text: str, **settings: Any) -> Any:
-    return option(metavar, text, "Reading the file", **settings)
+def _reading(metavar: str, text: str, min: int | None = None) -> object:
+    return option(metavar, text, "Reading the file", min)
 
 
 Files = Annotated[
@@ -142,7 +142,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         offered += signature(make).parameters.values()
 
     @wraps(command)
-    def grouping(**arguments: Any) -> None:
+    def grouping(**arguments: object) -> None:
         for group, make in groups.items():
             arguments[group] = make(*map(arguments.pop, signature(make).parameters))
         command(**arguments)
