@@ -219,8 +219,7 @@ def _heaped(cells: _Cells, smooth: Floats, heaps: Ints, excess: Floats) -> Piece
     values, side = cells.values[heaps], np.array([[-1], [1]])
     others = np.clip(np.arange(len(heaps)) + side[:, None] * _NEARBY, 0, len(heaps) - 1)
     alike = (excess[others] > excess / 2) & (values[others] != values)
-    nearest = np.where(alike, np.abs(values[others] - values), np.inf).min(axis=1)
-    spacing = np.where(np.isinf(nearest), nearest[::-1], nearest).max(axis=0)
+    spacing = np.where(alike, np.abs(values[others] - values), np.inf).min(axis=(0, 1))
 
     around = _Surroundings(cells, smooth, heaps, side)
     wanted = np.array([excess / 2, np.maximum(2 * excess, excess**2 / _HIDDEN)])[:, None]

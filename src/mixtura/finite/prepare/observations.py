@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from mixtura.data.block import Block
-from mixtura.data.device import AnyBlock, DeviceBlock, beside, on_host
+from mixtura.data.device import AnyBlock, namespace
 from mixtura.data.source import Source
 from mixtura.data.views import View
 from mixtura.finite.prepare.repeats import HEAVIEST, Repeats, clump_size, collapsed, has_repeats
@@ -28,10 +28,12 @@ class _Reweighting:
     def idle(self) -> bool:
         return self.effect == 1 and self.most == np.inf and not len(self.repeats.hashes)
 
-    def __call__(self, block: Block) -> Block:
+    def __call__(self, block: AnyBlock) -> AnyBlock:
         if self.idle:
             return block
-        return block.with_weights(np.minimum(self.repeats.trimmed(block) / self.effect, self.most))
+        # Trimming matters where clumps are looked for, and a device's samples come to the host.
+        weights = self.repeats.trimmed(block) if isinstance(block, Block) else block.counts()
+        return block.with_weights(namespace(weights).clip(weights / self.effect, max=self.most))
 
 
 @dataclass(frozen=True)
@@ -118,8 +120,4 @@ def _written_out(rows: Block) -> Block:
 
 
 def _changed(reweight: _Reweighting, resolution: Resolution, block: AnyBlock) -> AnyBlock:
-    changed = resolution.spread(reweight(on_host(block)))
-    if isinstance(block, DeviceBlock):  # the pass that follows is far more work than the copies
-        weights = beside(block.values, changed.weights)
-        return block.with_values(beside(block.values, changed.values)).with_weights(weights)
-    return changed
+    return resolution.spread(reweight(block))

@@ -14,6 +14,7 @@ from scipy.special import ndtri
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
+from mixtura.data.device import AnyBlock, Array, beside, namespace
 from mixtura.data.uncertainty import error_variances, has_errors
 from mixtura.finite.prepare.intervals import read_intervals
 from mixtura.kernels.compiler import frozen
@@ -77,6 +78,23 @@ class ColumnResolution:
         values = self.pieces[:, VALUE]
         return values.searchsorted(values[((values[1:] + values[:-1]) / 2).searchsorted(numbers)])
 
+    def spread(self, cells: Array, seed: int) -> Array:
+        """As `spread_column` does, for cells (n,) on a device, and with other draws."""
+        if not len(self.pieces):
+            return cells
+        xp, table = namespace(cells), self.pieces
+        pieces, values = beside(cells, table), beside(cells, table[:, VALUE])
+        first = xp.clip(xp.searchsorted(values, cells - self.tolerance), max=len(table) - 1)
+        places = xp.arange(cells.shape[0], dtype=xp.float64, device=cells.device)
+        which, along = (xp.sin(places * (seed + turn)) * 1e6 % 1.0 for turn in (0.61, 0.37))
+        at = first + xp.astype(which >= xp.take(pieces[:, SHARE], first), first.dtype)
+        piece = xp.take(pieces, at, axis=0)
+        share = piece[:, FIRST] + along * (piece[:, LAST] - piece[:, FIRST])
+        knot = xp.astype(xp.round(share * _KNOTS), first.dtype)
+        drawn = piece[:, ORIGIN] + piece[:, SCALE] * xp.take(beside(cells, _SCORES), knot)
+        spread: Array = xp.where(xp.abs(piece[:, VALUE] - cells) <= self.tolerance, drawn, cells)
+        return spread
+
     def centre(self, numbers: Floats) -> Floats:
         pieces, first = self.pieces, self.nearest(numbers)
         middles = pieces[:, ORIGIN] + pieces[:, SCALE] * ndtri(pieces[:, [FIRST, LAST]].mean(1))
@@ -134,10 +152,13 @@ class Resolution:
             tuple(ColumnResolution(c.finest) if c.is_code else c for c in self.columns)
         )
 
-    def spread(self, block: Block, seed: int = 0) -> Block:
+    def spread(self, block: AnyBlock, seed: int = 0) -> AnyBlock:
         """The rows with each tied cell drawn from its interval, by its place in the block."""
         if not self.has_ties:
             return block
+        if not isinstance(block, Block):
+            cells = [c.spread(block.values[:, j], j + seed) for j, c in enumerate(self.columns)]
+            return block.with_values(block.xp.stack(cells, axis=1))
         values = block.values.copy()
         for j, column in self._tied():
             spread_column(values, j, column.pieces, column.tolerance, _SCORES, seed % 2**15)

@@ -5,7 +5,7 @@ import numpy as np
 from mixtura.arrays import Floats
 from mixtura.kernels.compiler import kernel
 
-# The columns of a table of pieces, which is sorted by value. A value's pieces are adjacent, and
+# The columns of a table of pieces, which is sorted by value. A value has one or two pieces, and
 # SHARE adds up along them to 1. A piece is ORIGIN + SCALE · Φ⁻¹(p), for p from FIRST to LAST.
 VALUE, SHARE, ORIGIN, SCALE, FIRST, LAST, STEP, LOW, HIGH = range(9)
 
