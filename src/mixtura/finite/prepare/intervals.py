@@ -25,6 +25,7 @@ _WIDE_GAP = 2.0  # times the median of the four gaps around it
 _APART = 2.5  # the way to the nearest rows, over the length that three times as many then take
 _FEWEST_IN_A_MASS = 4.0  # a lighter tie is only ever rounded
 _HEAP_DEVIATIONS = 3.0  # Poisson standard deviations by which a heap exceeds its neighbours
+_FEWEST_HEAPS = 5
 _NEARBY = np.arange(1, 21)[:, None]  # the heaps on each side among which one looks for its like
 _BLEND = 0.5  # normals with this standard deviation, one apart, add up to an even density
 _HIDDEN = 25.0  # e rows among m on each side are within chance if e² / m is no more
@@ -57,8 +58,9 @@ class _Cells:
         padded = np.concatenate([gaps[:2][[-1, -1]], gaps, gaps[-2:][[0, 0]]])
         below, above = _middle_two(padded[:-4], padded[1:-3], padded[3:-1], padded[4:])
         halves = np.minimum(gaps, _WIDE_GAP / 2 * (below + above)) / 2
-        self.low = values - np.concatenate([halves[:1], halves])
-        self.high = values + np.concatenate([halves, halves[-1:]])
+        down, up = np.concatenate([halves[:1], halves]), np.concatenate([halves, halves[-1:]])
+        self.low, self.high = values - down, values + up
+        self.widths = down + up  # not high − low, which is 0 at a fill value such as 1e20
         # Boundary i lies below value i. Across a wide one, or an end, there is no neighbour.
         self.wide: Bools = np.concatenate([[True], 2.001 * halves < gaps, [True]])
         self.gaps = np.concatenate([[np.inf], gaps, [np.inf]])
@@ -91,7 +93,7 @@ class _Surroundings:
         ranks, cells = self._rank + rows * self._pace, self._cells
         cell = self._ranks[1:-1].searchsorted(ranks)
         share = (ranks - self._ranks[cell]) / self._smooth[cell]
-        place = cells.low[cell] + share * (cells.high[cell] - cells.low[cell])
+        place = cells.low[cell] + share * cells.widths[cell]
         distance: Floats = np.abs(place - self.start)
         return distance
 
@@ -117,7 +119,7 @@ def read_intervals(values: Floats, counts: Floats) -> Pieces:
     if len(censored := np.flatnonzero(below != above)):
         _overwrite(pieces, _tails(cells, smooth, censored, np.where(below[censored], 1, -1)))
     if len(alone := np.flatnonzero(below & above)):
-        narrow = (cells.high - cells.low)[alone] / 8
+        narrow = cells.widths[alone] / 8
         _overwrite(pieces, _normals(alone, counts[alone], values[alone], narrow, 0 * narrow))
     if len(heaps := np.flatnonzero(counts > base)):
         excess = _heaped(cells, smooth, heaps, (counts - base)[heaps])
@@ -180,7 +182,7 @@ def _explained(cells: _Cells) -> Floats:
 
 def _sloping(cells: _Cells, counts: Floats) -> Pieces:
     """Pieces that fill the cells, and slope and bend as the neighbours' log-densities do."""
-    widths = cells.high - cells.low
+    widths = cells.widths
     rises = np.diff(np.log((counts + 0.5) / widths)) * ~cells.wide[1:-1]
     rises = np.concatenate([[0.0], rises, [0.0]])
     before, after = rises[:-1], rises[1:]
@@ -205,7 +207,7 @@ def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
     share = counts / (counts + others)
     edge = ndtri(share)
     rise = ndtri(share + measured / (counts + others)) - edge
-    widths = cells.high[levels] - cells.low[levels]
+    widths = cells.widths[levels]
     scale = np.divide(around.length(measured), rise, out=widths * 0.6, where=rise > 1e-9)
     room = cells.gaps[levels + (inward < 0)] / 3  # so as not to fill the gap to another cluster
     scale = inward * np.minimum(scale, room / (edge - ndtri(share / 100)))
@@ -224,6 +226,9 @@ def _heaped(cells: _Cells, smooth: Floats, heaps: Ints, excess: Floats) -> Piece
     around = _Surroundings(cells, smooth, heaps, side)
     wanted = np.array([excess / 2, np.maximum(2 * excess, excess**2 / _HIDDEN)])[:, None]
     least, most = around.length(np.minimum(wanted, 0.7 * around.rows)).mean(axis=1)
-    least = np.maximum(least, (cells.high - cells.low)[heaps] / 2)
+    least = np.maximum(least, cells.widths[heaps] / 2)
     deviations = np.maximum(np.minimum(_BLEND * spacing, most), least)
-    return _normals(heaps, excess, values, deviations, deviations / _BLEND)
+    # A few heaps may be narrow clusters. Only a pattern of them shows a coarser step.
+    patterned = (_BLEND * spacing <= most) & (len(heaps) >= _FEWEST_HEAPS)
+    steps = np.where(patterned, spacing, cells.widths[heaps])
+    return _normals(heaps, excess, values, deviations, steps)
