@@ -54,13 +54,13 @@ def whole(source):
     return source.reduce(lambda block: block, join, 1)
 
 
-def negative_errors(block):
-    for row in np.flatnonzero(block.extras["errors"] < 0).tolist():
+def negative_offsets(block):
+    for row in np.flatnonzero(block.extras["offset"] < 0).tolist():
         raise RowError("The error of ", row, " is negative.")
 
 
-def first_plus_errors(block):
-    return block.values[:, 0] + block.extras["errors"]
+def first_plus_offsets(block):
+    return block.values[:, 0] + block.extras["offset"]
 
 
 def on_host(answers):
@@ -86,16 +86,16 @@ def test_extras_stay_with_their_rows(move, untidy, n_rows):
 
 def test_a_models_own_check_names_the_first_bad_row(move):
     x, errors = np.arange(70_000.0), np.ones(70_000)
-    reader = replace(READER, check=negative_errors)
-    found = reader.for_each_row(first_plus_errors, move(x[:, None]), {"errors": move(errors)})
+    reader = replace(READER, check=negative_offsets)
+    found = reader.for_each_row(first_plus_offsets, move(x[:, None]), {"offset": move(errors)})
     np.testing.assert_array_equal(on_host(found), x + 1)
 
     errors[[65_000, 65_001]] = -1
-    given = {"X": move(x[:, None]), "extras": {"errors": errors}}
+    given = {"X": move(x[:, None]), "extras": {"offset": errors}}
     with pytest.raises(RowError, match=r"of row 65000 \(counting from 0\) is negative") as fitted:
         reader.training(**given)
     with pytest.raises(RowError) as answered:
-        on_host(reader.for_each_row(first_plus_errors, **given))
+        on_host(reader.for_each_row(first_plus_offsets, **given))
     assert fitted.value.row == answered.value.row == 65_000
 
 
@@ -107,18 +107,18 @@ def test_a_vector_is_one_column_only_where_that_is_allowed(move):
 
 def test_an_extra_of_another_length_is_refused(move):
     with pytest.raises(ValueError, match=r"errors have shape \(4, 2\) but the data has 5 rows"):
-        READER.checked(move(np.ones((5, 2))), None, {"errors": np.ones((4, 2))})
+        READER.checked(move(np.ones((5, 2))), None, {"offset": np.ones((4, 2))})
 
 
 def test_a_scan_takes_extras_by_name_and_locates_a_bad_row(tmp_path):
     (path := tmp_path / "stars.csv").write_text("x,y,a,b\n1.5,2.5,0.1,0.2\n3.5,4.5,-0.3,0.4\n")
     with mixtura.scan(path) as scan:
-        source, columns = READER.checked(scan, None, {"errors": ["b", "a"], "df": 4})
+        source, columns = READER.checked(scan, None, {"offset": ["b", "a"], "df": 4})
         assert columns.names == ("x", "y")
-        assert whole(source).extras["errors"].tolist() == [[0.2, 0.1], [0.4, -0.3]]
+        assert whole(source).extras["offset"].tolist() == [[0.2, 0.1], [0.4, -0.3]]
         assert source.sample(2, 0).extras["df"].tolist() == [4, 4]
         with pytest.raises(RowError, match=r"row 1 .* That is line 3 of .*stars.csv"):
-            replace(READER, check=negative_errors).training(scan, None, {"errors": "a"})
+            replace(READER, check=negative_offsets).training(scan, None, {"offset": "a"})
 
 
 def frame(library, **columns):
