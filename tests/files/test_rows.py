@@ -83,6 +83,15 @@ def test_rows_between_stray_quotes_do_not_vanish(read, first, last):
         read(table(*rows))
 
 
+def test_a_quote_that_is_never_closed_is_named_in_a_long_file(read):
+    with pytest.raises(ValueError, match=r"Line 2 .*quotation mark"):
+        read(table('"' + ROWS[0], *ROWS * 10))
+
+
+def test_a_row_that_starts_with_a_hash_is_no_comment(read):
+    assert read("#ff0000,1.5\nblue,2.5\n").values.tolist() == [[1.5], [2.5]]
+
+
 def test_inches_and_cells_of_several_lines_are_no_stray_quotes(read):
     names = ['6" pipe', '"first line, with commas, more\nsecond ""line""\r\n"', "x"] * 40
     assert_array_equal(read(table(*map(row, names, X))).values, X)

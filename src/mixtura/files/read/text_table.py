@@ -24,7 +24,8 @@ from mixtura.files.wording import count
 
 _HEAD_MIN_ROWS, _HEAD_CHARACTERS = 60, 100_000
 _HEADER_COMMENTS = 20  # the last ones, of which one may hold the names
-_COMMENT = re.compile(r"#(?![0-9,;\t|]|N/A|[A-Z/0]+[!?])|\s*$")  # not #1 or #DIV/0!
+# Not "#1", "#DIV/0!", or a row such as "#ff0000,1.5".
+_COMMENT = re.compile(r"#(?![0-9,;\t|]|N/A|[A-Z/0]+[!?]|\w.*[,;\t|]-?[0-9.]+\s*$)|\s*$")
 _USUAL_MISSING = ["", "NA", "N/A", "#N/A", "null", "NULL", "None", "\\N", "?", "."]
 
 
@@ -46,12 +47,13 @@ class TextTable(LinedTable):
         self._dialect, self.delimiter = Dialect(delimiter, name), delimiter.replace(ONE_COLUMN, ",")
 
         self._width = 0  # unknown so far
-        data, head = next(self._sections(start, len(text.encode()) + 1), (0, b""))[1], []
-        if data:
-            cells = self._dialect.split(
-                data, 1 + lines[len(lines) // 2].count(delimiter) % limits.FILE_COLUMNS
-            )
-            head = cells.records(np.arange(len(cells.widths)), len(comments) + 1)
+        data, head, size = b"", [], len(text.encode())
+        for section in self._sections(start, size + 1):  # more than one if a quoted cell is long
+            if 2 * len(data := data + section.data) >= size:
+                width = min(1 + lines[len(lines) // 2].count(delimiter), limits.FILE_COLUMNS)
+                cells = self._dialect.split(data, width)
+                head = cells.records(np.arange(len(cells.widths)), len(comments) + 1)
+                break
         super().__init__(name, head, self._split_comments(comments), options)
 
         above = data.splitlines(keepends=True)[: self.layout.first_line - len(comments) - 1]
@@ -186,7 +188,7 @@ class TextTable(LinedTable):
                 data = data[: _after_last_line(data, 0, len(data) - data.endswith(b"\r"))]
             data = data[: self._whole_rows(Section(start, data), is_last)]
             if not data.isascii():
-                data.decode()
+                data.decode()  # which refuses anything but UTF-8
             if data:
                 yield Section(start, data)
             start, wanted = start + len(data), size if data else 2 * wanted
