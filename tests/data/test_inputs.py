@@ -106,7 +106,7 @@ def test_a_vector_is_one_column_only_where_that_is_allowed(move):
 
 
 def test_an_extra_of_another_length_is_refused(move):
-    with pytest.raises(ValueError, match=r"errors have shape \(4, 2\) but the data has 5 rows"):
+    with pytest.raises(ValueError, match=r"offsets have shape \(4, 2\) but the data has 5 rows"):
         READER.checked(move(np.ones((5, 2))), None, {"offset": np.ones((4, 2))})
 
 
