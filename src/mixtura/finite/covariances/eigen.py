@@ -25,7 +25,8 @@ from mixtura.kernels.finite.rotations import turn_axes
 
 EQUAL, VARIABLE, IDENTITY = "EVI"
 _TOLERANCE = 1e-12  # of the sum above, which is minus twice the log-likelihood of a row
-_MOST_ALTERNATIONS = 100
+_FEWEST_ALTERNATIONS, _MOST_ALTERNATIONS = 10, 100
+_WORK = 2e7  # multiply-adds for one M-step; in many columns the next step carries on instead
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,9 @@ class Eigen(Covariance):
         axes, eigenvalues = self.decompose(near, shares)
         turned = scatters if axes is None else axes.mT @ scatters @ axes
         spreads = turned if axes is None else turned.diagonal(0, 1, 2)  # a view: it follows turns
-        loss = np.inf
+        loss, affordable = np.inf, int(_WORK / (turned.size * turned.shape[1]))
         with np.errstate(all="ignore"):  # singular scatters give NaN, which no model accepts
-            for _ in range(_MOST_ALTERNATIONS):
+            for _ in range(min(max(affordable, _FEWEST_ALTERNATIONS), _MOST_ALTERNATIONS)):
                 eigenvalues = self._eigenvalues(spreads, shares, eigenvalues[0])
                 before, loss = loss, shares @ np.log(eigenvalues).sum(axis=1)  # Σ α s/e is d
                 if not before - loss > _TOLERANCE:
