@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 import pytest
 
-from mixtura import GaussianMixture
+from mixtura import GaussianMixture, Mixture
 from mixtura.data import opening
 from mixtura.data.block import Block
 from mixtura.data.source import ExternalSource
@@ -70,6 +70,17 @@ def test_missing_cells_and_weights_give_the_fit_in_memory(moved, untidy, unit):
     assert found.log_likelihood_ == pytest.approx(expected.log_likelihood_, abs=0.01 * unit)
     np.testing.assert_allclose(found.means_, expected.means_, atol=1e-3)
     assert found.bic(**moved(X, weights)) == pytest.approx(found.bic(X, weights), rel=1e-12)
+
+
+def test_a_mixture_finds_the_clusters_that_it_finds_in_memory(moved, untidy):
+    expected = Mixture().fit(untidy[0], sample_weight=untidy[1])
+    found = Mixture().fit(**moved(*untidy))
+    assert found.n_clusters_ == expected.n_clusters_ == 3
+    assert np.mean(found.labels_ == expected.labels_) > 0.999
+    assert found.score(**moved(*untidy)) == pytest.approx(
+        expected.score(untidy[0], None, untidy[1]), abs=1e-3
+    )
+    assert len(found.plot(**moved(*untidy), kind="pairs").axes) == 3
 
 
 def test_a_few_weighted_rows_among_many_are_all_used(moved, problem):

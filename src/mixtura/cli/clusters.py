@@ -34,8 +34,8 @@ if TYPE_CHECKING:
 Options = GaussianOptions | MixtureOptions
 
 # Stability takes twenty more fits. It is worked out unasked if one pass takes under this many
-# multiply-adds, which keeps it to about a second for a summary and half a minute for a report.
-_SUMMARY_WORK, _REPORT_WORK = 2e5, 2e7
+# multiply-adds, which keeps it to about a second for a summary and ten seconds for a report.
+_SUMMARY_WORK, _REPORT_WORK = 1e5, 5e6
 
 
 def fit_clusters(
@@ -100,7 +100,7 @@ def _fit_gaussian(job: Job, options: GaussianOptions, training: Training) -> Gau
 def _fit_mixture(job: Job, options: MixtureOptions, training: Training) -> MixtureFit:
     fitted = fit_mixture(options, training)
     budget = _REPORT_WORK if "report" in job.targets else _SUMMARY_WORK
-    if training.rows.n_rows * work_per_row(fitted.model.components) < budget:
+    if job.shows_summary and training.rows.n_rows * work_per_row(fitted.model.components) < budget:
         fitted = replace(fitted, stability=stability(fitted, options, training))
     elif "report" in job.targets:
         job.notes.append("Stability would take too long for a table of this size.")
@@ -136,9 +136,7 @@ def predict_clusters(
         weights, chosen = block.counts(), within(judged, verdict.n_rows, block.n_rows)
         unlikely = verdict.see(fitted.tail_probability(block), weights, found["log_density"])
         sizes[:] += np.bincount(found["cluster"] % len(sizes), weights, minlength=len(sizes))
-        some = block[chosen]
-        values = fitted.untied(some) if isinstance(fitted, MixtureFit) else some.values
-        samples.append((values, found["component"][chosen], weights[chosen]))
+        samples.append((fitted.untied(block[chosen]), found["component"][chosen], weights[chosen]))
         return found | {"unlikely": unlikely}
 
     job.write_rows(clusters.results(fitted, scan, answer))

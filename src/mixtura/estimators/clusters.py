@@ -47,6 +47,9 @@ class ClusterFit(Fitted, Protocol):
     def assign(self, rows: Block) -> tuple[Ints, Floats, Floats]:
         """Each row's component, the probability of its cluster, and its log-density."""
 
+    def untied(self, rows: Block) -> Floats:
+        """The values as the components see them, which may move those that are tied."""
+
     def tail_probability(self, rows: Block) -> Floats:
         """The chance that a draw from each row's component lies as far out."""
 
@@ -100,14 +103,16 @@ def scene(fitted: ClusterFit, X: object, sample_weight: ArrayLike | None) -> "Sc
     fit = fitted.clustering()
     if X is None:
         return Scene(fit, np.empty((0, len(fit.names))), np.empty(0, dtype=np.intp))
-    rows, _ = fitted.reader.checked(X, sample_weight)
-    if not isinstance(rows, Block):
-        rows = thinned(rows, fitted.groups, len(fit.shares), _PLOTTED_CELLS)
-    if rows.weights.size:
-        rows = rows[rows.weights > 0]
-    labels = fitted.groups(rows)
+    source, _ = fitted.reader.checked(X, sample_weight)
+    if not isinstance(source, Block):
+        source = thinned(source, fitted.groups, len(fit.shares), _PLOTTED_CELLS)
+    rows = source[source.weights > 0] if source.weights.size else source
     return Scene(
-        fit, fit.measurements(rows.values), labels, rows.weights if rows.weights.size else None
+        fit,
+        fit.measurements(rows.values),
+        fitted.groups(rows),
+        rows.weights if rows.weights.size else None,
+        lambda: fit.measurements(fitted.untied(rows)),
     )
 
 

@@ -134,6 +134,9 @@ class GaussianFit:
         own = np.einsum("nk,nk->n", each, self.clusters[components, None] == self.clusters)
         return components, own, passes.log_densities(self.model, rows)
 
+    def untied(self, rows: Block) -> Floats:
+        return rows.values
+
     def tail_probability(self, rows: Block) -> Floats:
         return distribution.tail_probability(self.model, rows)
 

@@ -24,7 +24,7 @@ def draw_scatter(axes: Axes, scene: Scene, x: int, y: int, inches: float) -> Non
     sizes = np.bincount(scene.labels, minlength=len(scene.colours))
     dots = np.flatnonzero((sizes <= _DOTTED_ROWS)[scene.labels] | (len(across) <= _DOTS))
     if len(across) > _DOTS:
-        pixels = int(min(60 * inches, 1.2 * math.sqrt(len(across))))
+        pixels = int(min(60 * inches, 1.7 * math.sqrt(len(across))))
         places = scene.scale(x).place(across), scene.scale(y).place(up)
         image = AxesImage(axes, origin="lower", interpolation="none", extent=(0, 1, 0, 1))
         image.set(data=_image(scene, *places, pixels), transform=axes.transAxes)

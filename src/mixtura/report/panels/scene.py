@@ -1,5 +1,6 @@
 """What a picture of clusters shows: the model, and perhaps rows with their labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -23,6 +24,7 @@ class Scene:
     values: Floats  # (n, d); n may be zero
     labels: Ints  # each row's cluster
     weights: Floats | None = None
+    untied: Callable[[], Floats] | None = None  # the values as the components see them
     _scales: dict[int, Scale] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -48,7 +50,8 @@ class Scene:
         """
         fit, directions = self.fit, _discriminants(self.fit, n_directions)
         origin = fit.shares @ fit.centres
-        values = np.column_stack([fit.scaled(j, column) for j, column in enumerate(self.values.T)])
+        values = self.untied() if self.untied else self.values
+        values = np.column_stack([fit.scaled(j, column) for j, column in enumerate(values.T)])
         values = np.where(np.isnan(values), fit.centres[self.labels], values)
         shapes = fit.covariances
         turned = shapes @ directions if shapes.ndim == 3 else shapes[:, :, None] * directions
