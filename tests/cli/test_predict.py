@@ -74,3 +74,14 @@ def test_a_cytometrist_labels_a_second_file(mixtura, real_data):
     assert fitted["left_out"] == {"label": "a group identifier"}
     assert not mixtura("predict m.json second.csv --json").json["shifted"]
     assert "higher in 'CD8'" in mixtura("predict m.json drifted.csv").err
+
+
+def test_a_column_that_is_mostly_zero_does_not_look_shifted_from_itself(mixtura):
+    random = np.random.default_rng(0)
+    spend = np.exp(random.normal(3, 2, 600)).round(2) * (random.random(600) < 0.3)
+    frame = pandas.DataFrame({"age": random.normal(40, 9, 600), "spend": spend})
+    frame.to_csv("t.csv", index=False)
+    frame.assign(age=frame["age"] + 9).to_csv("older.csv", index=False)
+    assert "log scale: spend" in mixtura("cluster t.csv --save m.json").text
+    assert not mixtura("predict m.json t.csv --json").json["shifted"]
+    assert "higher in 'age'." in mixtura("predict m.json older.csv").err

@@ -71,6 +71,11 @@ def test_a_given_number_of_clusters_is_met(k):
     assert (model.n_clusters_, len(set(model.labels_))) == (k, k)
 
 
+def test_clusters_that_the_rows_cannot_fill_are_reported():
+    with pytest.warns(UserWarning, match="fill only 1 of the 2 clusters"):
+        Mixture(2).fit(np.ones(10))
+
+
 def test_groups_under_the_least_size_are_labelled_minus_one():
     model = Mixture(min_cluster_size=5).fit(X)
     assert_array_equal(model.labels_, np.where(TRUTH == 2, -1, TRUTH))

@@ -115,9 +115,13 @@ class MixtureFit:
         return distribution.tail_probability(self.model.components, encoded)
 
     def untied(self, rows: Block) -> Floats:
-        """The values as the components see them: each tied one amid the interval it stands for."""
+        """The values as the components see them: tied ones spread over their intervals."""
         roles, resolution = self.model.coordinates.roles, self.model.coordinates.resolution
-        return roles.join(resolution.centre(roles.separate(rows).values), rows.values.copy())
+        values, spread = rows.values.copy(), resolution.spread(roles.separate(rows)).values
+        logged = roles.log_units > 0  # where a heap of zeros may stand for values below zero
+        values[:, roles.measured] = spread
+        values[:, roles.measured[logged]] = roles.log_units[logged] * np.sinh(spread[:, logged])
+        return values
 
     def clustering(self) -> Clustering:
         coordinates, components = self.model.coordinates, self.model.components

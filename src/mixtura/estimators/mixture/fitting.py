@@ -41,6 +41,8 @@ def fit_mixture(options: Options, training: Training) -> MixtureFit:
             f"The number of clusters that reach {options.min_cluster_size} rows is only "
             f"{n_clusters}; lower min_cluster_size to get more."
         )
+    if wanted and (n_filled := np.count_nonzero(found.sizes)) < n_clusters:
+        notes.append(f"The rows fill only {n_filled} of the {wanted} clusters; ask for fewer.")
     return MixtureFit(
         training.columns,
         options.covariance_type,
