@@ -19,8 +19,9 @@ from mixtura.data.source import Source
 from mixtura.finite.components.mixed import Components
 from mixtura.finite.components.student import better_df
 from mixtura.finite.evidence.prior import TAIL_COST, Prior, log_partition_prior
+from mixtura.finite.measurement.reliability import Reliability
 from mixtura.finite.passes import total_sums
-from mixtura.kernels.finite.evidence import POOLING, absorb, condition
+from mixtura.kernels.finite.evidence import POOLING, VOLUME_VARIANCE, absorb, condition
 
 _VACANT = 0.5  # rows
 _PATIENCE = 10  # steps like the last that a trial may be from its goal
@@ -93,10 +94,10 @@ class Posterior:
         log_shares = categories.log_shares(counts) if categories else None
         return Components(table, model.layout, model.df, log_shares)
 
-    def observe(self, source: Source) -> tuple[Floats, float, float]:
-        """One pass: new statistics, the entropy, and better degrees of freedom."""
+    def observe(self, source: Source) -> tuple[Floats, float, float, Reliability | None]:
+        """One pass: new statistics, the entropy, a better df, and any errors' effect."""
         model, width = self.components, self.prior.width
-        log_likelihood, moments, tail_sums, levels, _ = total_sums(source, model)
+        log_likelihood, moments, tail_sums, levels, information = total_sums(source, model)
         statistics, df = self.statistics.copy(), model.df
         d = model.n_columns
         labelled = absorb(moments, tail_sums, d, df, model.factors, self.precisions, statistics)
@@ -106,7 +107,18 @@ class Posterior:
         if self.prior.fits_tails:
             count, logarithms = tail_sums.sum(axis=0).tolist()
             df = better_df(df, d, count, float(moments[:, 0].sum()), logarithms, TAIL_COST)
-        return statistics, log_likelihood - labelled, df
+        entropy, hidden = log_likelihood - labelled, None
+        if information.size:
+            hidden = Reliability.of(model, statistics[:, 0], information)
+            entropy += hidden.overcharge(self.pooling, float(self.shared[VOLUME_VARIANCE]))
+        return statistics, entropy, df, hidden
+
+    def beyond(self, before: "Posterior", hidden: Reliability) -> "Posterior":
+        """Where the step from `before` leads if it goes on, since errors make EM's steps short."""
+        statistics, width = self.statistics.copy(), self.prior.width
+        old, new = (self.components.with_table(fit.statistics[:, :width]) for fit in (before, self))
+        statistics[:, :width] = hidden.extend(old, new, self.pooling)
+        return self.with_statistics(statistics, learn=False)
 
     def partition(self, rows: Block, memberships: Floats | Bools) -> Floats:
         """The statistics of groups of rows, given as memberships (m, n).
@@ -141,9 +153,9 @@ def refine(
     A component that loses its rows is dropped; or, to `keep_all`, the step before is the last.
     """
     progress.advance("Choosing components")
-    now, before, steps = start, math.nan, 0
+    now, ahead, before, steps = start, start, math.nan, 0
     while steps < patience.steps and now.evidence > -math.inf:
-        statistics, entropy, df = now.observe(source)
+        statistics, entropy, df, hidden = ahead.observe(source)
         counts = statistics[:, 0]
         vacated = counts.min() < _VACANT < counts.max()
         if vacated and keep_all:
@@ -155,5 +167,7 @@ def refine(
         pace = abs(now.evidence - before)
         if not vacated and (pace < patience.tolerance or now.evidence + _PATIENCE * pace < goal):
             break
+        hasten = not (vacated or now.evidence < before)
+        ahead = now.beyond(ahead, hidden) if hidden and hasten else now
         before, steps = now.evidence, steps + (not vacated)
     return now

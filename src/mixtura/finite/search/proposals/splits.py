@@ -12,6 +12,7 @@ from mixtura.data.block import Block
 from mixtura.finite.components.categorical import LEVELS
 from mixtura.finite.evidence.posterior import Patience, Posterior, refine
 from mixtura.finite.evidence.prior import cost_of_one_more
+from mixtura.finite.measurement.reliability import favour_precise
 from mixtura.finite.passes import impute, responsibilities
 from mixtura.finite.search import budget
 from mixtura.finite.search.proposals.cuts import propose_cuts
@@ -70,7 +71,8 @@ class Splitter:
 def _split(fit: Posterior, c: int, local: Block, completed: Floats) -> list[Split]:
     if local.total_weight < 1.5:
         return []
-    cuts = propose_cuts(completed, local.weights) + _cuts_by_level(local)
+    precise = favour_precise(local, fit.components.variances[c])
+    cuts = propose_cuts(completed, precise.weights) + _cuts_by_level(local)
     # The shape that all components share is learnt anew if this one has much say in it.
     learn = 4 * fit.counts[c] > fit.counts.sum() and len(fit) < 4
     parent = fit.with_statistics(fit.statistics[[c]], learn=False)
@@ -82,7 +84,7 @@ def _split(fit: Posterior, c: int, local: Block, completed: Floats) -> list[Spli
     def try_split(start: Posterior, patience: Patience) -> Posterior:
         return refine(local, start, patience, learn=learn, keep_all=True)
 
-    starts = (parent.partition(local, np.array([cut, ~cut])) for cut in cuts)
+    starts = (parent.partition(precise, np.array([cut, ~cut])) for cut in cuts)
     tried = [try_split(parent.with_statistics(start, learn), budget.GLANCE) for start in starts]
     tried.sort(key=lambda trial: -trial.evidence)
     if tried:
