@@ -37,7 +37,8 @@ class Pieces(NamedTuple):
     """Slices of normal distributions, each of which holds `weight` rows of one `level`.
 
     A slice is the distribution of origin + scale · Φ⁻¹(p), for p uniform from `first` to `last`.
-    `step` is the length below which its rows show no spread. All have shape (m,).
+    `step` is the length below which its rows show no spread, and `low` and `high` bound the numbers
+    that lie nearer to its level than to others. All have shape (m,).
     """
 
     level: Ints
@@ -47,6 +48,8 @@ class Pieces(NamedTuple):
     first: Floats
     last: Floats
     step: Floats
+    low: Floats
+    high: Floats
 
 
 class _Cells:
@@ -109,31 +112,36 @@ class _Surroundings:
         return least
 
 
-def read_intervals(values: Floats, counts: Floats) -> Pieces:
-    """The pieces of at least two sorted, distinct `values` (m,) that occur `counts` (m,) times."""
-    cells = _Cells(values, counts)
+def read_intervals(values: Floats, counts: Floats, wanted: Bools) -> Pieces:
+    """The pieces of the `wanted` (m,) among at least two sorted, distinct `values` (m,) that occur
+    `counts` (m,) times. The second pieces of heaps come last."""
+    cells, levels = _Cells(values, counts), np.flatnonzero(wanted)
     smooth = _explained(cells)
-    below, above = _exposed(cells, smooth)
+    below, above = _exposed(cells, smooth) & wanted
     base = np.where(below | above, counts, smooth)
-    pieces = _sloping(cells, base)
+    pieces = _sloping(cells, base, levels)
     if len(censored := np.flatnonzero(below != above)):
         _overwrite(pieces, _tails(cells, smooth, censored, np.where(below[censored], 1, -1)))
     if len(alone := np.flatnonzero(below & above)):
-        narrow = cells.widths[alone] / 8
-        _overwrite(pieces, _normals(alone, counts[alone], values[alone], narrow, 0 * narrow))
-    if len(heaps := np.flatnonzero(counts > base)):
+        narrow, reach = cells.widths[alone] / 8, cells.gaps[np.array([alone, alone + 1])].min(0) / 3
+        _overwrite(pieces, _normals(cells, alone, counts[alone], narrow, 0 * narrow, reach))
+    if len(heaps := np.flatnonzero((counts > base) & wanted)):
         excess = _heaped(cells, smooth, heaps, (counts - base)[heaps])
         return Pieces._make(np.concatenate(both) for both in zip(pieces, excess, strict=True))
     return pieces
 
 
 def _overwrite(pieces: Pieces, others: Pieces) -> None:
+    places = pieces.level.searchsorted(others.level)
     for whole, part in zip(pieces, others, strict=True):
-        whole[others.level] = part
+        whole[places] = part
 
 
-def _normals(levels: Ints, counts: Floats, means: Floats, sds: Floats, steps: Floats) -> Pieces:
-    return Pieces(levels, counts, means, sds, np.zeros(len(sds)), np.ones(len(sds)), steps)
+def _normals(
+    cells: _Cells, levels: Ints, counts: Floats, deviations: Floats, steps: Floats, reach: Floats
+) -> Pieces:
+    means, ends = cells.values[levels], (np.zeros(len(levels)), np.ones(len(levels)))
+    return Pieces(levels, counts, means, deviations, *ends, steps, means - reach, means + reach)
 
 
 def isolated(values: Floats, counts: Floats) -> Bools:
@@ -180,12 +188,11 @@ def _explained(cells: _Cells) -> Floats:
     return np.where(heaped, np.maximum(expected, 0.5), counts)
 
 
-def _sloping(cells: _Cells, counts: Floats) -> Pieces:
+def _sloping(cells: _Cells, counts: Floats, levels: Ints) -> Pieces:
     """Pieces that fill the cells, and slope and bend as the neighbours' log-densities do."""
-    widths = cells.widths
-    rises = np.diff(np.log((counts + 0.5) / widths)) * ~cells.wide[1:-1]
-    rises = np.concatenate([[0.0], rises, [0.0]])
-    before, after = rises[:-1], rises[1:]
+    logs = np.log((counts + 0.5) / cells.widths)
+    rises = np.concatenate([[0.0], (logs[1:] - logs[:-1]) * ~cells.wide[1:-1], [0.0]])
+    before, after, widths = rises[levels], rises[levels + 1], cells.widths[levels]
     # A sudden rise on one side is an edge or a mass, which says nothing about this cell.
     limit = np.minimum(2 * np.minimum(np.abs(before), np.abs(after)), 2.0)
     rise = np.minimum(np.maximum((before + after) / 2, -limit), limit)
@@ -194,8 +201,8 @@ def _sloping(cells: _Cells, counts: Floats) -> Pieces:
     start = -rise / thickness - thickness / 2  # the log-density rises by −z Δz across a slice
     scale = widths / thickness
     ends = ndtr(start), ndtr(start + thickness)
-    levels = np.arange(len(counts))
-    return Pieces(levels, counts.copy(), cells.low - scale * start, scale, *ends, widths)
+    low, high = cells.low[levels], cells.high[levels]
+    return Pieces(levels, counts[levels], low - scale * start, scale, *ends, widths, low, high)
 
 
 def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
@@ -212,7 +219,10 @@ def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
     room = cells.gaps[levels + (inward < 0)] / 3  # so as not to fill the gap to another cluster
     scale = inward * np.minimum(scale, room / (edge - ndtri(share / 100)))
     steps = widths * ~cells.wide[levels + (inward > 0)]  # a mass off the grid was not rounded
-    return Pieces(levels, counts, around.start - scale * edge, scale, 0 * share, share, steps)
+    far = around.start + scale * (ndtri(share / 100) - edge)
+    bounds = np.minimum(far, around.start), np.maximum(far, around.start)
+    origin = around.start - scale * edge
+    return Pieces(levels, counts, origin, scale, 0 * share, share, steps, *bounds)
 
 
 def _heaped(cells: _Cells, smooth: Floats, heaps: Ints, excess: Floats) -> Pieces:
@@ -231,4 +241,4 @@ def _heaped(cells: _Cells, smooth: Floats, heaps: Ints, excess: Floats) -> Piece
     # A few heaps may be narrow clusters. Only a pattern of them shows a coarser step.
     patterned = (_BLEND * spacing <= most) & (len(heaps) >= _FEWEST_HEAPS)
     steps = np.where(patterned, spacing, cells.widths[heaps])
-    return _normals(heaps, excess, values, deviations, steps)
+    return _normals(cells, heaps, excess, deviations, steps, cells.widths[heaps] / 2)

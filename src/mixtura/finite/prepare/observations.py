@@ -13,6 +13,7 @@ from mixtura.data.views import View
 from mixtura.finite.prepare.repeats import HEAVIEST, Repeats, clump_size, collapsed, has_repeats
 from mixtura.finite.prepare.resolution import SAMPLE_SIZE, Resolution
 
+_FEW_ROWS = 500  # on whose order a search could depend, so that copies are sorted as counts are
 _MOST_ROWS, _MOST_CELLS = 2**17, 2**22  # that counts are written out to
 
 
@@ -52,13 +53,17 @@ class Prepared:
         """The rows with their ties spread, and with weights that count observations."""
         return self.spread_by(self.resolution)
 
-    def spread_by(self, resolution: Resolution) -> Source:
+    def spread_by(self, resolution: Resolution, floored: bool = False) -> Source:
+        """If variances are `floored` by `resolution.floor()`, passes over many rows can leave the
+        evenly rounded columns as they are, which saves as much time as a small fit takes."""
         rows, alike = self._rows, self._for_passes.effect == self._for_samples.effect
         if alike and self._for_passes.idle and not resolution.has_ties:
             return rows
-        for_passes = partial(_changed, self._for_passes, resolution)
-        if alike and isinstance(rows, Block):
-            return for_passes(rows)
+        lazy = floored and rows.n_rows > 2 * SAMPLE_SIZE
+        in_passes = resolution.beyond_floor() if lazy else resolution
+        for_passes = partial(_changed, self._for_passes, in_passes)
+        if alike and isinstance(rows, Block) and (in_passes.has_ties or not lazy):
+            return _changed(self._for_passes, resolution, rows)
         sizes = rows.n_rows, rows.n_columns, self._total_weight
         return _SampledView(
             rows, for_passes, *sizes, partial(_changed, self._for_samples, resolution)
@@ -68,17 +73,21 @@ class Prepared:
 def prepare(source: Source, sampling: bool = False) -> Prepared:
     """From rows with frequency weights, or with `sampling` weights that add up to Kish's size."""
     sample = source.sample(SAMPLE_SIZE, 0)
-    weighted = sample.weights.size > 0
+    weighted, repeats = sample.weights.size > 0, Repeats()
     if not weighted:
         resolution = Resolution.of(sample)
-        if not all(len(column.pieces) for column in resolution.columns) or not has_repeats(sample):
-            unchanged = _Reweighting(Repeats())
+        repeated = all(len(column.pieces) for column in resolution.columns) and has_repeats(sample)
+        repeats = Repeats.of(sample) if repeated else repeats
+        if not repeated or (
+            sample.n_rows > _FEW_ROWS and _Reweighting(repeats, repeats.design_effect).idle
+        ):
+            unchanged = _Reweighting(repeats)
             return Prepared(resolution, 1.0, source, unchanged, unchanged, source.total_weight)
-
-    if sampling:
-        repeats = Repeats.of(sample.with_weights(None)) if has_repeats(sample) else Repeats()
-    else:
+    elif not sampling:
         repeats = Repeats.of(sample)
+    elif has_repeats(sample):
+        repeats = Repeats.of(sample.with_weights(None))
+
     in_sample = overall = repeats.design_effect
     if sampling or not weighted:  # a sample has only its share of the copies of a repeated row
         overall = 1 + (in_sample - 1) * source.n_rows / sample.n_rows

@@ -12,11 +12,11 @@ from typing import Self, TypedDict
 import numpy as np
 from scipy.special import ndtri
 
-from mixtura.arrays import Bools, Floats, Ints
+from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.device import AnyBlock, Array, beside, namespace
 from mixtura.data.uncertainty import error_variances, has_errors
-from mixtura.finite.prepare.intervals import read_intervals
+from mixtura.finite.prepare.intervals import Pieces, read_intervals
 from mixtura.kernels.compiler import frozen
 from mixtura.kernels.finite.ties import (
     FIRST,
@@ -35,6 +35,7 @@ SAMPLE_SIZE = 40_000  # rows to learn from: as many as a search ever judges at o
 _MOST_TIES = 1000  # of a column; any other holds under a thousandth of the rows
 _FEWEST_LEVELS = 4  # fewer distinct values are codes, which show no step
 _SPIKE = 2e-3  # the step of a code, relative to the gap to the next; absolute if there is none
+_TALL_HEAP = 0.002  # the share of the rows from which a heap or a point mass matters
 _BLURRED = 0.9  # the share of a column's cells whose errors must hide its rounding
 _SMALLEST = 1e-130  # p-values can lie closer, but the square must not underflow
 _KNOTS = 2**13
@@ -47,6 +48,7 @@ class ColumnRecord(TypedDict):
     grid: float
     tolerance: float
     is_code: bool
+    is_even: bool
     pieces: list[list[float]]
 
 
@@ -61,16 +63,17 @@ class ColumnResolution:
     grid: float = 0.0  # all values differ by multiples of this, unless it is 0
     tolerance: float = 0.0  # values this close differ by floating-point error alone
     is_code: bool = False
+    is_even: bool = False  # rounded to one step, with no heavy heap or censored end
     pieces: Floats = field(default_factory=lambda: _NO_PIECES)
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """The least and the greatest value if they are censored, and otherwise −∞ and ∞."""
+        """The least and the greatest value if nothing can lie beyond them, and otherwise −∞ and ∞."""
         low, high = -np.inf, np.inf
         if len(self.pieces):
             first, last = self.pieces[0].tolist(), self.pieces[-1].tolist()
-            low = first[VALUE] if self.is_code or (_is_tail(first) and first[SCALE] > 0) else low
-            high = last[VALUE] if self.is_code or (_is_tail(last) and last[SCALE] < 0) else high
+            low = first[VALUE] if _is_end(first, 1) else low
+            high = last[VALUE] if _is_end(last, -1) else high
         return low, high
 
     def nearest(self, numbers: Floats) -> Ints:
@@ -152,6 +155,13 @@ class Resolution:
             tuple(ColumnResolution(c.finest) if c.is_code else c for c in self.columns)
         )
 
+    def beyond_floor(self) -> Self:
+        """The same for only those columns whose ties could attract a component that keeps to
+        `floor()`: it is no guard against heaps, point masses and steps that vary."""
+        return type(self)(
+            tuple(ColumnResolution(c.finest) if c.is_even else c for c in self.columns)
+        )
+
     def spread(self, block: AnyBlock, seed: int = 0) -> AnyBlock:
         """The rows with each tied cell drawn from its interval, by its place in the block."""
         if not self.has_ties:
@@ -198,6 +208,7 @@ class Resolution:
                 grid=c.grid,
                 tolerance=c.tolerance,
                 is_code=c.is_code,
+                is_even=c.is_even,
                 pieces=c.pieces.tolist(),
             )
             for c in self.columns
@@ -211,8 +222,10 @@ class Resolution:
         return ((j, column) for j, column in enumerate(self.columns) if len(column.pieces))
 
 
-def _is_tail(piece: list[float]) -> bool:
-    return piece[FIRST] == 0 and piece[LAST] < 1
+def _is_end(piece: list[float], inward: int) -> bool:
+    """Is it a whole tail that points outwards, or a value that was not rounded at all?"""
+    is_tail = piece[FIRST] == 0 and piece[LAST] < 1
+    return inward * piece[SCALE] > 0 if is_tail else piece[STEP] == 0
 
 
 def _restore_column(record: ColumnRecord) -> ColumnResolution:
@@ -222,7 +235,7 @@ def _restore_column(record: ColumnRecord) -> ColumnResolution:
     if not ((shares >= 0) & (shares <= 1)).all() or (pieces[-1:, SHARE] != 1).any():
         raise ValueError("The intervals of a column's tied values are damaged.")
     sizes = float(record["finest"]), float(record["grid"]), float(record["tolerance"])
-    return ColumnResolution(*sizes, bool(record["is_code"]), pieces)
+    return ColumnResolution(*sizes, bool(record["is_code"]), bool(record["is_even"]), pieces)
 
 
 def _read_column(ordered: Floats, sample: Block, j: int) -> ColumnResolution:
@@ -234,11 +247,12 @@ def _read_column(ordered: Floats, sample: Block, j: int) -> ColumnResolution:
     if len(ordered) >= _FEWEST_LEVELS and least > 1e-14 * max(-ordered[0], ordered[-1]):
         return ColumnResolution(max(least, _SMALLEST))
 
-    tolerance = _tolerance(ordered, gaps)
-    starts = np.concatenate([[True], gaps > tolerance]).nonzero()[0]
-    if len(starts) < 2:
+    ends = np.flatnonzero(gaps > 0)
+    if not len(ends):
         return ColumnResolution(_SPIKE)
-    values, rows = ordered[starts], np.diff(starts, append=len(ordered))
+    tolerance = _tolerance(ordered, gaps[ends])
+    edges = np.concatenate([[0], ends[gaps[ends] > tolerance] + 1, [len(ordered)]])
+    values, rows = ordered[edges[:-1]], edges[1:] - edges[:-1]
     gaps = values[1:] - values[:-1]
     least, is_code = float(gaps.min()), len(values) < _FEWEST_LEVELS
     finest = max(least * _SPIKE if is_code else least, _SMALLEST)
@@ -247,25 +261,32 @@ def _read_column(ordered: Floats, sample: Block, j: int) -> ColumnResolution:
 
     counts = rows.astype(np.float64)
     if sample.weights.size:
-        counts = np.add.reduceat(
-            sample.weights[sample.values[:, j].argsort()][: len(ordered)], starts
-        )
+        weights = sample.weights[sample.values[:, j].argsort()]
+        counts = np.add.reduceat(weights[: len(ordered)], edges[:-1])
     listed = rows > (0 if is_code else 1)
     if np.count_nonzero(listed) > _MOST_TIES:
-        listed &= counts > np.partition(counts[listed], -_MOST_TIES - 1)[-_MOST_TIES - 1]
-    table, level = _tabulate(values, counts, listed)
+        heaviest = np.argpartition(counts * listed, -_MOST_TIES)[-_MOST_TIES:]
+        listed = np.bincount(heaviest, minlength=len(values)) > 0
+    table, level = _tabulate(read_intervals(values, counts, listed), values, counts)
     if is_code:
         table[:, STEP] = 0.0
-    # Numbers are recorded by rank: a value takes as large a share of the spread rows as it has.
-    spread = ordered[:, None].copy()
-    if len(table):
+    tall = counts[level] > _TALL_HEAP * counts.sum()
+    heaped = (counts[level] * (1 - table[:, SHARE])).max() > _TALL_HEAP * counts.sum()
+    if heaped:
+        # Heaps overlap their neighbours, so numbers are recorded by rank: each value takes as
+        # large a share of the spread rows as it has of the recorded ones.
+        spread = ordered[:, None].copy()
         spread_column(spread, 0, frozen(table), tolerance, _SCORES, 0)
-    spread = np.sort(spread[:, 0])
-    between = np.concatenate([spread[:1], (spread[1:] + spread[:-1]) / 2, spread[-1:]])
-    table[:, LOW], table[:, HIGH] = between[starts[level]], between[(starts + rows)[level]]
+        spread.sort(axis=0)
+        for side, ranks in ((LOW, edges[level]), (HIGH, edges[level + 1])):
+            bounds = spread[:, 0].take([ranks - 1, ranks], mode="clip").mean(axis=0)
+            table[:, side] = np.where(table[:, STEP] > 0, bounds, table[:, side])
     multiples = gaps / least
     on_grid = multiples.max() < 1e9 and np.abs(multiples - multiples.round()).max() < 1e-3
-    return ColumnResolution(finest, least * bool(on_grid), tolerance, is_code, frozen(table))
+    uneven = (table[:, FIRST] == 0) | (np.abs(table[:, STEP] - least) > least / 2)
+    is_even = not (heaped or is_code or (uneven & tall & (table[:, LAST] < 1)).any())
+    grid = least * bool(on_grid)
+    return ColumnResolution(finest, grid, tolerance, is_code, is_even and grid > 0, frozen(table))
 
 
 def _unless_blurred(column: ColumnResolution, values: Floats, errors: Floats) -> ColumnResolution:
@@ -281,28 +302,20 @@ def _unless_blurred(column: ColumnResolution, values: Floats, errors: Floats) ->
 
 def _tolerance(ordered: Floats, gaps: Floats) -> float:
     """A distance that is tiny against both the values and the wider gaps between them."""
-    gaps = gaps[gaps > 0]
-    if not len(gaps):
-        return 0.0
     wide = len(gaps) * 9 // 10
     size = max(-ordered[len(ordered) // 20], ordered[-1 - len(ordered) // 20])
     return float(min(1e-10 * size, 1e-7 * np.partition(gaps, wide)[wide]))
 
 
-def _tabulate(values: Floats, counts: Floats, listed: Bools) -> tuple[Floats, Ints]:
-    """The table of the `listed` values' pieces, and each piece's position in `values`."""
-    pieces = read_intervals(values, counts)
-    kept = np.flatnonzero(listed[pieces.level] & (pieces.weight > 0))
-    kept = kept[pieces.level[kept].argsort(kind="stable")]
-    level, weight = pieces.level[kept], pieces.weight[kept]
-    table = np.empty((len(kept), HIGH + 1))
-    table[:, VALUE] = values[level]
-    running = weight.cumsum()
-    before = (running - weight)[level.searchsorted(level)]
-    table[:, SHARE] = (running - before) / (
-        running[level.searchsorted(level, "right") - 1] - before
-    )
-    table[:, ORIGIN:STEP] = np.array(pieces[2:6]).T[kept]
-    squares = np.bincount(pieces.level, pieces.weight * pieces.step**2)
-    table[:, STEP] = np.sqrt(squares[level] / counts[level])
+def _tabulate(pieces: Pieces, values: Floats, counts: Floats) -> tuple[Floats, Ints]:
+    """The table of `pieces`, and each row's position in `values`."""
+    order = pieces.level.argsort(kind="stable")
+    level = pieces.level[order]
+    table = np.empty((len(level), HIGH + 1))
+    table[:, VALUE], table[:, SHARE] = values[level], 1.0
+    table[:, ORIGIN:] = np.array(pieces[2:]).T[order]
+    heaps = np.flatnonzero(level[1:] == level[:-1])
+    share = table[heaps, SHARE] = pieces.weight[order[heaps]] / counts[level[heaps]]
+    squares = share * table[heaps, STEP] ** 2 + (1 - share) * table[heaps + 1, STEP] ** 2
+    table[heaps, STEP] = table[heaps + 1, STEP] = np.sqrt(squares)
     return table, level
