@@ -152,6 +152,15 @@ def isolated(values: Floats, counts: Floats) -> Bools:
     return apart
 
 
+def common_step(gaps: Floats) -> float:
+    """The least of some positive gaps if all are multiples of it, and otherwise 0."""
+    least = float(gaps.min())
+    if gaps.max() > 1e9 * least:
+        return 0.0
+    multiples = gaps / least
+    return least if np.abs(multiples - multiples.round()).max() < 1e-3 else 0.0
+
+
 def _middle_two(a: Floats, b: Floats, c: Floats, d: Floats) -> tuple[Floats, Floats]:
     """The second and third in order of four arrays, cell by cell."""
     one = np.maximum(np.minimum(a, b), np.minimum(c, d))

@@ -76,12 +76,10 @@ def prepare(source: Source, sampling: bool = False) -> Prepared:
     weighted, repeats = sample.weights.size > 0, Repeats()
     if not weighted:
         resolution = Resolution.of(sample)
-        repeated = all(len(column.pieces) for column in resolution.columns) and has_repeats(sample)
+        repeated = not any(c.all_distinct for c in resolution.columns) and has_repeats(sample)
         repeats = Repeats.of(sample) if repeated else repeats
-        if not repeated or (
-            sample.n_rows > _FEW_ROWS and _Reweighting(repeats, repeats.design_effect).idle
-        ):
-            unchanged = _Reweighting(repeats)
+        unchanged = _Reweighting(repeats, repeats.design_effect)
+        if unchanged.idle and (not repeated or sample.n_rows > _FEW_ROWS):
             return Prepared(resolution, 1.0, source, unchanged, unchanged, source.total_weight)
     elif not sampling:
         repeats = Repeats.of(sample)

@@ -6,20 +6,22 @@ one observation: dividing all weights by it moves no maximum of the likelihood, 
 its evidence. A weight of 3 and three copies are the same thing here.
 
 Rounding repeats a row only where it also fills the *neighbours*, the rows that differ by one step
-in one column. So the design effect is read from the rows that have none.
+in one column. So the design effect is read from the rows that have none. On a grid so full that
+nearly all have some, it is read from how much more than Poisson counts the neighbours differ.
 """
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.informative import informative_part
 from mixtura.data.uncertainty import error_table, has_errors
-from mixtura.finite.prepare.intervals import isolated
+from mixtura.finite.prepare.intervals import common_step, isolated
 
 HEAVIEST = 2.0  # observations that one row may count for: too few for any covariance
 _FEWEST_ROWS = 10  # from which to judge how rows are repeated
@@ -29,6 +31,7 @@ _USUAL = 0.9  # a quantile of the copies; more than twice as many are a point ma
 _CHANCE_MARGIN = 4.0  # times the copies that a row's neighbours or its columns explain
 _MASS = 0.05  # of all rows: so many copies are a feature of the table
 _UNEVEN = 0.55  # median |log ratio| of adjacent gaps: 1.1 for random points, 0 on a grid
+_CLEAR = 4.0  # overdispersion that heaps and slopes do not fake
 _MIXER = np.uint64(0xD6E8FEB86659FD93)
 
 Hashes = NDArray[np.uint64]
@@ -50,10 +53,12 @@ class Repeats:
             return cls()
         effect = table.design_effect()
         heavy = np.sort(np.argsort(table.copies)[-_JUDGED_ROWS:])
-        heavy = heavy[table.copies[heavy] > HEAVIEST * effect]
+        heavy = heavy[table.copies[heavy] > 2 * HEAVIEST * effect]
+        if not len(heavy) or sample.n_columns == 1:  # there, a repeated row is a tie like any other
+            return cls(effect)
         copies = table.copies[heavy]
         allowed = HEAVIEST * effect + _CHANCE_MARGIN * table.explained(heavy)
-        trimmed = (copies > allowed) & (copies < _MASS * sample.total_weight)
+        trimmed = (copies > allowed + HEAVIEST * effect) & (copies < _MASS * sample.total_weight)
         if trimmed.any():
             trimmed &= ~table.lie_apart(heavy)
         return cls(effect, table.hashes[heavy[trimmed]], (allowed / copies)[trimmed])
@@ -92,6 +97,25 @@ def has_repeats(rows: Block) -> bool:
     return bool(often or (ordered[2:] == ordered[:-2]).any())
 
 
+class _Column(NamedTuple):
+    """Distinct values with NaN last, their counts, and their places on a grid if there is one."""
+
+    levels: Floats
+    counts: Floats
+    places: Floats | None
+
+    @classmethod
+    def of(cls, cells: Floats, copies: Floats) -> "_Column":
+        levels, which = np.unique(cells, return_inverse=True)
+        gaps, places = np.diff(levels[levels == levels]), None
+        # Few values are codes. Among many, the next is one step away only if the gaps are even.
+        if len(gaps) < _FEWEST_ROWS or np.mean(np.abs(np.diff(np.log(gaps))) < _UNEVEN) > 0.5:
+            places = np.arange(len(levels), dtype=np.float64)
+        elif step := common_step(gaps):
+            places = np.round((levels - levels[0]) / step)
+        return cls(levels, np.asarray(np.bincount(which, copies), np.float64), places)
+
+
 class _DistinctRows:
     """The distinct rows of a sample, in the order of their `hashes`, and their `copies`."""
 
@@ -101,30 +125,34 @@ class _DistinctRows:
         starts = np.flatnonzero(np.concatenate([[True], np.diff(hashes[order]) != 0]))
         self.hashes, self._values = hashes[order[starts]], sample.values[order[starts]]
         self.copies: Floats = np.add.reduceat(sample.counts()[order], starts)
-        self._columns = [_tally(column, self.copies) for column in self._values.T]
+        self._columns = [_Column.of(cells, self.copies) for cells in self._values.T]
 
     def design_effect(self) -> float:
-        """The clump size of the rows without neighbours; at least the common divisor of all rows'
-        copies, which chance would not give."""
+        """At least the common divisor of all rows' copies, which chance would not give."""
         whole = self.copies.round()
         exact = (whole == self.copies).all() and whole.max() < 2**53
         divisor = float(np.gcd.reduce(whole.astype(np.int64))) if exact else 1.0
         judged = np.arange(0, len(self.copies), 1 + len(self.copies) // _JUDGED_ROWS)
-        copies = np.sort(self.copies[judged[self._heaviest_neighbours(judged) == 0]])
-        if len(copies) < _FEWEST_ROWS:
+        neighbours = self._neighbours(judged, 1)
+        lonely = judged[~neighbours.any(axis=(0, 1))]
+        if len(lonely) < _FEWEST_ROWS:
+            return max(_overdispersion(self.copies[judged], neighbours), divisor)
+        copies = np.sort(self.copies[lonely])
+        # Chance repeats a row about as often as it fills a point a little farther off.
+        filled = (self._neighbours(lonely, 2) > 0).mean(axis=(1, 2)).max(initial=0)
+        if np.mean(copies > divisor) <= filled + 1 - _USUAL:
             return divisor
         usual = copies[int(_USUAL * (len(copies) - 1))]
-        copies = np.minimum(copies, 2 * usual - copies[0])
-        return max(clump_size(copies), divisor)
+        return max(clump_size(np.minimum(copies, 2 * usual - copies[0])), divisor)
 
     def explained(self, rows: Ints) -> Floats:
         """The copies that these rows could have by chance: as many as a neighbour has, or as the
         frequencies of their values give if the columns are independent."""
         total = self.copies.sum()
         chance: Floats = np.full(len(rows), total)
-        for (levels, counts, _), cells in zip(self._columns, self._values[rows].T, strict=True):
-            chance *= counts[levels.searchsorted(cells)] / total
-        return np.maximum(chance, self._heaviest_neighbours(rows), out=chance)
+        for column, cells in zip(self._columns, self._values[rows].T, strict=True):
+            chance *= column.counts[column.levels.searchsorted(cells)] / total
+        return np.maximum(chance, self._neighbours(rows, 1).max(axis=(0, 1), initial=0), out=chance)
 
     def lie_apart(self, rows: Ints) -> Bools:
         """Which rows have a value that is an isolated point mass of its column."""
@@ -134,29 +162,40 @@ class _DistinctRows:
                 apart |= np.isin(cells, levels[seen][isolated(levels[seen], counts[seen])])
         return apart
 
-    def _heaviest_neighbours(self, rows: Ints) -> Floats:
-        heaviest, values = np.zeros(len(rows)), self._values[rows]
-        for (levels, _, on_grid), cells, factor in zip(
+    def _neighbours(self, rows: Ints, steps: int) -> Floats:
+        """The copies so many steps below and above each row, in g columns on grids: (g, 2, m)."""
+        found, values = [], self._values[rows]
+        for (levels, _, places), cells, factor in zip(
             self._columns, values.T, _factors(values), strict=True
         ):
-            if not on_grid:
+            if places is None:
                 continue
-            here = levels.searchsorted(cells)
-            beside = np.minimum(np.maximum(here + np.array([[-1], [1]]), 0), len(levels) - 1)
+            wanted = places[levels.searchsorted(cells)] + np.array([[-steps], [steps]])
+            beside = np.minimum(places.searchsorted(wanted), len(places) - 1)
             # A hash is a sum over columns, so a step along one changes one term.
             moved = self.hashes[rows] + (_bits(levels[beside]) - _bits(cells)) * factor
-            place, found = _look_up(self.hashes, moved)
-            heaviest = np.maximum(heaviest, (self.copies[place] * found * (beside != here)).max(0))
-        return heaviest
+            row, exists = _look_up(self.hashes, moved)
+            found.append(self.copies[row] * (exists & (places[beside] == wanted)))
+        return np.array(found).reshape(-1, 2, len(rows))
 
 
-def _tally(column: Floats, copies: Floats) -> tuple[Floats, Floats, bool]:
-    """A column's distinct values with NaN last, their counts, and whether they lie on a grid."""
-    levels, which = np.unique(column, return_inverse=True)
-    gaps = np.diff(levels[levels == levels])
-    # Few values are codes. Among many, the next is one step away only if the gaps are even.
-    on_grid = len(gaps) < _FEWEST_ROWS or np.mean(np.abs(np.diff(np.log(gaps))) < _UNEVEN) > 0.5
-    return levels, np.asarray(np.bincount(which, copies), np.float64), bool(on_grid)
+def _overdispersion(copies: Floats, neighbours: Floats) -> float:
+    """The variance of `copies` (m,) over that of Poisson counts, or 1 unless it is clearly more.
+
+    The root of a Poisson count has variance ¼. The lower quartile of the differences between
+    neighbours' roots is blind to most heaps, and that of the second differences to slopes.
+    """
+    # The rarest rows of a true table of counts occur once or twice.
+    most = 3 * float(np.quantile(copies, 1 - _USUAL, method="lower"))
+    if most <= _CLEAR:
+        return 1.0
+    rises = np.sqrt(neighbours) - np.sqrt(copies)
+    deviations = (rises[neighbours > 0] / 2**0.5, rises.sum(axis=1)[neighbours.all(1)] / 6**0.5)
+    if len(deviations[1]) < _FEWEST_ROWS:
+        return 1.0
+    quartile = min(np.quantile(np.abs(one), 0.25) for one in deviations)
+    found = float(4 * (quartile / ndtri(0.625)) ** 2)
+    return min(found, most) if found > _CLEAR else 1.0
 
 
 def _look_up(known: Hashes, wanted: Hashes) -> tuple[Ints, Bools]:

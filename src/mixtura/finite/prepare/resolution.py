@@ -16,7 +16,7 @@ from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.device import AnyBlock, Array, beside, namespace
 from mixtura.data.uncertainty import error_variances, has_errors
-from mixtura.finite.prepare.intervals import Pieces, read_intervals
+from mixtura.finite.prepare.intervals import Pieces, common_step, read_intervals
 from mixtura.kernels.compiler import frozen
 from mixtura.kernels.finite.ties import (
     FIRST,
@@ -36,6 +36,7 @@ _MOST_TIES = 1000  # of a column; any other holds under a thousandth of the rows
 _FEWEST_LEVELS = 4  # fewer distinct values are codes, which show no step
 _SPIKE = 2e-3  # the step of a code, relative to the gap to the next; absolute if there is none
 _TALL_HEAP = 0.002  # the share of the rows from which a heap or a point mass matters
+_LIKE = 8  # times the mean count of a value
 _BLURRED = 0.9  # the share of a column's cells whose errors must hide its rounding
 _SMALLEST = 1e-130  # p-values can lie closer, but the square must not underflow
 _KNOTS = 2**13
@@ -65,10 +66,11 @@ class ColumnResolution:
     is_code: bool = False
     is_even: bool = False  # rounded to one step, with no heavy heap or censored end
     pieces: Floats = field(default_factory=lambda: _NO_PIECES)
+    all_distinct: bool = False  # in the sample, so that none of its rows is repeated; not saved
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """The least and the greatest value if nothing can lie beyond them, and otherwise −∞ and ∞."""
+        """The least and the greatest value if nothing can lie beyond them, or else −∞ and ∞."""
         low, high = -np.inf, np.inf
         if len(self.pieces):
             first, last = self.pieces[0].tolist(), self.pieces[-1].tolist()
@@ -151,16 +153,12 @@ class Resolution:
 
     def without_codes(self) -> Self:
         """The same, but the values of such columns stand for themselves."""
-        return type(self)(
-            tuple(ColumnResolution(c.finest) if c.is_code else c for c in self.columns)
-        )
+        return self._without([column.is_code for column in self.columns])
 
     def beyond_floor(self) -> Self:
         """The same for only those columns whose ties could attract a component that keeps to
         `floor()`: it is no guard against heaps, point masses and steps that vary."""
-        return type(self)(
-            tuple(ColumnResolution(c.finest) if c.is_even else c for c in self.columns)
-        )
+        return self._without([column.is_even for column in self.columns])
 
     def spread(self, block: AnyBlock, seed: int = 0) -> AnyBlock:
         """The rows with each tied cell drawn from its interval, by its place in the block."""
@@ -218,6 +216,10 @@ class Resolution:
     def from_record(cls, record: list[ColumnRecord]) -> Self:
         return cls(tuple(map(_restore_column, record)))
 
+    def _without(self, chosen: list[bool]) -> Self:
+        pairs = zip(self.columns, chosen, strict=True)
+        return type(self)(tuple(ColumnResolution(c.finest) if out else c for c, out in pairs))
+
     def _tied(self) -> Iterator[tuple[int, ColumnResolution]]:
         return ((j, column) for j, column in enumerate(self.columns) if len(column.pieces))
 
@@ -245,7 +247,7 @@ def _read_column(ordered: Floats, sample: Block, j: int) -> ColumnResolution:
     gaps = ordered[1:] - ordered[:-1]
     least = float(gaps.min()) if len(gaps) else 0.0
     if len(ordered) >= _FEWEST_LEVELS and least > 1e-14 * max(-ordered[0], ordered[-1]):
-        return ColumnResolution(max(least, _SMALLEST))
+        return ColumnResolution(max(least, _SMALLEST), all_distinct=True)
 
     ends = np.flatnonzero(gaps > 0)
     if not len(ends):
@@ -256,7 +258,8 @@ def _read_column(ordered: Floats, sample: Block, j: int) -> ColumnResolution:
     gaps = values[1:] - values[:-1]
     least, is_code = float(gaps.min()), len(values) < _FEWEST_LEVELS
     finest = max(least * _SPIKE if is_code else least, _SMALLEST)
-    if rows.max() == 1:
+    # Light ties that are all much alike come from a step too fine for any component to see.
+    if rows.max() <= max(min(len(ordered) / _MOST_TIES, _LIKE * rows.mean()), 1):
         return ColumnResolution(finest)
 
     counts = rows.astype(np.float64)
@@ -281,11 +284,9 @@ def _read_column(ordered: Floats, sample: Block, j: int) -> ColumnResolution:
         for side, ranks in ((LOW, edges[level]), (HIGH, edges[level + 1])):
             bounds = spread[:, 0].take([ranks - 1, ranks], mode="clip").mean(axis=0)
             table[:, side] = np.where(table[:, STEP] > 0, bounds, table[:, side])
-    multiples = gaps / least
-    on_grid = multiples.max() < 1e9 and np.abs(multiples - multiples.round()).max() < 1e-3
     uneven = (table[:, FIRST] == 0) | (np.abs(table[:, STEP] - least) > least / 2)
     is_even = not (heaped or is_code or (uneven & tall & (table[:, LAST] < 1)).any())
-    grid = least * bool(on_grid)
+    grid = common_step(gaps)
     return ColumnResolution(finest, grid, tolerance, is_code, is_even and grid > 0, frozen(table))
 
 

@@ -20,6 +20,7 @@ def spread_column(
     `scores` holds Φ⁻¹ at equal steps from 0 to 1. A draw depends on its place and `seed` alone.
     """
     keys, found = pieces[:, VALUE].copy(), np.empty(_CHUNK, np.uint64)
+    stream = (column << 32) + (seed << 48)
     for start in range(0, len(values), _CHUNK):
         # A binary search without branches, for many cells at once so that their loads overlap.
         cells = values[start : start + _CHUNK, column]
@@ -32,9 +33,7 @@ def spread_column(
             size -= size >> 1
         for i in range(len(cells)):
             if abs(keys[found[i]] - cells[i]) <= tolerance:
-                cells[i] = _draw(
-                    pieces, found[i], scores, start + i + (column << 32) + (seed << 48)
-                )
+                cells[i] = _draw(pieces, found[i], scores, stream + start + i)
 
 
 @helper
