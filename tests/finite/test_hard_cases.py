@@ -28,6 +28,19 @@ RATES = {
     "heavy_tails": (2, 3),
     "fixed_means": (10, 10),
     "swapped_columns": (1, 1),
+    "significant_figures": (10, 10),
+    "half_precision": (5, 5),
+    "logarithms_of_counts": (5, 5),
+    "logarithms_of_whole_numbers": (5, 5),
+    "mixed_precision": (5, 5),
+    "heaping": (5, 5),
+    "sharp_background": (5, 5),
+    "point_mass": (19, 20),
+    "any_scale_of_weights": (6, 6),
+    "sampling_errors": (6, 6),
+    "whole_survey_weights": (4, 4),
+    "counts_are_repeated_rows": (6, 6),
+    "shares_of_a_histogram": (1, 1),
 }
 
 

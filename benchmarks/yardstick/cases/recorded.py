@@ -1,10 +1,12 @@
 """Values as people record them: rounded, heaped, converted or transformed. k is unknown."""
 
+from functools import partial
+
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.yardstick.cases.case import case
-from benchmarks.yardstick.trial import sizes
+from benchmarks.yardstick.cases.case import CASES, Case, case
+from benchmarks.yardstick.trial import ESTIMATORS, sizes
 
 
 def assert_one_cluster(trial, x):
@@ -79,3 +81,52 @@ def ties_stop_the_search(trial):
 def point_mass(trial):
     found = sizes(trial.cluster(np.r_[trial.normal(size=180), np.full(20, 7.0)]))
     assert found == [180, 20], f"sizes {found}"
+
+
+def to_step(x, step):
+    return (step * np.round(x / step)).round(6)
+
+
+def to_steps(x, random, shares):
+    """Each value to one of several steps, drawn with the `shares` that they are keys of."""
+    return to_step(x, random.choice(list(shares), x.shape, p=list(shares.values())))
+
+
+def to_figures(x, figures):
+    return to_step(x, 10.0 ** (np.floor(np.log10(np.abs(x))) + 1 - figures))
+
+
+# Ways to record values of about 125 ± 15. The model was developed on the first eight only.
+RECORDINGS = {
+    "whole numbers": lambda x, _: x.round(),
+    "tens": lambda x, _: to_step(x, 10),
+    "three figures": lambda x, _: to_figures(x, 3),
+    "heaped": lambda x, random: to_steps(x, random, {1: 0.7, 10: 0.3}),
+    "faintly heaped": lambda x, random: to_steps(x, random, {1: 0.93, 10: 0.07}),
+    "fives and tens": lambda x, random: to_steps(x, random, {1: 0.4, 5: 0.3, 10: 0.3}),
+    "inches": lambda x, _: to_step(x, 2.54).round(),
+    "detection limit": lambda x, _: np.maximum(x, 110),
+    "even digits": lambda x, random: to_steps(x, random, {1: 0.5, 2: 0.5}),
+    "halves and quarters": lambda x, random: to_steps(x, random, {0.1: 0.5, 2.5: 0.3, 5: 0.2}),
+    "two units": lambda x, random: to_steps(x, random, {1: 0.5, 4.536: 0.5}).round(1),
+    "reciprocal": lambda x, _: 4000 / np.round(4000 / x),
+    "decibels": lambda x, _: 10 ** to_step(np.log10(x), 0.01),
+    "a few imputed": lambda x, random: np.where(random.random(x.shape) < 0.02, x, to_step(x, 5)),
+    "both ends clipped": lambda x, _: np.clip(x.round(), 105, 150),
+}
+
+
+def assert_recording_changes_nothing(trial, record):
+    """One group, and two, in one or three columns, with k unknown or given."""
+    n, d = (600, 6000)[trial.seed % 2], (1, 3)[trial.seed // 2 % 2]
+    assert_one_cluster(trial, record(trial.normal(125, 15, (n, d)), trial.random))
+    labels = trial.random.choice(2, n, p=[0.7, 0.3])
+    X = record(trial.normal(np.array([108, 146])[labels, None], 6, (n, d)), trial.random)
+    for k in ("auto", 2):
+        found = trial.cluster(X, k)
+        assert adjusted_rand_score(labels, found) > 0.9, f"k {k}: sizes {sizes(found)[:8]}"
+
+
+for name, record in RECORDINGS.items():
+    check = partial(assert_recording_changes_nothing, record=record)
+    CASES[f"as_{name.replace(' ', '_')}"] = Case(check, "recorded", ("full",), ESTIMATORS, 10**6)

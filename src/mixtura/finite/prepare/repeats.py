@@ -31,6 +31,7 @@ _USUAL = 0.9  # a quantile of the copies; more than twice as many are a point ma
 _CHANCE_MARGIN = 4.0  # times the copies that a row's neighbours or its columns explain
 _MASS = 0.05  # of all rows: so many copies are a feature of the table
 _UNEVEN = 0.55  # median |log ratio| of adjacent gaps: 1.1 for random points, 0 on a grid
+_FINE_GRID = 30  # points, on fewer of which a smooth density changes fast from one to the next
 _CLEAR = 4.0  # overdispersion that heaps and slopes do not fake
 _MIXER = np.uint64(0xD6E8FEB86659FD93)
 
@@ -152,7 +153,9 @@ class _DistinctRows:
         chance: Floats = np.full(len(rows), total)
         for column, cells in zip(self._columns, self._values[rows].T, strict=True):
             chance *= column.counts[column.levels.searchsorted(cells)] / total
-        return np.maximum(chance, self._neighbours(rows, 1).max(axis=(0, 1), initial=0), out=chance)
+        neighbours = self._neighbours(rows, 1, heaped=True)
+        explained: Floats = np.maximum(chance, neighbours.max(axis=(0, 1), initial=0))
+        return explained
 
     def lie_apart(self, rows: Ints) -> Bools:
         """Which rows have a value that is an isolated point mass of its column."""
@@ -162,20 +165,27 @@ class _DistinctRows:
                 apart |= np.isin(cells, levels[seen][isolated(levels[seen], counts[seen])])
         return apart
 
-    def _neighbours(self, rows: Ints, steps: int) -> Floats:
-        """The copies so many steps below and above each row, in g columns on grids: (g, 2, m)."""
+    def _neighbours(self, rows: Ints, steps: int, heaped: bool = False) -> Floats:
+        """The copies so many steps below and above each row, in g columns on grids: (g, 2, m).
+
+        Allowing for `heaped` values, they are scaled by how much commoner the row's own value is.
+        """
         found, values = [], self._values[rows]
-        for (levels, _, places), cells, factor in zip(
+        for (levels, counts, places), cells, factor in zip(
             self._columns, values.T, _factors(values), strict=True
         ):
             if places is None:
                 continue
-            wanted = places[levels.searchsorted(cells)] + np.array([[-steps], [steps]])
+            here = levels.searchsorted(cells)
+            wanted = places[here] + np.array([[-steps], [steps]])
             beside = np.minimum(places.searchsorted(wanted), len(places) - 1)
             # A hash is a sum over columns, so a step along one changes one term.
             moved = self.hashes[rows] + (_bits(levels[beside]) - _bits(cells)) * factor
             row, exists = _look_up(self.hashes, moved)
-            found.append(self.copies[row] * (exists & (places[beside] == wanted)))
+            copies = self.copies[row] * (exists & (places[beside] == wanted))
+            found.append(
+                copies * np.maximum(counts[here] / counts[beside], 1) if heaped else copies
+            )
         return np.array(found).reshape(-1, 2, len(rows))
 
 
@@ -191,7 +201,7 @@ def _overdispersion(copies: Floats, neighbours: Floats) -> float:
         return 1.0
     rises = np.sqrt(neighbours) - np.sqrt(copies)
     deviations = (rises[neighbours > 0] / 2**0.5, rises.sum(axis=1)[neighbours.all(1)] / 6**0.5)
-    if len(deviations[1]) < _FEWEST_ROWS:
+    if len(deviations[1]) < _FINE_GRID:
         return 1.0
     quartile = min(np.quantile(np.abs(one), 0.25) for one in deviations)
     found = float(4 * (quartile / ndtri(0.625)) ** 2)

@@ -242,8 +242,7 @@ def _restore_column(record: ColumnRecord) -> ColumnResolution:
 
 def _read_column(ordered: Floats, sample: Block, j: int) -> ColumnResolution:
     """From column j of `sample`, which is also given sorted."""
-    if sample.incomplete:
-        ordered = ordered[: ordered.searchsorted(np.nan)]
+    ordered = ordered[: ordered.searchsorted(np.nan)]
     gaps = ordered[1:] - ordered[:-1]
     least = float(gaps.min()) if len(gaps) else 0.0
     if len(ordered) >= _FEWEST_LEVELS and least > 1e-14 * max(-ordered[0], ordered[-1]):

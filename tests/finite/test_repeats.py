@@ -1,0 +1,63 @@
+"""The design effect of repeated rows, against the number of rows that were really drawn."""
+
+import numpy as np
+import pytest
+
+from mixtura.data.block import Block
+from mixtura.finite.prepare.observations import prepare
+from tests.rates import holds
+
+GRIDS = [(1, 1e-9), (1, 0.002), (2, 0.1), (4, 0.5)]
+
+
+def drawn(trial, d, step, n=1000):
+    X = trial.normal(size=(n, d)) + 6 * trial.random.integers(2, size=(n, 1))
+    return step * np.round(X / step)
+
+
+@pytest.mark.parametrize(("d", "step"), [*GRIDS, (1, 0.01), (1, 0.1), (1, 1), (2, 1)])
+@holds(19, of=20)
+def test_ties_that_rounding_explains_count_in_full(trial, d, step):
+    assert prepare(Block(drawn(trial, d, step))).source.total_weight > 990
+
+
+@pytest.mark.parametrize(("d", "step"), [*GRIDS, (1, 0.1)])
+@holds(19, of=20)
+def test_repeated_rows_count_for_no_more_than_were_drawn(trial, d, step):
+    X = drawn(trial, d, step)
+    assert prepare(Block(X.repeat(7, axis=0))).source.total_weight == pytest.approx(1000, rel=0.1)
+    counts = trial.random.integers(1, 21, 1000).astype(float)
+    assert (
+        400
+        < prepare(Block(X, counts)).source.total_weight
+        < (3500 if step > 0.01 and d == 1 else 1000)
+    )
+
+
+@holds(5, of=5)
+def test_counts_and_copies_give_the_same_rows_in_any_order(trial):
+    X, counts = drawn(trial, 2, 0.1, 200), trial.random.integers(1, 5, 200)
+    counted = prepare(Block(X, counts.astype(float))).source
+    copied = prepare(Block(trial.random.permutation(X.repeat(counts, axis=0)))).source
+    np.testing.assert_allclose(counted.values, copied.values)
+    np.testing.assert_allclose(counted.counts(), copied.counts())
+
+
+@holds(5, of=5)
+def test_one_row_among_the_rest_is_trimmed_and_one_that_lies_apart_is_not(trial):
+    X = trial.normal(size=(2000, 3))
+    for row, expected in [([0.1, 0.2, 0.3], 2), ([0.1, 0.2, 9.0], 30)]:
+        total = prepare(Block(np.r_[X, [row] * 30])).source.total_weight
+        assert total - 2000 == pytest.approx(expected, abs=0.5)
+
+
+def test_a_histogram_of_a_billion_rows_is_written_out_within_bounds():
+    centres = np.arange(-60, 61) / 10
+    counts = np.random.default_rng(0).poisson(4e7 * np.exp(-(centres**2) / 2)) + 1.0
+    source = prepare(Block(centres[:, None], counts)).source
+    sample = source.sample(40_000, 0)
+    assert source.n_rows < 140_000
+    assert sample.weights.max() < 1.5  # a drawn row is about one observation
+    assert np.average(sample.values[:, 0] ** 2, weights=sample.weights) == pytest.approx(
+        1, abs=0.02
+    )
