@@ -10,8 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from mixtura.cli.options import Outputs
 from mixtura.cli.targets import KINDS, check_targets, image_format
 from mixtura.cli.terminal import announce_compiling, collected_warnings, complain, progress_bar
@@ -19,6 +17,7 @@ from mixtura.data.columns import Levels
 from mixtura.data.progress import advance
 from mixtura.data.source import locating
 from mixtura.data.survey import check_some_weight
+from mixtura.estimators.saving import plain
 from mixtura.files.models import SavedModel, write_model
 from mixtura.files.read.opening import open_table
 from mixtura.files.read.options import ReadOptions
@@ -189,7 +188,7 @@ def running(
             yield job
 
     if outputs.as_json:
-        print(json.dumps(_plain({**job.facts, "notes": job.notes, "warnings": job.warnings})))
+        print(json.dumps(plain({**job.facts, "notes": job.notes, "warnings": job.warnings})))
     else:
         print(job.summary)
         if targets:
@@ -197,15 +196,3 @@ def running(
     sys.stdout.flush()
     for text in job.warnings:
         complain("Warning", text)
-
-
-def _plain(value: object) -> object:
-    """The value in JSON's own types, which have null but no NaN."""
-    if isinstance(value, np.ndarray | np.generic):
-        is_finite = value.dtype.kind != "f" or np.isfinite(value).all()
-        return value.tolist() if is_finite else _plain(value.tolist())
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value
