@@ -9,3 +9,4 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 Cut: TypeAlias = "slice[int, int, None]"  # a bare `slice` is one of `Any`
+Objects = NDArray[np.object_]

@@ -9,7 +9,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
@@ -261,7 +261,7 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
         "heatmap", by default whichever suit. Pass `figure=plt.figure()` to use pyplot."""
         return clusters.plot(self._current(), X, sample_weight, kind, figure)
 
-    def label(self, X: "Scan | NDArray[np.generic]", out: str | PathLike[str]) -> list[str]:
+    def label(self, X: "Scan | Floats", out: str | PathLike[str]) -> list[str]:
         """Write a scan's or an array's rows to the table `out`, each followed by its component,
         cluster, that cluster's probability and its log-density. Returns notes on the writing."""
         return clusters.label(self._current(), X, out)

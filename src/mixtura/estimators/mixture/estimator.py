@@ -6,11 +6,11 @@ from os import PathLike
 from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 from sklearn.utils import Tags
 
-from mixtura.arrays import Floats, Ints
+from mixtura.arrays import Floats, Ints, Objects
 from mixtura.data.block import Block
 from mixtura.data.inputs import Reader
 from mixtura.data.seeds import as_random_state
@@ -132,7 +132,7 @@ class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
         work = work_per_row(fitted.model.components)
         return rows.reduce(fitted.total_log_density, float.__add__, work) / rows.total_weight
 
-    def sample(self, n_samples: int = 1) -> tuple[NDArray[np.generic], Ints]:
+    def sample(self, n_samples: int = 1) -> tuple[Floats | Objects, Ints]:
         """New rows (n_samples, d) that could have been recorded, and their clusters.
 
         If the fit had categorical, text or boolean columns, the rows are an array of objects.
@@ -180,7 +180,7 @@ class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
         "projection" or a "heatmap", by default whichever suit."""
         return clusters.plot(self._current(), X, sample_weight, kind, figure)
 
-    def label(self, X: "Scan | NDArray[np.generic]", out: str | PathLike[str]) -> list[str]:
+    def label(self, X: "Scan | Floats", out: str | PathLike[str]) -> list[str]:
         """Write a scan's or an array's rows to the table `out`, each followed by its component,
         cluster, that cluster's probability and its log-density. Returns notes on the writing."""
         return clusters.label(self._current(), X, out)
