@@ -5,6 +5,7 @@ import pytest
 
 from mixtura.data.block import Block
 from mixtura.finite.prepare.observations import prepare
+from mixtura.finite.prepare.repeats import collapsed
 from tests.rates import holds
 
 GRIDS = [(1, 1e-9), (1, 0.002), (2, 0.1), (4, 0.5)]
@@ -61,3 +62,12 @@ def test_a_histogram_of_a_billion_rows_is_written_out_within_bounds():
     assert np.average(sample.values[:, 0] ** 2, weights=sample.weights) == pytest.approx(
         1, abs=0.02
     )
+
+
+def test_rows_that_differ_only_in_an_extra_stay_apart():
+    rows = Block(np.ones((6, 2)), extras={"levels": np.array([0.0, 1, 1, 0, 1, 1])[:, None]})
+    distinct = collapsed(rows)
+    assert sorted(zip(distinct.extras["levels"][:, 0], distinct.weights, strict=True)) == [
+        (0, 2),
+        (1, 4),
+    ]

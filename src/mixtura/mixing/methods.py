@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from mixtura.data.deferred import Deferred
 from mixtura.data.threads import serial_blas
 from mixtura.families import Family
 from mixtura.mixing.compress.cells import Cells
 from mixtura.mixing.compress.meshes import ever_finer, sketched
 from mixtura.mixing.compress.pools import pooled
 from mixtura.mixing.compress.streams import Stream
-from mixtura.mixing.deferred import Deferred
 from mixtura.mixing.distance.criteria import CRITERIA
 from mixtura.mixing.distance.fit import minimize_distance
 from mixtura.mixing.likelihood.matrix import Likelihood

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura.arrays import Floats, Ints
+from mixtura.data.deferred import Deferred
 from mixtura.data.source import Source
 from mixtura.estimators.nonparametric import input as check
 from mixtura.estimators.nonparametric import sources
@@ -19,7 +20,6 @@ from mixtura.estimators.nonparametric.options import check_switch, make_family, 
 from mixtura.estimators.nonparametric.presentation import MixingPresentation
 from mixtura.estimators.nonparametric.record import restore, to_record
 from mixtura.families import Family
-from mixtura.mixing.deferred import Deferred
 from mixtura.mixing.diagnostics import Finding, dependence, model_findings, shortfall
 from mixtura.mixing.likelihood import marginal
 from mixtura.mixing.methods import estimate

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mixtura.arrays import Floats
+from mixtura.data.deferred import Deferred
 from mixtura.estimators.nonparametric.input import check_known
 from mixtura.estimators.nonparametric.options import make_family, make_settings
 from mixtura.families import FAMILIES, Family
-from mixtura.mixing.deferred import Deferred
 from mixtura.mixing.diagnostics import Finding
 from mixtura.mixing.npmle.certificate import Certificate
 from mixtura.mixing.npmle.gradient import Curve

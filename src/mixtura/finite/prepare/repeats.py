@@ -20,7 +20,6 @@ from scipy.special import ndtri
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.informative import informative_part
-from mixtura.data.uncertainty import error_table, has_errors
 from mixtura.finite.prepare.intervals import common_step, isolated
 
 HEAVIEST = 2.0  # observations that one row may count for: too few for any covariance
@@ -84,7 +83,8 @@ def clump_size(weights: Floats) -> float:
 
 def collapsed(block: Block) -> Block:
     """Each distinct row once, with the weight of all its copies, in an order of their own."""
-    cells = np.hstack([block.values, error_table(block)]) if has_errors(block) else block.values
+    extras = (part.reshape(block.n_rows, -1) for part in block.extras.values())
+    cells = np.hstack([block.values, *extras])
     _, firsts, which = np.unique(_hashes(cells), return_index=True, return_inverse=True)
     rows = block[firsts].with_weights(np.asarray(np.bincount(which, block.counts()), np.float64))
     rows = rows[np.lexsort(rows.values.T[:_SORTED_COLUMNS])]

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mixtura.arrays import Floats
+from mixtura.data.deferred import Deferred
 from mixtura.families import Family
 from mixtura.mixing.compress.meshes import ever_finer, sketched
 from mixtura.mixing.compress.streams import Stream
-from mixtura.mixing.deferred import Deferred
 from mixtura.mixing.likelihood.matrix import Likelihood
 from mixtura.mixing.npmle.certificate import Certificate, certify, log_likelihood
 from mixtura.mixing.npmle.gradient import PeakFinder

@@ -1,7 +1,7 @@
 """Results that can cost more than the fit itself, and so wait until they are asked for."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from mixtura.data.threads import serial_blas
 
@@ -28,5 +28,5 @@ class Deferred(Generic[Value]):
             self._work = None
         return self._value
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Deferred.known, (self.get(),)
