@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 
 _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 
@@ -22,3 +23,27 @@ def listening(listener: Callable[[str], None]) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+
+
+_tally: ContextVar[Tally | None] = ContextVar("tally", default=None)
+
+
+def visit(n_rows: int) -> None:
+    """Report a pass over so many rows."""
+    if tally := _tally.get():
+        tally.rows += n_rows
+
+
+@contextmanager
+def counting_rows() -> Iterator[Tally]:
+    """Add up the rows of every pass that this thread reports."""
+    token = _tally.set(tally := Tally())
+    try:
+        yield tally
+    finally:
+        _tally.reset(token)

@@ -20,11 +20,12 @@ from mixtura.finite.coordinates.chain import Coordinates
 from mixtura.finite.coordinates.projection import Projection
 from mixtura.finite.coordinates.roles import Roles
 from mixtura.finite.covariances import Covariance, Full
-from mixtura.finite.evidence.bulk import fit_bulk
+from mixtura.finite.evidence.posterior import refine
 from mixtura.finite.prepare.observations import prepare
 from mixtura.finite.search import budget
-from mixtura.finite.search.driver import samples, search
-from mixtura.finite.search.given_k import at_least
+from mixtura.finite.search.driver import Search
+from mixtura.finite.search.given_k import at_least, even_splits
+from mixtura.finite.search.moves.restarts import Restarts
 
 _CELLS_AT_ONCE = 2**18  # of a table of rows × components
 
@@ -121,13 +122,17 @@ def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
     """Of checked rows, whose weights count observations."""
     with serial_blas():
         coordinates, observations, floor = _choose_coordinates(source, settings)
-        drawn = samples(observations, settings.seed)
-        categories = coordinates.roles.prior(drawn[-1])
-        bulk = fit_bulk(drawn[0], settings.structure, floor, settings.df, categories)
-        wanted = settings.n_clusters
-        found = search(observations, drawn, bulk, max(settings.limit, wanted or 0), thorough=True)
-        fit = at_least(found, bulk, wanted) if wanted else found.fit
-        hierarchy, components = Hierarchy.of(fit, drawn[-1]), fit.estimate()
+        categories = coordinates.roles.prior(observations)
+        structure, wanted = settings.structure, settings.n_clusters
+        search = Search(observations, structure, floor, settings.seed, settings.df, categories)
+        fit, stage = search.run(max(settings.limit, wanted or 0))
+        # k-means on a sample would lose the minorities that it lacks.
+        sampled = search.last.n_rows < observations.n_rows
+        restarts = None if sampled else Restarts(search.last, search.bulk)
+        fit = at_least(wanted or 1, fit, observations, stage.splitter, restarts)
+        if sampled:
+            fit = refine(observations, fit, budget.GLANCE, keep_all=True)
+        hierarchy, components = Hierarchy.of(fit, search.last), fit.estimate()
         clusters = hierarchy.cut(wanted or hierarchy.n_clusters)
         background = hierarchy.background(components, clusters)
         model = ClusterModel(coordinates, components, clusters, background)
@@ -142,9 +147,8 @@ def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
     order = np.lexsort((-components.weights, ranks))
     model = ClusterModel(coordinates, components.only(order), ranks[order], background[order])
     evidence = dict(enumerate((fit.evidence + hierarchy.log_odds()).tolist(), 1))
-    if len(fit) + 1 in found.weighed:
-        loss = max(fit.evidence - found.weighed[len(fit) + 1].evidence, budget.WORTHWHILE)
-        evidence[len(fit) + 1] = evidence[len(fit)] - loss
+    if hierarchy.n_clusters == len(fit) and (splits := even_splits(stage.splitter, stage.fit)):
+        evidence[len(fit) + 1] = evidence[len(fit)] + min(splits[0].gain, -budget.WORTHWHILE)
     at_limit = wanted is None and len(fit) >= settings.limit
     parts = np.sort(sizes)[::-1], means[order], variances[order]
     return Clusters(model, *parts, log_likelihood, evidence, fit.pooling, at_limit)
@@ -161,7 +165,7 @@ def _choose_coordinates(
     if Projection.is_needed(observations) and not settings.structure.diagonal:
         projection = Projection.of(observations.sample(budget.FIRST_SAMPLE, 0))
         observations = changed(observations, projection.project, projection.n_coordinates)
-        floor = np.full(projection.n_coordinates, 1e-12)
+        floor = projection.floor()
     return Coordinates(roles, prepared.resolution, projection), observations, floor
 
 

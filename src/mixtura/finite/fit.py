@@ -16,8 +16,9 @@ from scipy.optimize import linear_sum_assignment
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.blas import serial_blas
 from mixtura.data.block import Block
+from mixtura.data.progress import counting_rows
 from mixtura.data.source import Source
-from mixtura.finite.borrowing import Fit, fit_soundly
+from mixtura.finite.borrowing import Maximum, climb_or_borrow
 from mixtura.finite.covariances import Covariance
 from mixtura.finite.covariances.floor import on_floor
 from mixtura.finite.distribution import marginal
@@ -26,9 +27,8 @@ from mixtura.finite.optimize.climb import Effort
 from mixtura.finite.passes import responsibilities, total_moments
 from mixtura.finite.prepare.collinearity import Collinearity, find_collinearity, keep_columns
 from mixtura.finite.prepare.observations import Prepared, prepare
-from mixtura.finite.problem import COVARIANCE, WEIGHT, Meter, Problem, nothing_held, sparsity
-from mixtura.finite.search.criterion import merit
-from mixtura.finite.search.stages import regrow, search
+from mixtura.finite.problem import COVARIANCE, WEIGHT, Problem, nothing_held, sparsity
+from mixtura.finite.search.normal import NormalSearch
 
 _SAMPLE_SIZE = 2500  # rows, enough to see collinear columns and the share of missing cells
 _EMPTY = 1e-3  # rows
@@ -100,7 +100,7 @@ class _Fitter:
     """The fits of one source from all the starts that the settings ask for."""
 
     def __init__(self, source: Source, settings: Settings) -> None:
-        self._source, self._settings, self._meter = source, settings, Meter()
+        self._source, self._settings = source, settings
 
     @cached_property
     def problem(self) -> Problem:
@@ -108,13 +108,14 @@ class _Fitter:
         structure, ridge = self._settings.structure, self._settings.ridge
         if ridge is None:
             return self._floored(self._source, structure)
-        return Problem(self._source, structure, ridge=ridge, meter=self._meter)
+        return Problem(self._source, structure, ridge=ridge)
 
     def best(self) -> Result:
         settings = self._settings
-        fits = [self._climb_from_search(start) for start in self._searched_starts()]
-        for start in settings.starts(self.problem) if settings.starts else ():
-            fits.append(self._climb_from_given(start))
+        with counting_rows() as visited:
+            fits = [self._climb_from_search(start) for start in self._searched_starts()]
+            for start in settings.starts(self.problem) if settings.starts else ():
+                fits.append(self._climb_from_given(start))
         best, floor = fits[_likeliest([fit for fit, _ in fits], settings.effort)]
 
         order = np.arange(len(best.model))
@@ -130,7 +131,7 @@ class _Fitter:
             best.point.log_likelihood,
             best.likelihoods,
             best.converged,
-            self._meter.rows / self._source.n_rows,
+            visited.rows / self._source.n_rows,
             best.borrowed[order],
             floored[order],
             at_limit=settings.k is None and len(best.model) >= settings.limit,
@@ -147,56 +148,70 @@ class _Fitter:
     def _floored(self, source: Source, structure: Covariance) -> Problem:
         floor = structure.even_out(self._prepared.resolution.floor())
         holes = sparsity(self._source.sample(_SAMPLE_SIZE, 0), structure)
-        return Problem(source, structure, floor, sparsity=holes, meter=self._meter)
+        return Problem(source, structure, floor, sparsity=holes)
 
     def _searched_starts(self) -> list[Model]:
         """Likelihoods compare models of one size only, so with k unknown one start is chosen."""
-        starts = [self._search(seed) for seed in self._settings.seeds]
-        if self._settings.k is not None or len(starts) < 2:
-            return starts
-        problem, effort = self._search_problem, self._settings.effort
-        return [max(starts, key=lambda start: merit(problem, fit_soundly(problem, start, effort)))]
+        found = [self._search(seed) for seed in self._settings.seeds]
+        if self._settings.k is None and found:
+            found = [max(found, key=lambda pair: pair[0])]
+        return [model for _, model in found]
 
-    def _search(self, seed: int) -> Model:
+    def _search(self, seed: int) -> tuple[float, Model]:
         """Codes, such as sex or year, make components only if the measurements have too few."""
         problem, k, limit = self._search_problem, self._settings.k, self._settings.limit
         resolution = self._prepared.resolution
-        if resolution.has_codes and len(model := search(problem, None, k or limit, seed)) < (
-            k or 2
-        ):
-            problem = replace(problem, source=self._prepared.spread_by(resolution.without_codes()))
-        elif resolution.has_codes and k is None:
-            return model
-        return search(problem, k, limit, seed)
+        if resolution.has_codes:
+            found = NormalSearch(problem, seed).best(k or limit)
+            if len(found[1]) < (k or 2):
+                spread = self._prepared.spread_by(resolution.without_codes())
+                problem = replace(problem, source=spread)
+            elif k is None:
+                return found
+        search = NormalSearch(problem, seed)
+        return search.best(limit) if k is None else (0.0, search.with_size(k))
 
-    def _climb_from_search(self, start: Model) -> tuple[Fit, Floats | None]:
+    @cached_property
+    def _lender(self) -> NormalSearch:
+        return NormalSearch(self._search_problem)
+
+    def _pool(self, model: Model) -> Floats:
+        return self._lender.pool(model)
+
+    def _climb_from_search(self, start: Model) -> tuple[Maximum, Floats | None]:
         """Components that shared the spread rows of one point mass end as one."""
-        fit, floor = self._climb(start)
+        fit, floor = self._climb(start, pooled=True)
         if self._settings.k is None and self._prepared.resolution.has_ties:
             merged = _without_twins(fit.model)
             if len(merged) < len(start):
-                return self._climb(merged)
+                return self._climb(merged, pooled=True)
         return fit, floor
 
-    def _climb_from_given(self, start: Model) -> tuple[Fit, Floats | None]:
+    def _climb_from_given(self, start: Model) -> tuple[Maximum, Floats | None]:
         """If a free component ends without rows, restart it."""
         fit, floor = self._climb(start, self._settings.fixed)
         fixed = nothing_held(len(start)) if self._settings.fixed is None else self._settings.fixed
         empty = (fit.point.counts < _EMPTY) & ~fixed.any(axis=1)
         if not fit.converged or not empty.any():
             return fit, floor
-        problem = replace(self._search_problem, structure=self._settings.structure)
-        grown = regrow(problem, fit.model[~empty].weighing(1.0), len(start))
+        grown = self._lender.regrown(fit.model[~empty].weighing(1.0), len(start))
         return self._climb(_in_place_of(fit.model, grown, empty, start, fixed), fixed)
 
-    def _climb(self, start: Model, fixed: Bools | None = None) -> tuple[Fit, Floats | None]:
+    def _climb(
+        self, start: Model, fixed: Bools | None = None, pooled: bool = False
+    ) -> tuple[Maximum, Floats | None]:
         """The fit from `start`, and the floor that it kept to.
 
         A floor that moved during a climb could lead it downhill. So where a component ends too
         narrow for the values that it lies among, its floor is raised and the climb starts again.
         """
         problem, effort = self.problem, self._settings.effort
-        fit, floor = fit_soundly(problem, start, effort, fixed), problem.floor
+
+        def climb_above(floor: Floats | None) -> Maximum:
+            floored = problem if floor is problem.floor else replace(problem, floor=floor)
+            return climb_or_borrow(floored, start, effort, self._pool, fixed, pooled)
+
+        fit, floor = climb_above(problem.floor), problem.floor
         if floor is None or not self._prepared.resolution.has_ties:
             return fit, floor
         structure, resolution = self._settings.structure, self._prepared.resolution
@@ -210,11 +225,11 @@ class _Fitter:
                 break
             floor = np.maximum(floor, local * narrow)
             floor = floor.max(axis=0) if structure.shared else floor
-            fit = fit_soundly(replace(problem, floor=floor), start, effort, fixed)
+            fit = climb_above(floor)
         return fit, floor
 
 
-def _likeliest(fits: list[Fit], effort: Effort) -> int:
+def _likeliest(fits: list[Maximum], effort: Effort) -> int:
     if effort.per_row is None or not effort.max_steps:
         return int(np.argmax([fit.point.log_likelihood for fit in fits]))
     # As scikit-learn chooses: by the likelihood before the last step, and the first of equals.

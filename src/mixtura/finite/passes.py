@@ -12,6 +12,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data import progress
 from mixtura.data.block import UNWEIGHTED, Block, join
 from mixtura.data.device import Array, DeviceBlock, beside, namespace, on_host
 from mixtura.data.source import Source
@@ -49,6 +50,7 @@ class Sums(NamedTuple):
 def total_sums(source: Source, model: Model) -> Sums:
     """Over all rows."""
     model.is_valid()  # factorise once, not in every thread
+    progress.visit(source.n_rows)
     sums = partial(_block_sums, model)
     return source.reduce(sums, _add_sums, work_per_row(model), portable=model.is_normal)
 
@@ -74,6 +76,7 @@ def _block_log_density(model: Model, block: Block | DeviceBlock) -> float:
 
 def farthest_rows(source: Source, model: Model, beyond: float, most: int) -> Block:
     """Up to `most` rows whose `squared_distances` are over `beyond`, the farthest first."""
+    progress.visit(source.n_rows)
     farthest = partial(_farthest, model, beyond, most)
     merge = partial(_join_within, 2 * most, farthest)
     return farthest(source.reduce(farthest, merge, work_per_row(model), portable=model.is_normal))
@@ -89,6 +92,7 @@ def _farthest(model: Model, beyond: float, most: int, rows: Block | DeviceBlock)
 
 def rows_of(source: Source, model: Model, chosen: Bools) -> Block:
     """The rows whose likeliest component is one of the `chosen` (k,)."""
+    progress.visit(source.n_rows)
     found = partial(_block_rows_of, model, chosen)
     return source.reduce(found, join, work_per_row(model), portable=model.is_normal)
 

@@ -18,7 +18,6 @@ from mixtura.kernels.finite.secants import ASCENT
 
 # The columns of a `held` mask (k, 3), which marks the parameters that M leaves alone.
 WEIGHT, MEAN, COVARIANCE = range(3)
-AMPLE = 3  # a covariance worth lending rests on this many times the fewest rows
 
 
 class Point(NamedTuple):
@@ -39,14 +38,6 @@ class Point(NamedTuple):
         return self.state[ASCENT]  # type: ignore[no-any-return]
 
 
-@dataclass
-class Meter:
-    """What the passes so far have cost."""
-
-    rows: int = 0
-    work: int = 0  # multiply-adds, with an allowance for each pass's overhead
-
-
 @dataclass(frozen=True)
 class Problem:
     """With a `floor`, (d,) or (k, d), covariances stay above it; without, `ridge` is added to them.
@@ -59,7 +50,6 @@ class Problem:
     floor: Floats | None = None
     ridge: float = 0.0
     sparsity: float = 1.0
-    meter: Meter = field(default_factory=Meter)
     _last_pass: dict[Model, tuple[float, Floats]] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -68,10 +58,6 @@ class Problem:
         if self.floor is None or self.structure.shared:
             return 0.0
         return (self.structure.rank(self.source.n_columns) + 1.5) * self.sparsity
-
-    @property
-    def ample_rows(self) -> float:
-        return AMPLE * self.fewest_rows
 
     def lacks_rows(self, counts: Floats) -> Bools:
         """Which components, with these counts (k,), cannot determine their covariance."""
@@ -88,8 +74,6 @@ class Problem:
         if model not in self._last_pass:
             self._last_pass.clear()
             self._last_pass[model] = total_moments(self.source, model)
-            self.meter.rows += self.source.n_rows
-            self.meter.work += self.work_per_pass(model)
         log_likelihood, moments = self._last_pass[model]
         image = self.maximise(model, moments, held, self.fewest_rows)
         image = self.constrain(image, held, moments[:, 0], model)

@@ -1,12 +1,12 @@
 """Models to start a climb from, made from the rows' memberships."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
 from mixtura.arrays import Bools, Floats
 from mixtura.data.block import Block
+from mixtura.finite.evidence.bulk import robust_moments
 from mixtura.finite.model import Model
 from mixtura.finite.passes import total_moments
 from mixtura.finite.problem import Problem, nothing_held
@@ -16,11 +16,7 @@ _FAR = 1e3  # standard deviations
 
 def rough_model(problem: Problem, rows: Block) -> Model:
     """One component that is near the rows, with a scale that no single row can distort."""
-    ordered = np.sort(rows.values, axis=0)  # NaN goes last
-    present = np.count_nonzero(ordered == ordered, axis=0)
-    ranks = present * np.arange(1, 4)[:, None] // 4
-    low, middle, high = np.nan_to_num(np.take_along_axis(ordered, ranks, axis=0))
-    variances = np.where(high > low, (high - low) ** 2, 1.0)
+    middle, variances = robust_moments(rows.values)
     return problem.structure.impose(Model.of(np.ones(1), middle[None], variances[None]))
 
 
@@ -52,9 +48,3 @@ def _members(rows: Block, membership: Floats | Bools) -> Block:
     chosen = np.flatnonzero(membership)
     weights = rows.counts()[chosen] * membership[chosen]
     return Block(rows.values.take(chosen, axis=0), weights, rows.incomplete)
-
-
-def one_component(problem: Problem, rows: Block) -> Model:
-    """The mean and covariance of `rows`."""
-    local = replace(problem, source=rows)
-    return from_memberships(local, rows, [np.ones(rows.n_rows)], rough_model(problem, rows))

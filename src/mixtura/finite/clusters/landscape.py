@@ -17,7 +17,7 @@ from mixtura.data.block import Block
 from mixtura.finite.components.student import MOST_DF
 from mixtura.finite.model import Model
 from mixtura.finite.passes import impute, responsibilities
-from mixtura.finite.search.proposals.merges import neighbours
+from mixtura.finite.search.moves.merges import neighbours
 
 _NEIGHBOURS = 8
 _LEG = np.array([0, 0.2, 0.4, 0.55, 0.7, 0.85, 1])  # points from a mean to the ridge's middle

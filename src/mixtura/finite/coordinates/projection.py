@@ -58,6 +58,10 @@ class Projection:
     def n_coordinates(self) -> int:
         return int(self.axes.shape[1]) + 1
 
+    def floor(self) -> Floats:
+        """Variances that only rounding error can reach, shape (q + 1,)."""
+        return np.full(self.n_coordinates, 1e-12)
+
     def project(self, rows: Block) -> Block:
         """Each row's scores, and the logarithm of its residual's length."""
         standard = (rows.values - self.centre) / self.deviations

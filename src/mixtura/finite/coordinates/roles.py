@@ -13,7 +13,7 @@ from mixtura.data.uncertainty import noisy_columns, take_columns
 from mixtura.finite.components.categorical import LEVELS, Dirichlet
 from mixtura.finite.coordinates.scales import log_unit
 from mixtura.finite.prepare.collinearity import Collinearity, find_collinearity, keep_columns
-from mixtura.finite.search.budget import FIRST_SAMPLE
+from mixtura.finite.search.budget import FIRST_SAMPLE, LAST_SAMPLE
 
 _MOST_CODES = 5  # whole numbers with more values than this are a measurement
 _ROWS_PER_CODE = 5  # among fewer rows, any column has few values
@@ -101,10 +101,11 @@ class Roles:
         """Which of the categorical columns each level belongs to, shape (L,)."""
         return np.repeat(np.arange(len(self.levels)), [len(part) + 1 for part in self.levels])
 
-    def prior(self, sample: Block) -> Dirichlet | None:
-        """One row's worth for each level, shared out as among all of the separated `sample`."""
+    def prior(self, rows: Source) -> Dirichlet | None:
+        """One row's worth for each level, shared out as among all the separated `rows`."""
         if not self.levels:
             return None
+        sample = rows.sample(LAST_SAMPLE, 0)
         columns, levels = self.level_columns(), sample.extras[LEVELS].astype(np.intp)
         weights = np.repeat(sample.counts(), levels.shape[1])
         counts = np.bincount(levels.ravel(), weights, len(columns) + 1)[:-1] + _UNSEEN

@@ -42,7 +42,7 @@ def log_unit(column: Floats, weights: Floats) -> float:
 def _evidence(values: Floats) -> float:
     rows = Block(values[:, None])
     bulk = fit_bulk(rows, Diagonal(), np.array([1e-24 * np.median(values) ** 2]), None)
-    search = Greedy(rows, rows, bulk, _MOST_COMPONENTS)
+    search = Greedy(rows, bulk, _MOST_COMPONENTS)
     while search.split():
         pass
     return search.fit.evidence

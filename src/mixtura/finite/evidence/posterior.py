@@ -20,10 +20,12 @@ from mixtura.finite.components.mixed import Components
 from mixtura.finite.components.student import better_df
 from mixtura.finite.evidence.prior import TAIL_COST, Prior, log_partition_prior
 from mixtura.finite.measurement.reliability import Reliability
-from mixtura.finite.passes import total_sums
+from mixtura.finite.model import Model
+from mixtura.finite.passes import total_moments, total_sums
 from mixtura.kernels.finite.evidence import POOLING, VOLUME_VARIANCE, absorb, condition
 
 _VACANT = 0.5  # rows
+_SETTLING_STEPS = 3
 _PATIENCE = 10  # steps like the last that a trial may be from its goal
 
 
@@ -93,6 +95,42 @@ class Posterior:
         table[:, 0] = self.counts / self.counts.sum()
         log_shares = categories.log_shares(counts) if categories else None
         return Components(table, model.layout, model.df, log_shares)
+
+    def normal(self) -> Model:
+        """The mixture with normal tails and no categories, as a start for maximum likelihood,
+        whose variances make no allowance for the fitted means."""
+        allowance = max(1 - len(self) / self.counts.sum(), 1e-3)
+        model = self.components.with_covariances(self.components.covariances * allowance)
+        model.weights[:] = np.maximum(self.counts, _VACANT / 2)
+        return model.weighing(1.0)
+
+    def settled(self) -> "Posterior":
+        """The same statistics, with the volumes and the shared parameters fitted to them."""
+        fit = self
+        for _ in range(_SETTLING_STEPS):
+            fit = fit.with_statistics(fit.statistics.copy())
+        return fit
+
+    def scaled(self, total: float) -> "Posterior":
+        """As if rows of this `total` weight were just like those of the fit."""
+        statistics, factor = self.statistics.copy(), total / self.counts.sum()
+        statistics[:, 0] *= factor
+        statistics[:, self.prior.width + 1 :] *= factor
+        return self.with_statistics(statistics)
+
+    def given(self, model: Model, rows: Block) -> "Posterior":
+        """The posterior for the memberships of `rows` in any normal `model`."""
+        return self.from_pass(model, *total_moments(rows, model))
+
+    def from_pass(self, model: Model, log_likelihood: float, moments: Floats) -> "Posterior":
+        """`given`, from what a pass has found already."""
+        k, d = model.means.shape
+        statistics = np.column_stack([model.table, np.full(k, math.nan)])
+        precisions = model.whiteners**2 if model.diagonal else model.precisions.reshape(k, -1)
+        labelled = absorb(moments, moments, d, math.inf, model.factors, precisions, statistics)
+        fit = self.with_statistics(statistics).settled()
+        fit.evidence += log_likelihood - labelled
+        return fit
 
     def observe(self, source: Source) -> tuple[Floats, float, float, Reliability | None]:
         """One pass: new statistics, the entropy, a better df, and any errors' effect."""

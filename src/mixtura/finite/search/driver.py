@@ -1,44 +1,72 @@
 """The whole search: learn the bulk on growing samples, then look through every row for the rest."""
 
+import math
+from functools import cached_property
+
+from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.data.source import Source
+from mixtura.finite.components.categorical import Dirichlet
+from mixtura.finite.covariances import Covariance
+from mixtura.finite.evidence.bulk import fit_bulk
 from mixtura.finite.evidence.posterior import Posterior
+from mixtura.finite.passes import work_per_row
 from mixtura.finite.search import budget
 from mixtura.finite.search.greedy import Greedy
-from mixtura.finite.search.proposals.restarts import Restarts
+from mixtura.finite.search.minorities import add_minorities
+from mixtura.finite.search.moves.restarts import Restarts
 
 
-def samples(source: Source, seed: int) -> list[Block]:
-    """One or two, the smaller first. A sample that would hold most of the rows holds them all."""
-    wanted = budget.FIRST_SAMPLE, budget.LAST_SAMPLE
-    sizes = {size if source.n_rows > 1.5 * size else source.n_rows for size in wanted}
-    return [source.sample(size, seed) for size in sorted(sizes)]
+class Search:
+    """For the independent rows of `source`. The other arguments are those of `fit_bulk`."""
 
+    def __init__(
+        self,
+        source: Source,
+        structure: Covariance,
+        floor: Floats,
+        seed: int = 0,
+        df: float | None = math.inf,
+        categories: Dirichlet | None = None,
+    ) -> None:
+        self.source, self._seed = source, seed
+        self.first = self._draw(budget.FIRST_SAMPLE)
+        self.bulk = fit_bulk(self.first, structure, floor, df, categories)
 
-def search(
-    source: Source, drawn: list[Block], bulk: Posterior, limit: int, thorough: bool
-) -> Greedy:
-    """The fit with the highest evidence that can be found, from the `bulk` of the first sample."""
-    fit = bulk
-    for sample in drawn:
-        stage = Greedy(sample, sample, fit, limit)
+    @cached_property
+    def last(self) -> Block:
+        """The largest sample on which components are split."""
+        return (
+            self.first
+            if self.first.n_rows == self.source.n_rows
+            else self._draw(budget.LAST_SAMPLE)
+        )
+
+    def run(self, limit: int) -> tuple[Posterior, Greedy]:
+        """The fit with the highest evidence that can be found, with up to `limit` components, and
+        the stage of the search on the last sample."""
+        stage = self.on_sample(self.first, self.bulk, limit)
+        if self.last is not self.first:
+            stage = self.on_sample(self.last, stage.fit, limit)
+        if self.last.n_rows == self.source.n_rows:
+            return stage.fit, stage
+        return add_minorities(self.source, self.last, stage.fit, limit), stage
+
+    def on_sample(self, sample: Block, start: Posterior, limit: int, enough: int = 0) -> Greedy:
+        """Local moves, and restarts unless those find `enough` components."""
+        stage = Greedy(sample, start, limit)
         stage.explore()
-        if fit is bulk or len(stage.fit) > 1.2 * len(fit) + 3:
-            _restart(stage, Restarts(sample, bulk))
-        fit = stage.fit
-    if stage.source.n_rows < source.n_rows:
-        stage = Greedy(source, drawn[-1], fit, limit)
-        while stage.give_birth():
-            pass
-    return stage
+        # Splits one at a time can be blind to many small clusters, which k-means sees at once.
+        work = sample.n_rows * work_per_row(self.bulk.components)
+        most = min(limit, sample.n_rows // 2, budget.RESTART_WORK // work)
+        restarts, before = Restarts(sample, self.bulk), 0
+        while before * budget.GROWTH < len(stage.fit) < (enough or most) and not stage.is_clean():
+            before = len(stage.fit)
+            if stage.restart(restarts, max(min(budget.OVERSHOOT * before + 1, most), before)):
+                stage.explore()
+        return stage
 
-
-def _restart(stage: Greedy, restarts: Restarts) -> None:
-    """Splits one at a time can be blind to many small clusters, which k-means sees at once."""
-    most = min(stage.limit, stage.sample.n_rows // 2)
-    while len(stage.fit) < most:
-        before = len(stage.fit)
-        if stage.restart(restarts, min(2 * before + 1, most)):
-            stage.explore()
-        if len(stage.fit) < 1.2 * before + 1:
-            break
+    def _draw(self, size: int) -> Block:
+        """A sample that would hold most of the rows holds them all."""
+        n_rows = self.source.n_rows
+        return self.source.sample(size if n_rows > 1.5 * size else n_rows, self._seed)

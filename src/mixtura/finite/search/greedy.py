@@ -3,28 +3,23 @@
 import math
 from collections.abc import Iterable
 
-import numpy as np
-
 from mixtura.data.block import Block
-from mixtura.data.source import Source
 from mixtura.finite.evidence.posterior import Patience, Posterior, refine
 from mixtura.finite.search import budget
-from mixtura.finite.search.proposals.births import find_strays, propose_births
-from mixtura.finite.search.proposals.merges import apply_merges, disjoint, propose_merges
-from mixtura.finite.search.proposals.restarts import Restarts
-from mixtura.finite.search.proposals.splits import Splitter, apply_splits
+from mixtura.finite.search.moves.births import apply_births, find_strays, propose_births
+from mixtura.finite.search.moves.merges import apply_merges, disjoint, propose_merges
+from mixtura.finite.search.moves.restarts import Restarts
+from mixtura.finite.search.moves.splits import Splitter, apply_splits
 
 
 class Greedy:
-    """Improves `fit` on the rows of `source`, with up to `limit` components.
+    """Improves `fit` on some `rows`, with up to `limit` components.
 
-    Moves are drafted on `sample`, which is in memory. `weighed` holds the best fit that has been
-    seen for each number of components.
+    `weighed` holds the best fit that has been seen for each number of components.
     """
 
-    def __init__(self, source: Source, sample: Block, start: Posterior, limit: int) -> None:
-        self.source, self.sample, self.limit = source, sample, limit
-        self.splitter = Splitter(sample)
+    def __init__(self, rows: Block, start: Posterior, limit: int) -> None:
+        self.rows, self.limit, self.splitter = rows, limit, Splitter(rows)
         self.weighed: dict[int, Posterior] = {}
         self.fit = self.refit(start)
 
@@ -32,6 +27,11 @@ class Greedy:
         """Make local moves until none pays."""
         while self.split() or self.give_birth() or self.merge():
             pass
+
+    def is_clean(self) -> bool:
+        """Are nearly all rows in components that look normal? Then no other layout is better."""
+        doubtful = [splits[0].component for splits in self.splitter.propose(self.fit)]
+        return bool(self.fit.counts[doubtful].sum() < budget.DOUBTFUL * self.fit.counts.sum())
 
     def split(self) -> bool:
         """Make all splits that pay locally; failing that, try the most promising one by one."""
@@ -41,7 +41,7 @@ class Greedy:
         proposals = self.splitter.propose(self.fit)
         best = [splits[0] for splits in proposals]
         paying = [split for split in best if split.gain > 0][:room]
-        singly = [[split] for split in best[: budget.LONG_SHOTS]]
+        singly = [[s] for s in best[: budget.LONG_SHOTS] if s.gain > -budget.HOPELESS]
         for batch in [paying, *singly] if len(paying) > 1 else singly:
             if self.adopt([apply_splits(self.fit, batch)]):
                 self.splitter.forget(batch)
@@ -52,27 +52,25 @@ class Greedy:
         room, fit = self.limit - len(self.fit), self.fit
         if room < 1:
             return False
-        births = propose_births(fit, find_strays(self.source, fit))
-        paying = [born for gain, born in births if gain > 0][:room]
-        hopeful = [born for gain, born in births[:1] if gain > -5 - fit.prior.n_columns]
-        return any(
-            self.adopt([fit.with_statistics(np.concatenate([fit.statistics, *batch]))])
-            for batch in ([paying, hopeful] if len(paying) > 1 else [hopeful])
-            if batch
-        )
+        births = propose_births(fit, find_strays(self.rows, fit))
+        paying = [birth for birth in births if birth.gain > 0][:room]
+        hopeful = [birth for birth in births[:1] if birth.gain > -5 - fit.prior.n_columns]
+        batches = [paying, hopeful] if len(paying) > 1 else [hopeful]
+        return self.adopt(apply_births(fit, batch) for batch in batches if batch)
 
     def merge(self) -> bool:
         """Make all merges that pay at once; failing that, try those that lose least."""
-        merges = propose_merges(self.fit, self.sample)
+        merges = propose_merges(self.fit, self.rows)
         paying = disjoint([merge for merge in merges if merge.gain > 0])
-        singly = [[merge] for merge in merges[: budget.LONG_SHOTS]]
+        singly = [[m] for m in merges[: budget.LONG_SHOTS] if m.hope > -budget.HOPELESS]
         batches = [paying, *singly] if len(paying) > 1 else singly
         return any(self.adopt([apply_merges(self.fit, batch)]) for batch in batches)
 
     def restart(self, restarts: Restarts, k: int) -> bool:
         """Try k-means starts with k components, and merge the best for as long as that pays."""
         starts = (self.fit.with_statistics(statistics) for statistics in restarts.propose(k))
-        best = max((self.refit(s, patience=budget.LOOK) for s in starts), key=lambda f: f.evidence)
+        glanced = (self.refit(start, patience=budget.GLANCE) for start in starts)
+        best = max(glanced, key=lambda fit: fit.evidence)
         held, self.fit = self.fit, self.refit(best)
         while self.merge():
             pass
@@ -99,7 +97,7 @@ class Greedy:
     ) -> Posterior:
         # Many components always have some slow direction left, which says nothing about a move.
         tolerance = patience.tolerance * max(len(start) / 4, 1)
-        fit = refine(self.source, start, Patience(patience.steps, tolerance), goal)
-        if len(fit) not in self.weighed or fit.evidence > self.weighed[len(fit)].evidence:
+        fit = refine(self.rows, start, Patience(patience.steps, tolerance), goal)
+        if fit.evidence > self.weighed.setdefault(len(fit), fit).evidence:
             self.weighed[len(fit)] = fit
         return fit

@@ -8,6 +8,7 @@ from mixtura.arrays import Bools, Floats
 from mixtura.kernels.compiler import kernel
 
 _WIDTHS = (1.0, 0.5, 0.25, 0.12, 0.05, 0.01)  # of grid cells, in standard deviations
+_POOLED_ROWS = 3.0  # that the variance within both sides of a cut counts for on each
 _BINS, _BIN = 101, 0.1  # a histogram of five standard deviations each way
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio spreads keys evenly
 
@@ -65,39 +66,42 @@ def crowded_cell(columns: Floats, weights: Floats, total: float, crowd: Bools) -
 
 
 @kernel
-def add_histograms(views: Floats, weights: Floats, width: float, counts: Floats) -> None:
-    """Add `weights` (n,) to the bins (m, odd) of `views` (m, n), centred on the origin."""
-    last = counts.shape[1] - 1.0
-    for j in range(len(views)):
-        for i in range(len(weights)):
-            place = views[j, i] * (1 / width) + (last + 1) / 2
-            counts[j, np.int32(min(place, last) if place > 0.0 else 0.0)] += weights[i]
-
-
-@kernel
-def best_thresholds(views: Floats, shares: Floats, found: Floats) -> None:
-    """Write to `found` (m, 4) two cuts of each standardised view (m, n), as a score and a place.
+def best_thresholds(views: Floats, shares: Floats, total: float, found: Floats) -> None:
+    """Write to `found` (m, 6) two cuts of each standardised view (m, n), as a score and a place,
+    and then its third and fourth moments.
 
     The first leaves the least variance within its two sides (Otsu, 1979). The second is the
-    likeliest as two normals of one variance, and so favours a small group that lies apart.
+    likeliest as two normals (Kittler and Illingworth, 1986), and so favours a group that lies apart
+    at one end. The rows' `shares` (n,) are of a `total` weight.
     """
-    counts, sums = np.empty(_BINS), np.empty(_BINS)
+    counts, sums, squares = np.empty(_BINS), np.empty(_BINS), np.empty(_BINS)
+    steady = _POOLED_ROWS / total
     for j in range(len(views)):
         for b in range(_BINS):
-            counts[b] = sums[b] = 0.0
+            counts[b] = sums[b] = squares[b] = 0.0
+        third = fourth = 0.0
+        for i in range(len(shares)):
+            cube = shares[i] * views[j, i] * views[j, i] * views[j, i]
+            third, fourth = third + cube, fourth + cube * views[j, i]
+        found[j, 4], found[j, 5] = third, fourth
         for i in range(len(shares)):
             place = views[j, i] * (1 / _BIN) + _BINS / 2
             slot = np.int32(min(place, _BINS - 1.0) if place > 0.0 else 0.0)
             counts[slot] += shares[i]
             sums[slot] += shares[i] * views[j, i]
+            squares[slot] += shares[i] * views[j, i] * views[j, i]
         found[j, 0] = found[j, 2] = -math.inf
-        found[j, 1] = found[j, 3] = left = moment = 0.0
+        found[j, 1] = found[j, 3] = left = moment = square = 0.0
         for b in range(_BINS - 1):
-            left, moment = left + counts[b], moment + sums[b]
+            left, moment, square = left + counts[b], moment + sums[b], square + squares[b]
             if counts[b] > 0.0 and left < 1 - 1e-12:
                 between = moment * moment / (left * (1 - left))
-                likelihood = left * math.log(left) + (1 - left) * math.log1p(-left)
-                likelihood -= math.log(max(1 - between, 1e-12)) / 2
+                within, likelihood = max(1 - between, 1e-12), 0.0
+                for share, second in ((left, square), (1 - left, 1 - square)):
+                    scatter = max(second - moment * moment / share, 0.0)
+                    variance = (scatter + steady * within) / (share + steady)
+                    likelihood += share * math.log(share / math.sqrt(variance))
+                    likelihood += (share - scatter / variance) / 2
                 if between > found[j, 0]:
                     found[j, 0], found[j, 1] = between, (b + 1 - _BINS / 2) * _BIN
                 if likelihood > found[j, 2]:

@@ -114,7 +114,8 @@ def _pool(
 ) -> tuple[float, float]:
     """Set Ψ to the components' mean shape, drawn towards its diagonal, with determinant 1.
 
-    Returns what the evidence loses because Ψ is fitted, and the rows that Ψ rests on.
+    Returns what the evidence loses because Ψ is fitted, and the rows that Ψ rests on, with
+    those that its own prior counts for.
     """
     size = d * max(side, 1)
     shape, inverse = shared[SHAPE : SHAPE + size], shared[SHAPE + size :]
@@ -160,7 +161,7 @@ def _pool(
     for j in range(size):
         shape[j] /= unit
         inverse[j] *= unit
-    return cost, rows
+    return cost, rows + top
 
 
 @helper

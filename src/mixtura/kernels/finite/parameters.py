@@ -266,38 +266,3 @@ def differentiate(
                 slopes[np.uintp(a * d + b)] += (
                     0.5 * count * (change[a, b] + mean_slope[a] * mean_slope[b])
                 )
-
-
-@kernel
-def compare(table: Floats, factors: Floats, d: int) -> Floats:
-    """Three tables (3, k, k) on each component i as component j sees it, with A = Σⱼ⁻¹Σᵢ:
-
-    what a row of i loses under j's shape, ½ (tr A − d − log det A); what it loses under the best
-    multiple of that shape, ½ (d log(tr A / d) − log det A); and the squared distance of i's mean.
-    """
-    k, width = table.shape
-    side = 0 if width == 1 + 2 * d else d
-    whitener, precision = np.empty((side, side)), np.empty((side, side))
-    precisions, found = np.empty((1, width)), np.empty((3, k, k))
-    for j in range(k):
-        if side:
-            _read_matrix(factors, j, d, whitener)
-            _product(whitener, whitener, precision)
-            _write_matrix(precision, precisions, 0, d)
-        else:
-            for cell in range(1 + d, width):
-                precisions[0, cell] = factors[j, cell] * factors[j, cell]
-        for i in range(k):
-            trace = distance = 0.0
-            for cell in range(np.uintp(1 + d), np.uintp(width)):
-                trace += precisions[0, cell] * table[i, cell]
-            for a in range(d):
-                y = 0.0
-                for b in range(np.uintp(1 if side else a + 1), np.uintp(a + 2)):
-                    y += factors[j, np.uintp(d + a * side) + b] * (table[i, b] - table[j, b])
-                distance += y * y
-            shrinkage = factors[i, 0] - factors[j, 0] + math.log(table[j, 0] / table[i, 0])
-            found[0, i, j] = (trace - d) / 2 + shrinkage
-            found[1, i, j] = d * math.log(trace / d) / 2 + shrinkage
-            found[2, i, j] = distance
-    return found

@@ -19,6 +19,7 @@ class Merge(NamedTuple):
     pair: tuple[int, int]
     whole: Floats  # its statistics, shape (1, ·)
     gain: float  # in evidence, before any refit
+    hope: float  # the gain if a refit wins back the entropy of the two components' overlap
 
 
 def apply_merges(fit: Posterior, merges: list[Merge]) -> Posterior:
@@ -41,7 +42,7 @@ def propose_merges(fit: Posterior, rows: Block) -> list[Merge]:
     gains = wholes.terms - fit.terms[first] - fit.terms[second] - entropy
     gains = np.nan_to_num(gains + cost_of_one_more(k - 1, total), nan=-np.inf)
     return [
-        Merge((first[i], second[i]), wholes.statistics[i : i + 1], gains[i])
+        Merge((first[i], second[i]), wholes.statistics[i : i + 1], gains[i], gains[i] + entropy[i])
         for i in np.argsort(-gains).tolist()
     ]
 

@@ -5,6 +5,7 @@ axes; whitened ones show those that differ across them, as species do in a table
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -22,21 +23,23 @@ class Restarts:
     """k-means on `rows`, standardised, half whitened or whitened by the one component `bulk`."""
 
     def __init__(self, rows: Block, bulk: Posterior) -> None:
-        self._rows, self._bulk, self._attempts = rows, bulk, 0
-        model = bulk.components
+        self._rows, self._bulk = rows, bulk
+
+    @cached_property
+    def _views(self) -> list[Floats]:
+        model, rows = self._bulk.components, self._rows
         values = impute(model, rows) if rows.incomplete else rows.values
         deviations = np.sqrt(model.variances[0])
         standard = (values - model.means[0]) / deviations
-        self._views = [standard]
-        if model.n_columns > 1 and not model.diagonal:
-            spreads, axes = np.linalg.eigh(model.covariances[0] / np.outer(deviations, deviations))
-            self._views += [standard @ (axes / np.abs(spreads) ** power) for power in (0.25, 0.5)]
+        if model.n_columns < 2 or model.diagonal:
+            return [standard]
+        spreads, axes = np.linalg.eigh(model.covariances[0] / np.outer(deviations, deviations))
+        return [standard, *(standard @ (axes / np.abs(spreads) ** power) for power in (0.5, 0.25))]
 
     def propose(self, k: int) -> Iterator[Floats]:
         """The statistics of up to k groups, for each choice of units."""
-        for points in self._views:
-            self._attempts += 1
-            labels = kmeans(points, self._rows.counts(), k, self._attempts)
+        for seed, points in enumerate(self._views):
+            labels = kmeans(points, self._rows.counts(), k, seed)
             yield self._bulk.partition(self._rows, labels == np.unique(labels)[:, None])
 
 

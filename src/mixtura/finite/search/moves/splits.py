@@ -10,12 +10,12 @@ import numpy as np
 from mixtura.arrays import Bools, Floats
 from mixtura.data.block import Block
 from mixtura.finite.components.categorical import LEVELS
-from mixtura.finite.evidence.posterior import Patience, Posterior, refine
+from mixtura.finite.evidence.posterior import Posterior, refine
 from mixtura.finite.evidence.prior import cost_of_one_more
 from mixtura.finite.measurement.reliability import favour_precise
 from mixtura.finite.passes import impute, responsibilities
 from mixtura.finite.search import budget
-from mixtura.finite.search.proposals.cuts import propose_cuts
+from mixtura.finite.search.moves.cuts import Outline
 
 
 class Split(NamedTuple):
@@ -36,10 +36,15 @@ class Splitter:
     def __init__(self, rows: Block) -> None:
         self._rows = rows
         self._seen = np.empty((0, 1 + 2 * rows.n_columns))
-        self._proposals: list[list[Split]] = []
+        self._proposals: list[list[Split] | None] = []  # None: the rows looked normal
 
-    def propose(self, fit: Posterior, among: Bools | None = None) -> list[list[Split]]:
-        """Each component's splits, the best first; the components too in that order."""
+    def propose(
+        self, fit: Posterior, among: Bools | None = None, screen: bool = True
+    ) -> list[list[Split]]:
+        """Each component's splits, the best first; the components too in that order.
+
+        With `screen`, a large component whose rows look normal has none.
+        """
         model = fit.components
         deviations = np.sqrt(model.variances)
         summaries = np.column_stack([fit.counts, model.means, deviations])
@@ -47,47 +52,59 @@ class Splitter:
         alike = (np.abs(self._seen - summaries[:, None]) < units[:, None]).all(axis=2)
         known = {c: self._proposals[last] for c, last in zip(*alike.nonzero(), strict=True)}
         wanted = range(len(fit)) if among is None else np.flatnonzero(among).tolist()
-        if stale := [c for c in wanted if c not in known]:
+        if stale := [c for c in wanted if c not in known or (known[c] is None and not screen)]:
             rows = self._rows
             shares, counts = responsibilities(model, rows).T, rows.counts()
             completed = impute(model, rows) if rows.incomplete else rows.values
             for c in stale:
                 members = np.flatnonzero(shares[c] > budget.MEMBER)
                 local = rows[members].with_weights(shares[c, members] * counts[members])
-                known[c] = _split(fit, c, local, completed[members])
+                known[c] = _split(fit, c, local, completed[members], screen)
                 self._proposals.append(known[c])
             self._seen = np.vstack([self._seen, summaries[stale]])
-        found = [[split._replace(component=c) for split in known[c]] for c in wanted if known[c]]
+        found = [
+            [split._replace(component=c) for split in known[c] or ()] for c in wanted if known[c]
+        ]
         return sorted(found, key=lambda splits: -splits[0].gain)
 
     def forget(self, tried: list[Split]) -> None:
         """What is left of a component after a small part has gone would pass for the same one."""
         spent = {id(split.parts) for split in tried}
         for summary, splits in zip(self._seen, self._proposals, strict=True):
-            if any(id(split.parts) in spent for split in splits):
+            if any(id(split.parts) in spent for split in splits or ()):
                 summary[:] = np.nan
 
 
-def _split(fit: Posterior, c: int, local: Block, completed: Floats) -> list[Split]:
-    if local.total_weight < 1.5:
+def _split(
+    fit: Posterior, c: int, local: Block, completed: Floats, screen: bool
+) -> list[Split] | None:
+    if local.total_weight < 1.5 or (
+        completed.size and (completed == completed[0]).all() and not local.extras
+    ):
         return []
     precise = favour_precise(local, fit.components.variances[c])
-    cuts = propose_cuts(completed, precise.weights) + _cuts_by_level(local)
-    # The shape that all components share is learnt anew if this one has much say in it.
-    learn = 4 * fit.counts[c] > fit.counts.sum() and len(fit) < 4
+    outline = Outline(completed, precise.weights)
+    screen &= local.total_weight >= budget.SCREENED and not (local.incomplete or local.extras)
+    if screen and outline.looks_normal(fit.components[[c]], local.values):
+        return None
+    cuts = outline.cuts() + _cuts_by_level(local)
+    # The shared shape may be that of several clusters at once, and would then resist every split.
+    # So it is learnt anew on these rows, if they are enough or most of what it rests on.
+    learn = local.total_weight > min(budget.OWN_SHAPE * local.n_columns, fit.counts.sum() / 4)
     parent = fit.with_statistics(fit.statistics[[c]], learn=False)
-    parent = refine(local, parent, budget.GLANCE if learn else Patience(1, 0.0), learn=learn)
+    parent = refine(local, parent, budget.GLANCE if learn else budget.ONE_STEP, learn=learn)
     # A component costs more beside all the others than beside its sibling alone.
     before = parent.evidence + cost_of_one_more(len(fit), fit.counts.sum())
     before -= cost_of_one_more(1, local.total_weight)
 
-    def try_split(start: Posterior, patience: Patience) -> Posterior:
-        return refine(local, start, patience, learn=learn, keep_all=True)
-
-    starts = (parent.partition(precise, np.array([cut, ~cut])) for cut in cuts)
-    tried = [try_split(parent.with_statistics(start, learn), budget.GLANCE) for start in starts]
+    tried, clear = [], before + max(budget.CLEAR_GAIN * local.total_weight, budget.HOPELESS)
+    for cut in cuts:
+        start = parent.with_statistics(parent.partition(precise, np.array([cut, ~cut])), learn)
+        tried.append(refine(local, start, budget.GLANCE, learn=learn, keep_all=True))
+        if tried[-1].evidence > clear:
+            break
     tried.sort(key=lambda trial: -trial.evidence)
-    if tried:
+    if tried and tried[0].evidence < clear:
         tried[0] = refine(local, tried[0], budget.LOOK, before, learn, keep_all=True)
     return [Split(c, trial.statistics, trial.evidence - before) for trial in tried]
 

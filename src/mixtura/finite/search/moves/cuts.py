@@ -1,0 +1,118 @@
+"""Ways to cut one component's rows in two.
+
+None depends on the columns' units, origins or order, nor on the rows' order.
+"""
+
+import math
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats
+from mixtura.finite.model import Model
+from mixtura.kernels.compiler import frozen
+from mixtura.kernels.finite.crowds import best_thresholds, crowded_cell
+
+_CHANCE = 2.5  # the z-score that is within chance in one column; more columns give more views
+_HALVES_ERROR = 0.34  # √n times the standard error of the variance between a normal's halves
+_MOST_AXES = 8
+_ROWS_PER_AXIS = 5  # with fewer, an axis's higher moments are noise
+
+
+class Outline:
+    """Rows (n, d) with weights (n,), viewed along their columns, their principal axes, and their
+    directions of extreme kurtosis and skewness."""
+
+    def __init__(self, values: Floats, weights: Floats) -> None:
+        self._total = total = float(weights.sum())
+        self._shares = shares = weights / total
+        # Columns are rows from here on, so that every sum runs along memory.
+        centred = np.subtract(values.T, (shares @ values)[:, None], order="C")
+        variances = (centred * centred) @ shares
+        varied = variances > 0
+        self._views = standard = centred[varied] / np.sqrt(variances[varied])[:, None]
+        if not len(standard):
+            return
+        white, spreads = _principal_scores(standard, shares, total)
+        self._rank = len(white)
+        self._entropy = math.nan  # of the best normal
+        if len(white) == len(variances):
+            self._entropy = float(np.log(2 * math.pi * math.e * variances * spreads).sum() / 2)
+        self._radii = np.einsum("ji,ji->i", white, white)
+        self._fringe = shares @ self._radii**2 - self._rank * (self._rank + 2)  # Mardia's kurtosis
+        self._views = _views(standard, white, self._radii, shares)
+        self._found = np.empty((len(self._views), 6))
+        best_thresholds(frozen(self._views), frozen(shares), total, self._found)
+        self._crowd = np.zeros(len(values), np.bool_)
+        self._surprise = crowded_cell(frozen(white), frozen(weights), total, self._crowd)
+
+    def looks_normal(self, component: Model, values: Floats) -> bool:
+        """Is every way in which the rows' `values` differ from this one normal within chance?"""
+        n = self._total
+        if not len(self._views) or math.isnan(self._entropy) or self._surprise > math.log(n):
+            return False
+        d, white = self._rank, component.whiten(0, values)
+        loss = component.log_volumes[0] + np.einsum("ij,ij,i", white, white, self._shares) / 2
+        by_chance = d * (d + 3) / 4  # what a pooled shape loses to the rows' own
+        halves, _, ends, _, skews, fourths = self._found.T
+        # Views that are chosen to point at the farthest rows gain a few d/n in their moments.
+        scores = (
+            (n * (loss - self._entropy) - by_chance) / math.sqrt(by_chance),
+            (halves.max() - 2 / math.pi) * math.sqrt(n) / _HALVES_ERROR,
+            math.sqrt(2 * n * max(ends.max(), 0)),
+            (np.abs(skews).max() - 5 * d / n) * math.sqrt(n / 6),
+            (3 - fourths.min()) * math.sqrt(n / 24),
+            (fourths.max() - 3 - 40 * d / n) * math.sqrt(n / 24),
+            self._fringe * math.sqrt(n / (8 * d * (d + 2))),
+        )
+        return bool(max(scores) < _CHANCE + math.log(d))
+
+    def cuts(self) -> list[Bools]:
+        """Distinct masks (n,): across the view that falls most clearly in two, the one with the
+        clearest small group at an end, and the longest axis; core against fringe; and around the
+        most crowded spot."""
+        views, shares = self._views, self._shares
+        if not len(views):
+            return []
+        found = self._found
+        halves, end = found[:, 0].argmax(), found[:, 2].argmax()
+        masks = [
+            views[halves] > found[halves, 1],
+            views[end] > found[end, 3],
+            views[0] > found[0, 1],
+        ]
+        masks += [self._radii > self._rank] * bool(self._fringe > 0) + [self._crowd]
+        distinct: list[Bools] = []
+        for mask in masks:
+            sizes = [shares @ mask, *(shares @ (mask != other) for other in distinct)]
+            least = min(sizes[0], 1 - sizes[0])
+            if least * self._total > 0.5 and all(min(s, 1 - s) > least / 4 for s in sizes):
+                distinct.append(mask)
+        return distinct
+
+
+def _principal_scores(standard: Floats, shares: Floats, total: float) -> tuple[Floats, Floats]:
+    """Unit-variance scores (r, n) on the correlation matrix's axes, and the variances (r,) that
+    they had, the longest first."""
+    if len(standard) == 1:
+        return standard, np.ones(1)
+    scaled = standard * np.sqrt(shares)
+    if len(shares) < len(standard):
+        axes, lengths, _ = np.linalg.svd(scaled, full_matrices=False)
+        spreads = lengths**2
+    else:
+        spreads, axes = np.linalg.eigh(scaled @ scaled.T)
+        spreads, axes = spreads[::-1], axes[:, ::-1]
+    rank = min(np.count_nonzero(spreads > 1e-9), max(int(total / _ROWS_PER_AXIS), 2))
+    scores: Floats = (axes[:, :rank] / np.sqrt(spreads[:rank])).T @ standard
+    return scores, spreads[:rank]
+
+
+def _views(standard: Floats, white: Floats, radii: Floats, shares: Floats) -> Floats:
+    """Unit-variance projections (·, n): axes, least and most kurtosis, skewness, and columns."""
+    if len(standard) == 1:
+        return standard
+    weighted = white * np.sqrt(shares * radii)
+    kurtic = np.linalg.eigh(weighted @ weighted.T)[1][:, [0, -1]]
+    skew = white @ (shares * radii)
+    directions = np.column_stack([kurtic, skew / (np.linalg.norm(skew) or 1.0)])
+    return np.concatenate([white[:_MOST_AXES], directions.T @ white, standard])
