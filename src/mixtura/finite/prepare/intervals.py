@@ -30,6 +30,11 @@ _NEARBY = np.arange(1, 21)[:, None]  # the heaps on each side among which one lo
 _BLEND = 0.5  # normals with this standard deviation, one apart, add up to an even density
 _HIDDEN = 25.0  # e rows among m on each side are within chance if e² / m is no more
 _PARTS = np.array([1.0, 0.5, 0.25, 0.125])
+_POPULATIONS = 0.75 ** np.arange(9)  # shares of the rows beside a censored value
+_PROBES = np.array([0.2, 0.5, 0.85])  # quantiles of those rows
+_MISFIT = 4.0  # between the logarithms of scales by chance, times the root of the number of rows
+_CODE = 0.6  # the deviation of a normal whose two halves have their means one apart
+_RELIABLE = 40  # rows outside heaps, from which lengths can be compared
 _SLICE = 0.25  # of a standard normal: so thin that its density is nearly a straight slope
 
 
@@ -89,11 +94,11 @@ class _Surroundings:
         self.rows: Floats = np.abs(upward * ranks[-1] - ranks[boundary])
         self._ranks = np.concatenate([[0.0], smooth.cumsum()])
         self._rank = self._ranks[boundary]
-        self._pace = (upward * self._ranks[-1] - self._rank) / self.rows
+        self.pace = (upward * self._ranks[-1] - self._rank) / self.rows
 
     def distance(self, rows: Floats) -> Floats:
         """How far out so many rows reach, if each value's rows fill its cell evenly."""
-        ranks, cells = self._rank + rows * self._pace, self._cells
+        ranks, cells = self._rank + rows * self.pace, self._cells
         cell = self._ranks[1:-1].searchsorted(ranks)
         share = (ranks - self._ranks[cell]) / self._smooth[cell]
         place = cells.low[cell] + share * cells.widths[cell]
@@ -177,7 +182,10 @@ def _exposed(cells: _Cells, smooth: Floats) -> Bools:
         above, level = above[inner], level[inner]
         around = _Surroundings(cells, smooth, level, 2 * above - 1)
         # It must lie apart from as many rows as it has, and from a good part of all.
-        rows = np.array([np.minimum(cells.counts[level], around.rows / 2), around.rows / 4])
+        part = np.maximum(
+            around.rows / 4, np.minimum(_RELIABLE / abs(around.pace), 0.8 * around.rows)
+        )
+        rows = np.array([np.minimum(cells.counts[level], around.rows / 2), part])
         apart = around.distance(rows / 4) > _APART * around.length(rows * 0.75, after=rows / 4)
         exposed[above, level] = apart.all(axis=0)
     return exposed
@@ -217,14 +225,19 @@ def _sloping(cells: _Cells, counts: Floats, levels: Ints) -> Pieces:
 def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
     """For values with neighbours above (`inward` 1) or below (−1) only: a normal's tail."""
     counts, around = cells.counts[levels], _Surroundings(cells, smooth, levels, inward)
-    others = np.minimum(around.rows, 8 * counts)  # farther rows may be of other clusters
+    # Farther rows may be of other clusters, so several numbers of them are tried as the rest of
+    # the normal. The right one gives the same scale at each of their quantiles.
+    others = np.minimum(around.rows, 8 * counts) * _POPULATIONS[:, None]
     # The last value on that side may be censored too, and then tells nothing about lengths.
-    measured = np.minimum(others / 2, around.rows - np.where(inward > 0, *cells.counts[[-1, 0]]))
-    share = counts / (counts + others)
-    edge = ndtri(share)
-    rise = ndtri(share + measured / (counts + others)) - edge
+    measurable = around.rows - np.where(inward > 0, *cells.counts[[-1, 0]])
+    rows = np.minimum(others, measurable / _PROBES[-1]) * _PROBES[:, None, None]
+    rises = ndtri((counts + rows) / (counts + others)) - ndtri(counts / (counts + others))
     widths = cells.widths[levels]
-    scale = np.divide(around.length(measured), rise, out=widths * 0.6, where=rise > 1e-9)
+    scales = np.where(rises > 1e-9, around.distance(rows) / (rises + 1e-300), _CODE * widths)
+    misfits = np.ptp(np.log(scales + 1e-300), axis=0) - _MISFIT / np.sqrt(others)
+    best = np.maximum(misfits, 0).argmin(axis=0), np.arange(len(levels))
+    scale, share = scales[1][best], counts / (counts + others[best])
+    edge = ndtri(share)
     room = cells.gaps[levels + (inward < 0)] / 3  # so as not to fill the gap to another cluster
     scale = inward * np.minimum(scale, room / (edge - ndtri(share / 100)))
     steps = widths * ~cells.wide[levels + (inward > 0)]  # a mass off the grid was not rounded

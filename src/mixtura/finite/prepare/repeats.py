@@ -31,6 +31,7 @@ _CHANCE_MARGIN = 4.0  # times the copies that a row's neighbours or its columns 
 _MASS = 0.05  # of all rows: so many copies are a feature of the table
 _UNEVEN = 0.55  # median |log ratio| of adjacent gaps: 1.1 for random points, 0 on a grid
 _FINE_GRID = 30  # points, on fewer of which a smooth density changes fast from one to the next
+_COMMON = 4  # times the count of a rare value
 _CLEAR = 4.0  # overdispersion that heaps and slopes do not fake
 _MIXER = np.uint64(0xD6E8FEB86659FD93)
 
@@ -108,13 +109,23 @@ class _Column(NamedTuple):
     @classmethod
     def of(cls, cells: Floats, copies: Floats) -> "_Column":
         levels, which = np.unique(cells, return_inverse=True)
-        gaps, places = np.diff(levels[levels == levels]), None
-        # Few values are codes. Among many, the next is one step away only if the gaps are even.
-        if len(gaps) < _FEWEST_ROWS or np.mean(np.abs(np.diff(np.log(gaps))) < _UNEVEN) > 0.5:
-            places = np.arange(len(levels), dtype=np.float64)
-        elif step := common_step(gaps):
-            places = np.round((levels - levels[0]) / step)
-        return cls(levels, np.asarray(np.bincount(which, copies), np.float64), places)
+        counts = np.asarray(np.bincount(which, copies), np.float64)
+        seen = levels[levels == levels]
+        if _is_even(seen):
+            return cls(levels, counts, np.arange(len(levels), dtype=np.float64))
+        common = seen[counts[: len(seen)] > _COMMON * np.quantile(counts, 1 - _USUAL)]
+        if len(common) > 1 and _is_even(common):  # the others lie between the points of a grid
+            between = np.interp(levels, common, np.arange(len(common)), -0.5, len(common) - 0.5)
+            return cls(levels, counts, between)
+        step = common_step(np.diff(seen))
+        return cls(levels, counts, np.round((levels - levels[0]) / step) if step else None)
+
+
+def _is_even(levels: Floats) -> bool:
+    """Is each of some sorted values one step from the next? Few values are taken as codes."""
+    if len(levels) <= _FEWEST_ROWS:
+        return True
+    return bool(np.mean(np.abs(np.diff(np.log(np.diff(levels)))) < _UNEVEN) > 0.5)
 
 
 class _DistinctRows:
@@ -196,11 +207,12 @@ def _overdispersion(copies: Floats, neighbours: Floats) -> float:
     neighbours' roots is blind to most heaps, and that of the second differences to slopes.
     """
     # The rarest rows of a true table of counts occur once or twice.
-    most = 3 * float(np.quantile(copies, 1 - _USUAL, method="lower"))
+    most = _CLEAR * float(np.sort(copies)[1])
     if most <= _CLEAR:
         return 1.0
     rises = np.sqrt(neighbours) - np.sqrt(copies)
-    deviations = (rises[neighbours > 0] / 2**0.5, rises.sum(axis=1)[neighbours.all(1)] / 6**0.5)
+    alike = (neighbours < 3 * copies) & (copies < 3 * neighbours)  # neither is a tall heap
+    deviations = (rises[alike] / 2**0.5, rises.sum(axis=1)[alike.all(axis=1)] / 6**0.5)
     if len(deviations[1]) < _FINE_GRID:
         return 1.0
     quartile = min(np.quantile(np.abs(one), 0.25) for one in deviations)
