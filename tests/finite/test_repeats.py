@@ -22,17 +22,19 @@ def test_ties_that_rounding_explains_count_in_full(trial, d, step):
     assert prepare(Block(drawn(trial, d, step))).source.total_weight > 990
 
 
-@pytest.mark.parametrize(("d", "step"), [*GRIDS, (1, 0.1)])
+@pytest.mark.parametrize(("d", "step"), GRIDS)
 @holds(19, of=20)
 def test_repeated_rows_count_for_no_more_than_were_drawn(trial, d, step):
     X = drawn(trial, d, step)
     assert prepare(Block(X.repeat(7, axis=0))).source.total_weight == pytest.approx(1000, rel=0.1)
     counts = trial.random.integers(1, 21, 1000).astype(float)
-    assert (
-        400
-        < prepare(Block(X, counts)).source.total_weight
-        < (3500 if step > 0.01 and d == 1 else 1000)
-    )
+    assert 400 < prepare(Block(X, counts)).source.total_weight < 1000
+
+
+@holds(14, of=20)
+def test_a_full_grid_usually_shows_its_repeats_as_overdispersion(trial):
+    counts = trial.random.integers(1, 21, 1000).astype(float)
+    assert prepare(Block(drawn(trial, 1, 0.1), counts)).design_effect > 4
 
 
 @holds(5, of=5)

@@ -35,6 +35,7 @@ _PROBES = np.array([0.2, 0.5, 0.85])  # quantiles of those rows
 _MISFIT = 4.0  # between the logarithms of scales by chance, times the root of the number of rows
 _CODE = 0.6  # the deviation of a normal whose two halves have their means one apart
 _RELIABLE = 40  # rows outside heaps, from which lengths can be compared
+_UNEVEN = 0.55  # median |log ratio| of adjacent gaps: 1.1 for random points, 0 on a grid
 _SLICE = 0.25  # of a standard normal: so thin that its density is nearly a straight slope
 
 
@@ -157,6 +158,12 @@ def isolated(values: Floats, counts: Floats) -> Bools:
     return apart
 
 
+def is_even(values: Floats) -> bool:
+    """Are the gaps between at least three sorted values mostly like the next, as on a grid?"""
+    logs = np.log(values[1:] - values[:-1])
+    return 2 * int(np.count_nonzero(np.abs(logs[1:] - logs[:-1]) < _UNEVEN)) > len(logs) - 1
+
+
 def common_step(gaps: Floats) -> float:
     """The least of some positive gaps if all are multiples of it, and otherwise 0."""
     least = float(gaps.min())
@@ -233,7 +240,7 @@ def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
     rows = np.minimum(others, measurable / _PROBES[-1]) * _PROBES[:, None, None]
     rises = ndtri((counts + rows) / (counts + others)) - ndtri(counts / (counts + others))
     widths = cells.widths[levels]
-    scales = np.where(rises > 1e-9, around.distance(rows) / (rises + 1e-300), _CODE * widths)
+    scales = np.where(rises > 1e-9, around.distance(rows) / (rises + 1e-12), _CODE * widths)
     misfits = np.ptp(np.log(scales + 1e-300), axis=0) - _MISFIT / np.sqrt(others)
     best = np.maximum(misfits, 0).argmin(axis=0), np.arange(len(levels))
     scale, share = scales[1][best], counts / (counts + others[best])
@@ -252,15 +259,17 @@ def _heaped(cells: _Cells, smooth: Floats, heaps: Ints, excess: Floats) -> Piece
     size. Without one, they need only be so wide that the rows around them hide them."""
     values, side = cells.values[heaps], np.array([[-1], [1]])
     others = np.clip(np.arange(len(heaps)) + side[:, None] * _NEARBY, 0, len(heaps) - 1)
-    alike = (excess[others] > excess / 2) & (values[others] != values)
+    sizes = excess[others] * (values[others] != values)
+    # The heap at a sharp peak has none half its size, and makes do with the next largest.
+    alike = sizes >= np.clip(sizes.max(axis=(0, 1)), excess / 6, excess / 2)
     spacing = np.where(alike, np.abs(values[others] - values), np.inf).min(axis=(0, 1))
 
     around = _Surroundings(cells, smooth, heaps, side)
     wanted = np.array([excess / 2, np.maximum(2 * excess, excess**2 / _HIDDEN)])[:, None]
     least, most = around.length(np.minimum(wanted, 0.7 * around.rows)).mean(axis=1)
-    least = np.maximum(least, cells.widths[heaps] / 2)
+    # A few heaps may be narrow clusters, and uneven ones prices. Even ones show a coarser step.
+    patterned = len(heaps) >= _FEWEST_HEAPS and is_even(values)
+    least = np.maximum(least * (not patterned), cells.widths[heaps] / 2)
     deviations = np.maximum(np.minimum(_BLEND * spacing, most), least)
-    # A few heaps may be narrow clusters. Only a pattern of them shows a coarser step.
-    patterned = (_BLEND * spacing <= most) & (len(heaps) >= _FEWEST_HEAPS)
-    steps = np.where(patterned, spacing, cells.widths[heaps])
+    steps = np.where(patterned & (_BLEND * spacing <= most), spacing, cells.widths[heaps])
     return _normals(cells, heaps, excess, deviations, steps, cells.widths[heaps] / 2)

@@ -20,7 +20,7 @@ from scipy.special import ndtri
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.informative import informative_part
-from mixtura.finite.prepare.intervals import common_step, isolated
+from mixtura.finite.prepare.intervals import common_step, is_even, isolated
 
 HEAVIEST = 2.0  # observations that one row may count for: too few for any covariance
 _FEWEST_ROWS = 10  # from which to judge how rows are repeated
@@ -29,7 +29,6 @@ _SORTED_COLUMNS = 8
 _USUAL = 0.9  # a quantile of the copies; more than twice as many are a point mass, not the rule
 _CHANCE_MARGIN = 4.0  # times the copies that a row's neighbours or its columns explain
 _MASS = 0.05  # of all rows: so many copies are a feature of the table
-_UNEVEN = 0.55  # median |log ratio| of adjacent gaps: 1.1 for random points, 0 on a grid
 _FINE_GRID = 30  # points, on fewer of which a smooth density changes fast from one to the next
 _COMMON = 4  # times the count of a rare value
 _CLEAR = 4.0  # overdispersion that heaps and slopes do not fake
@@ -111,21 +110,19 @@ class _Column(NamedTuple):
         levels, which = np.unique(cells, return_inverse=True)
         counts = np.asarray(np.bincount(which, copies), np.float64)
         seen = levels[levels == levels]
-        if _is_even(seen):
+        if _on_grid(seen):
             return cls(levels, counts, np.arange(len(levels), dtype=np.float64))
         common = seen[counts[: len(seen)] > _COMMON * np.quantile(counts, 1 - _USUAL)]
-        if len(common) > 1 and _is_even(common):  # the others lie between the points of a grid
+        if len(common) > 1 and _on_grid(common):  # the others lie between the points of a grid
             between = np.interp(levels, common, np.arange(len(common)), -0.5, len(common) - 0.5)
             return cls(levels, counts, between)
         step = common_step(np.diff(seen))
         return cls(levels, counts, np.round((levels - levels[0]) / step) if step else None)
 
 
-def _is_even(levels: Floats) -> bool:
+def _on_grid(levels: Floats) -> bool:
     """Is each of some sorted values one step from the next? Few values are taken as codes."""
-    if len(levels) <= _FEWEST_ROWS:
-        return True
-    return bool(np.mean(np.abs(np.diff(np.log(np.diff(levels)))) < _UNEVEN) > 0.5)
+    return len(levels) <= _FEWEST_ROWS or is_even(levels)
 
 
 class _DistinctRows:
