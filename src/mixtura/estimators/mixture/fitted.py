@@ -166,7 +166,7 @@ class MixtureFit:
 
     def summary(self) -> Summary:
         facts = [Note(self._model_in_words()), *(Note(text, True) for text in self.notes)]
-        if self.weighting.sampling:
+        if self.weighting.is_weighted:
             facts.insert(0, Note(f"There are {self.weighting.describe()}."))
         tally = self.tally
         support = Support(
