@@ -1,11 +1,20 @@
 """Do intervals cover, and do s-values hold their false sign rate?
 
-uv run python -m benchmarks.calibration [intervals] [signs] [findings] [--runs N] [--rows N ...]
+uv run python -m benchmarks.calibration [normal] [families] [sharpness] [signs] [findings]
+    [--runs N] [--rows N ...]
+
+ashr is run by the Rscript on the path, or by the one that the variable RSCRIPT names.
 """
 
 import argparse
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
+from scipy.special import softmax
 
 from benchmarks.timing import print_header, print_row
 from mixtura import NonparametricMixture
@@ -43,6 +52,32 @@ SPARSE_EFFECTS = {
     "50% N(0, 1)": lambda r, n: r.normal(0, 1, n) * (r.random(n) < 0.5),
     "50% t₃ · 2": lambda r, n: 2 * r.standard_t(3, n) * (r.random(n) < 0.5),
 }
+# No constant of the prior was chosen with these in view. Keep it so, and tune on those above.
+HELD_OUT_EFFECTS = {
+    "Laplace": lambda r, n: r.laplace(0, 1, n),
+    "Cauchy": lambda r, n: r.standard_cauchy(n),
+    "Gumbel": lambda r, n: r.gumbel(0, 2, n),
+    "logistic, scale 20": lambda r, n: r.logistic(0, 20, n),
+    "three bumps": lambda r, n: r.choice([-5.0, 0, 4], n, p=[0.2, 0.5, 0.3]) + r.normal(0, 0.7, n),
+    "2% far away": lambda r, n: r.normal(12 * (r.random(n) < 0.02), 0.8),
+}
+HELD_OUT_FAMILIES = {
+    "poisson": ("Weibull, near 1,000", lambda r, n: 1100 * r.weibull(4, n)),
+    "poisson, exposures": ("inverse gamma", lambda r, n: 6 / r.gamma(4, 1, n)),
+    "binomial, own trials": ("logit-normal", lambda r, n: 1 / (1 + r.lognormal(1.5, 0.8, n))),
+    "gamma, shape 4": ("inverse gamma", lambda r, n: 1 / r.gamma(3, 1, n)),
+    "exponential": ("Weibull", lambda r, n: r.weibull(1.5, n)),
+    "normal-scale": ("inverse χ", lambda r, n: r.chisquare(4, n) ** -0.5),
+    "t, 4 df": ("Laplace", lambda r, n: r.laplace(0, 1.5, n)),
+    "χ², 3 df": ("gamma", lambda r, n: r.gamma(2, 8, n)),
+}
+FEW_POINTS = {
+    "0 or 4": ([0.0, 4.0], [0.5, 0.5]),
+    "10% at 3": ([0.0, 3.0], [0.9, 0.1]),
+    "2% at 5": ([0.0, 5.0], [0.98, 0.02]),
+    "−3, 0 or 3": ([-3.0, 0.0, 3.0], [0.1, 0.8, 0.1]),
+}
+LOOKS = ("all", "top", "precise", "new", "new top", "squared error")
 
 
 def one_scale(random, n):
@@ -84,7 +119,7 @@ def draw(options, known, truth, n, seed):
     """The rows, the arguments of `fit` that go with them, and the true θ."""
     random = np.random.default_rng([seed, n])
     theta, arguments = truth(random, n), known(random, n)
-    family = make_family(options)
+    family = make_family(options["family"], options.get("df"), options.get("shape"))
     x = family.sample(theta, np.broadcast_to(next(iter(arguments.values()), 1.0), n), random)
     return x, arguments, theta
 
@@ -105,6 +140,66 @@ def coverage(options, known, truth, n, runs, smooth=True):
     return np.mean(shares)
 
 
+def ash(samples):
+    """ashr on each (x, scale, θ, new x, new scale, new θ): for the fitted rows and then the new
+    ones, whether θ is in its 95% interval and its posterior mean. None without R's ashr."""
+    rscript = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
+    with tempfile.TemporaryDirectory() as folder:
+        np.array(samples).tofile(path := Path(folder) / "samples")
+        command = [
+            rscript,
+            Path(__file__).with_name("peers") / "ashr.R",
+            path,
+            str(len(samples[0][0])),
+        ]
+        if not rscript or subprocess.run(command, capture_output=True).returncode:
+            return None
+        return np.fromfile(path).reshape(len(samples), 4, -1)
+
+
+def where_people_look(options, known, truth, n, runs, with_ash=False):
+    """For mixtura and then ashr, the means of `LOOKS` over the runs."""
+    family = make_family(options["family"], options.get("df"), options.get("shape"))
+    samples, ours = [], []
+    for seed in range(runs):
+        model, *fitted = simulate(options, known, truth, n, 2 * seed)
+        sample, answers = [], []
+        for x, arguments, theta in (fitted, draw(options, known, truth, n, 2 * seed + 1)):
+            posterior = model.posterior(x, **arguments)
+            low, high = posterior.interval(0.95)
+            answers += [(low <= theta) & (theta <= high), posterior.mean]
+            sample += [x, np.broadcast_to(next(iter(arguments.values()), 1.0), n), theta]
+        samples.append(np.array(sample, dtype=float))
+        ours.append(answers)
+
+    def looks(sample, answers):
+        (x, scale, theta, new_x, new_scale, _), (inside, mean, new_inside, _) = sample, answers
+        few = min(10, max(n // 5, 1))
+        top = np.argsort(-family.estimate(x, scale))[:few]
+        new_top = np.argsort(-family.estimate(new_x, new_scale))[:few]
+        precise = np.argsort(family.spread(scale))[: max(n // 10, 1)]
+        parts = inside, inside[top], inside[precise], new_inside, new_inside[new_top]
+        return [*map(np.mean, parts), np.mean((mean - theta) ** 2)]
+
+    results = [ours, ash(samples) if with_ash else None]
+    return [
+        np.mean(list(map(looks, samples, each)), axis=0) for each in results if each is not None
+    ]
+
+
+def excess_error(support, weights, n, runs, null=None):
+    """The squared error on a discrete truth with unit noise, over that of the true prior."""
+    errors = np.zeros(2)
+    for seed in range(runs):
+        random = np.random.default_rng([seed, n])
+        theta = random.choice(support, n, p=weights)
+        x = random.normal(theta)
+        best = softmax(np.log(weights) - (x[:, None] - support) ** 2 / 2, axis=1) @ support
+        found = NonparametricMixture(null=null).fit(x).posterior(x).mean
+        errors += np.sum((np.array([found, best]) - theta) ** 2, axis=1)
+    return errors[0] / errors[1] - 1
+
+
 def false_signs(known, truth, n, runs, level=0.1):
     """The mean share of wrong signs among the discoveries (zero if none), and their mean number."""
     shares, counts = [], []
@@ -120,25 +215,59 @@ def false_signs(known, truth, n, runs, level=0.1):
     return np.mean(shares), np.mean(counts)
 
 
-def alarm_rate(kind, known, truth, n, runs, noise=1.0, slope=0.0):
-    """The share of fits that warn of `kind`, when the noise is `noise` times what is stated."""
+def alarm_rate(kind, known, truth, n, runs, noise=1.0, slope=0.0, offset=0.0, df=None, cut=0.0):
+    """The share of fits with a finding of `kind`, or with any fault if that is None.
+
+    The noise is `noise` times what is stated, or its scales are estimated on `df` degrees of
+    freedom. θ is moved by `offset`, and by `slope` for each unit of scale. Rows within `cut`
+    scales of zero are dropped.
+    """
     alarms = 0
     for seed in range(runs):
         random = np.random.default_rng([seed, n])
-        scale = known(random, n).get("scale", 1.0)
-        x = random.normal(truth(random, n) + slope * (scale - 1), noise * scale)
-        model = NonparametricMixture(null=0.0).fit(x, scale=scale)
-        alarms += any(found.warning and found.kind.startswith(kind) for found in model.findings())
+        scale = known(random, n).get("scale", np.ones(n))
+        x = random.normal(truth(random, n) + offset + slope * (scale - scale.mean()), noise * scale)
+        stated = scale * np.sqrt(random.chisquare(df, n) / df) if df else scale
+        kept = np.abs(x) >= cut * stated
+        model = NonparametricMixture(null=0.0).fit(x[kept], scale=stated[kept])
+        kinds = {finding.kind for finding in model.findings()} - {"common-value"}
+        alarms += kind in kinds if kind else bool(kinds)
     return alarms / runs
 
 
-def print_intervals(sizes, runs, only):
-    print_header("Family", "True θ", *(f"n = {n:,}" for n in sizes), f"discrete, n = {sizes[0]:,}")
-    for design, (options, known, truths) in DESIGNS.items():
-        for name, truth in truths.items() if only in design else ():
-            shares = [coverage(options, known, truth, n, runs) for n in sizes]
-            shares.append(coverage(options, known, truth, sizes[0], runs, smooth=False))
-            print_row(design, name, *(f"{share:.1%}" for share in shares))
+def print_normal(sizes, runs):
+    print_header("True θ", "n", *(f"{look}, {who}" for look in LOOKS for who in ("ours", "ashr")))
+    for name, truth in HELD_OUT_EFFECTS.items():
+        for n in sizes:
+            count = runs * (5 if n < 100 else 2 if n < 1000 else 1)
+            found = where_people_look({"family": "normal"}, own_scales, truth, n, count, True)
+            ours, theirs = [*map(_cells, found), ["–"] * len(LOOKS)][:2]
+            print_row(
+                name, f"{n:,}", *(cell for pair in zip(ours, theirs, strict=True) for cell in pair)
+            )
+
+
+def print_families(sizes, runs):
+    print_header("Family", "True θ", "n", *LOOKS[:-1])
+    for design, (name, truth) in HELD_OUT_FAMILIES.items():
+        options, known, _ = DESIGNS[design]
+        for n in sizes:
+            count = runs * (5 if n < 100 else 2 if n < 1000 else 1)
+            (found,) = where_people_look(options, known, truth, n, count)
+            print_row(design, name, f"{n:,}", *_cells(found)[:-1])
+
+
+def print_sharpness(runs):
+    print_header("True θ", "Excess squared error", "with `null=0`")
+    for name, (support, weights) in FEW_POINTS.items():
+        errors = (
+            excess_error(np.array(support), weights, 5000, runs, null) for null in (None, 0.0)
+        )
+        print_row(name, *(f"{error:.1%}" for error in errors))
+
+
+def _cells(looks):
+    return [*(f"{100 * share:.0f}" for share in looks[:-1]), f"{looks[-1]:.2f}"]
 
 
 def print_signs(sizes, runs):
@@ -150,31 +279,38 @@ def print_signs(sizes, runs):
 
 
 def print_findings(sizes, runs):
-    print_header("Scale", "The truth", "Warning", *(f"n = {n:,}" for n in sizes))
+    print_header("Scale", "The truth", "Finding", *(f"n = {n:,}" for n in sizes))
     cases = [
-        ("as stated", "noise", {}),
+        ("as stated", None, {}),
         ("noise × 1.25", "noise-wider", {"noise": 1.25}),
         ("noise × 0.8", "noise-narrower", {"noise": 0.8}),
-        ("as stated", "dependence", {}),
+        ("null at 0.3", "null-off-centre", {"offset": 0.3}),
+        ("only significant rows", "gap", {"cut": 1.96}),
+        ("scales estimated on 4 df", "scale-df", {"df": 4}),
         ("θ rises by 1 with each unit of scale", "dependence", {"slope": 1.0}),
     ]
-    for label, known, count in [("1", one_scale, 3), ("0.5 to 2", own_scales, 5)]:
+    for label, known, count in [("1", one_scale, 6), ("0.5 to 2", own_scales, 7)]:
         for name, kind, fault in cases[:count]:
-            truth = SPARSE_EFFECTS["5% N(0, 3²)"]
-            rates = (alarm_rate(kind, known, truth, n, runs, **fault) for n in sizes)
-            print_row(label, name, kind, *(f"{rate:.0%}" for rate in rates))
+            truth, tries = SPARSE_EFFECTS["5% N(0, 3²)"], runs * (1 if kind else 5)
+            rates = (alarm_rate(kind, known, truth, n, tries, **fault) for n in sizes)
+            print_row(label, name, kind or "any", *(f"{rate:.0%}" for rate in rates))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("parts", nargs="*", default=["intervals", "signs", "findings"])
+    parser.add_argument(
+        "parts", nargs="*", default=["normal", "families", "sharpness", "signs", "findings"]
+    )
     parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--rows", type=int, nargs="+", default=[700, 10_000])
-    parser.add_argument("--only", default="", help="the families whose label contains this")
+    parser.add_argument("--rows", type=int, nargs="+")
     given = parser.parse_args()
-    if "intervals" in given.parts:
-        print_intervals(given.rows, given.runs, given.only)
+    if "normal" in given.parts:
+        print_normal(given.rows or [10, 200, 3000], given.runs)
+    if "families" in given.parts:
+        print_families(given.rows or [10, 1000], given.runs)
+    if "sharpness" in given.parts:
+        print_sharpness(given.runs)
     if "signs" in given.parts:
-        print_signs(given.rows, given.runs)
+        print_signs(given.rows or [700, 10_000], given.runs)
     if "findings" in given.parts:
-        print_findings(given.rows, given.runs)
+        print_findings(given.rows or [700, 10_000], given.runs)

@@ -63,6 +63,37 @@ def test_every_option_of_the_estimator_is_passed_on(mixtura):
     assert load("m.json").known_ == 900
 
 
+def test_estimated_scales_and_covariates_reach_the_fit_and_a_later_prediction(mixtura):
+    random = np.random.default_rng(0)
+    site, se = random.choice(["north", "south"], 600), np.sqrt(random.chisquare(5, 600) / 5)
+    x = random.normal(2 * (site == "north"), 1.5)
+    frame = pandas.DataFrame({"x": x, "se": se, "df": 5, "site": site})
+    frame.to_csv("rows.csv", index=False)
+    frame[site == "south"].to_csv("south.csv", index=False)
+    line = "deconvolve rows.csv --family normal --scale se --scale-df df --covariates site"
+    more = "--threshold 1 --ranks --draws 2 --json --out all.csv --save m.json --plot fit.png"
+    share = mixtura(f"{line} {more}").json["share_above"]
+    assert share["low"] < share["estimate"] < share["high"]
+    arguments = {"scale": se, "scale_df": 5, "covariates": site}
+    expected = NonparametricMixture().fit(x, **arguments).posterior(x, **arguments)
+    written = pandas.read_csv("all.csv")
+    assert_allclose(written["posterior_mean"], expected.mean, atol=1e-6)
+    assert_allclose(written[["rank_low", "rank_high"]].T, expected.rank_interval(), atol=1)
+    assert written["draw_2"].std() > written["posterior_mean"].std()
+    assert mixtura("predict m.json south.csv --out new.csv").status == 0
+    found = pandas.read_csv("new.csv")["posterior_mean"]
+    assert_allclose(found, expected.mean[site == "south"], atol=1e-6)
+
+
+def test_json_lists_findings_among_its_warnings_and_an_empirical_null_mends_them(mixtura):
+    np.savetxt("z.csv", np.random.default_rng(0).normal(0.3, 1, 3000), header="z", comments="")
+    line = "deconvolve z.csv --family normal --scale 1 --json --null"
+    assert any("--null empirical" in text for text in mixtura(f"{line} 0").json["warnings"])
+    found = mixtura(f"{line} empirical").json
+    assert found["null"] == pytest.approx(0.3, abs=0.06)
+    assert found["discoveries"]["0.05"] == 0
+
+
 def test_the_help_names_every_family_and_method():
     def subclasses(kind):
         return [kind, *(found for child in kind.__subclasses__() for found in subclasses(child))]
@@ -78,7 +109,7 @@ def test_the_help_names_every_family_and_method():
 def test_an_analyst_ranks_batters(mixtura, real_data):
     line = "deconvolve --column woba --family normal --scale se --out ranks.csv --report page.html"
     text = mixtura(line, real_data / "baseball_woba.csv").text
-    assert "depend on their standard errors" in text
+    assert "its location with the standard error" in text
     ranks = pandas.read_csv("ranks.csv").sort_values("posterior_mean", ascending=False)
     assert ranks["plate_appearances"].head(5).min() > 400  # not the luckiest of a few tries
     assert str(ranks["fangraphs_id"].iloc[0]) in text

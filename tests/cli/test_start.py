@@ -50,9 +50,11 @@ def test_import_and_help_load_nothing_heavy(arguments):
     assert not words & HEAVY
 
 
-def test_clustering_and_predicting_need_no_scikit_learn(tmp_path, examples):
+def test_no_subcommand_needs_scikit_learn(tmp_path, examples):
     table, model, out = str(examples / "faithful.csv"), str(tmp_path / "m"), str(tmp_path / "o.csv")
     jobs = [["cluster", table, "--save", model, "--out", out], ["predict", model, table]]
+    noisy = ["deconvolve", table, "--column", "waiting", "--family", "normal", "--scale", "5"]
+    jobs += [[*noisy, "--save", model], ["predict", model, table]]
     code = f"import sys, mixtura.cli as c; assert not any(map(c.run, {jobs})); print(*sys.modules)"
     words = set(python("-c", code).stdout.split())
     assert "numba" in words

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -20,6 +20,8 @@ from threadpoolctl import threadpool_info
 
 from examples.truncated_poisson import TruncatedPoisson
 from mixtura import NonparametricMixture
+from mixtura.estimators.nonparametric.fitted import restore
+from mixtura.estimators.saving import Record, to_saved
 from tests.mixing.reference import CASES
 
 X, SCALE, _ = CASES["normal-scales"].draw(300)
@@ -29,15 +31,19 @@ class FirstColumn(NonparametricMixture):
     """scikit-learn's checks all pass several columns, so this hands on the first of them."""
 
     def fit(self, X, y=None, sample_weight=None):
-        return super().fit(check_array(X)[:, 0], sample_weight=sample_weight)._note_columns(X)
-
-    def _note_columns(self, X):
+        super().fit(check_array(X)[:, 0], sample_weight=sample_weight)
         validate_data(self, X)
         return self
 
-    def _column(self, X):
+    def _first(self, X):
         check_is_fitted(self)
         return validate_data(self, X, reset=False, dtype=np.float64)[:, 0]
+
+    def _each_row(self, answer, X, extras):
+        return super()._each_row(answer, self._first(X), extras)
+
+    def score(self, X, y=None):
+        return super().score(self._first(X))
 
     def __sklearn_tags__(self):
         tags = super().__sklearn_tags__()
@@ -54,6 +60,15 @@ def test_scikit_learn_checks():
     assert len(checks) > 30
     for estimator, check in checks:
         check(estimator)
+
+
+def record(model):
+    saved = to_saved(model._current(), model._saved_parameters(), {})
+    return json.loads(json.dumps(saved.model, allow_nan=False))
+
+
+def from_record(entries):
+    return NonparametricMixture._of(restore(Record(entries), None), entries["parameters"])
 
 
 def answers(model, x=X, **arguments):
@@ -94,7 +109,7 @@ def test_any_container_gives_the_same_fit(convert, method):
 
 def test_a_frame_with_another_column_is_refused():
     model = NonparametricMixture().fit(pd.DataFrame({"z": X}))
-    with pytest.raises(ValueError, match="'z', not 'se'"):
+    with pytest.raises(ValueError, match="unseen at fit time:\n- se"):
         model.predict(pd.DataFrame({"se": SCALE}))
 
 
@@ -117,14 +132,30 @@ def test_pickles_and_records_answer_bit_for_bit(name):
     case = CASES[name]
     x, known, _ = case.draw(200)
     model = case.fit(x, known, null=0.5)
-    record = json.loads(json.dumps(model._to_record(), allow_nan=False))
-    for copy in (pickle.loads(pickle.dumps(model)), NonparametricMixture._from_record(record)):
+    for copy in (pickle.loads(pickle.dumps(model)), from_record(record(model))):
         np.testing.assert_array_equal(
             answers(copy, x, **case.arguments(known)), answers(model, x, **case.arguments(known))
         )
         np.testing.assert_array_equal(copy.cdf(x), model.cdf(x))
         assert copy.findings() == model.findings()
         assert copy.get_params() == model.get_params()
+
+
+@pytest.mark.parametrize("fault", ["bad row", "interruption", "warning as error"])
+def test_a_refit_that_fails_leaves_the_old_fit_whole(fault, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    model = NonparametricMixture().fit(pd.DataFrame({"z": X}), scale=2.0)
+    before, other = record(model), pd.DataFrame({"w": 3 * X})
+    if fault == "bad row":
+        other.loc[200, "w"] = np.inf
+    elif fault == "interruption":
+        monkeypatch.setattr("mixtura.mixing.fit.typical_known", interrupt)
+    with pytest.raises((ValueError, KeyboardInterrupt, ConvergenceWarning)):
+        model.set_params(max_iter=1).fit(other, scale=SCALE)
+    assert record(model.set_params(max_iter=500)) == before
+    assert (model.feature_names_in_.tolist(), model.known_) == (["z"], 2.0)
 
 
 def test_a_pickle_holds_no_rows():
@@ -147,9 +178,9 @@ def test_a_pickle_holds_no_rows():
     ],
 )
 def test_a_damaged_record_is_refused(damage):
-    record = NonparametricMixture().fit(X[:20])._to_record()
+    entries = record(NonparametricMixture().fit(X[:20]))
     with pytest.raises(ValueError, match=r"\w"):
-        NonparametricMixture._from_record({**record, **damage})
+        from_record({**entries, **damage})
 
 
 def test_threads_change_nothing(monkeypatch):
@@ -188,10 +219,10 @@ def test_results_worked_out_later_ignore_later_changes_to_the_input():
         NonparametricMixture(method="measure").fit(arrays[0], None, arrays[2], scale=arrays[1])
         for _ in range(2)
     )
-    expected = first._to_record()
+    expected = record(first)
     for array in arrays:
         array[:] = 9
-    assert second._to_record() == expected
+    assert record(second) == expected
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -225,13 +256,13 @@ def test_a_scale_left_out_is_the_common_one_and_is_never_guessed():
     [
         ({}, [], {}, "no rows"),
         ({}, [[1, 2]], {}, "one column"),
-        ({}, ["a"], {}, "not all numbers"),
+        ({}, ["a"], {}, "could not convert"),
         ({}, [1, np.inf, np.nan], {}, "row 1 .* infinity"),
         ({}, [1, 2, np.nan], {}, "row 2 .* missing"),
         ({}, np.ma.array([1, 2], mask=[0, 1]), {}, "row 1 .* missing"),
         ({}, [1, 1e200], {}, "row 1 .* limit"),
         ({}, [1, 2], {"scale": [0, 1]}, "scale of row 0"),
-        ({}, [1, 2], {"scale": [1, 1, 1]}, "3 values"),
+        ({}, [1, 2], {"scale": [1, 1, 1]}, r"shape \(3,\) but the data has 2 rows"),
         ({}, [1, 2], {"sample_weight": [1, -1]}, "row 1 .* negative"),
         ({}, [1, 2], {"exposure": 2}, "does not use exposure"),
         ({"df": 3}, [1], {}, "does not use df"),
@@ -249,6 +280,15 @@ def test_a_scale_left_out_is_the_common_one_and_is_never_guessed():
         ({"method": "em"}, [1], {}, "choose from"),
         ({"method": "measure", "null": 0}, [1], {}, "use the npmle"),
         ({"norm": "sup"}, [1], {}, "no sup-norm"),
+        ({"null": "zero"}, [1], {}, "empirical"),
+        ({"null": "empirical"}, [1, 2], {}, "100 rows"),
+        ({"null": "empirical", "family": "poisson"}, [1], {}, "normal or t"),
+        ({"family": "poisson"}, [1], {"scale_df": 4}, "does not use scale_df"),
+        ({}, [1, 2], {"scale_df": [4, 0]}, "scale_df of row 1"),
+        ({}, [1, 2], {"covariates": [1, np.inf]}, "covariate of row 1"),
+        ({}, [1, 2], {"covariates": [1, 2, 3]}, "one covariate for each row"),
+        ({"support": [0, 1]}, [1, 2], {"covariates": [1, 2]}, "fixed support"),
+        ({"weight_type": "survey"}, [1], {}, "weight_type"),
         ({"tol": 0}, [1], {}, "tol"),
     ],
 )

@@ -142,7 +142,7 @@ def test_posteriors_are_written_as_in_memory():
     assert_allclose(written["prob_above"], expected.prob_above(1.0), atol=1e-3)
     assert_allclose(written["svalue"], expected.svalue, atol=1e-3)
     assert_array_equal(model.posterior(rows, scale="se").mean, expected.mean)
-    assert len(model.plot(rows, scale="se").axes) == 4
+    assert len(model.plot(rows, scale="se").axes) == 6
 
 
 def test_a_mapped_array_gives_the_same_mixing_distribution():

@@ -32,6 +32,20 @@ def test_misstated_noise_is_reported(known, kind, noise):
     assert calibration.alarm_rate(kind, known, truth, 1000, runs=2) == 0
 
 
+@pytest.mark.parametrize(
+    ("kind", "fault"),
+    [("scale-df", {"df": 4}), ("null-off-centre", {"offset": 0.4}), ("gap", {"cut": 1.96})],
+)
+def test_each_fault_is_named(kind, fault):
+    truth = calibration.SPARSE_EFFECTS["5% N(0, 3²)"]
+    assert calibration.alarm_rate(kind, calibration.one_scale, truth, 3000, runs=3, **fault) == 1
+
+
+def test_false_alarms_are_rare():
+    truth = calibration.SPARSE_EFFECTS["20% N(0, 2²)"]
+    assert calibration.alarm_rate(None, calibration.own_scales, truth, 500, runs=30) <= 0.1
+
+
 def test_counts_that_vary_too_little_are_reported():
     counts = np.random.default_rng(0).binomial(10, 0.5, 500)
     assert "noise-narrower" in warnings_of(NonparametricMixture("poisson").fit(counts))
@@ -45,4 +59,6 @@ def test_the_batters_estimates_depend_on_their_standard_errors(real_data):
     woba, se = np.loadtxt(
         real_data / "baseball_woba.csv", delimiter=",", skiprows=1, usecols=(2, 3)
     ).T
-    assert warnings_of(NonparametricMixture().fit(woba, scale=se)) == ["dependence"]
+    model = NonparametricMixture().fit(woba, scale=se)
+    assert "dependence" in [finding.kind for finding in model.findings()]
+    assert warnings_of(model) == []

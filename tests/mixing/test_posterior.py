@@ -8,15 +8,23 @@ from scipy.special import softmax
 from benchmarks import calibration
 from mixtura import NonparametricMixture
 from mixtura.families import FAMILIES, Normal
-from mixtura.mixing.npmle.fit import solve
 from mixtura.mixing.observations import Atoms, Observations
 from mixtura.mixing.posterior.answers import Posterior
-from mixtura.mixing.posterior.blurred import Blurred
-from mixtura.mixing.posterior.smoothing import Prior
-from mixtura.mixing.settings import Settings
+from mixtura.mixing.prior.cases import Cases
+from mixtura.mixing.prior.distribution import Prior
+from mixtura.mixing.prior.kernels import Kernels
 from tests.mixing.reference import CASES
 
 TWO_KERNELS = Atoms(np.array([0.0, 2.0]), np.array([0.7, 0.3]))
+NO_ATOMS = Atoms(np.empty(0), np.empty(0))
+
+
+def normal_posterior(atoms, bandwidth, null, x, scale):
+    """Under a kernel about each atom but the null."""
+    (support, weights), sharp = atoms, atoms.support == null
+    kernels = Kernels(support[~sharp], np.full((~sharp).sum(), bandwidth), weights[~sharp])
+    prior = Prior(Normal(), kernels, Atoms(support[sharp], weights[sharp]), null, NO_ATOMS, 1)
+    return Posterior(prior, Cases.of(Normal(), Observations.of(x, scale)))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -44,9 +52,7 @@ def test_the_smooth_posterior_of_a_normal_row_is_the_conjugate_one(x, power, log
     mean = share @ means
     sd = np.sqrt(share @ (sds**2 + (means - mean) ** 2))
 
-    posterior = Posterior(
-        Normal(), Prior(TWO_KERNELS, bandwidth, null), Observations.of(np.array([x]), scale)
-    )
+    posterior = normal_posterior(TWO_KERNELS, bandwidth, null, np.array([x]), scale)
     assert posterior.mean == pytest.approx(mean, abs=0.002 * sd + 1e-12)
     assert posterior.sd == pytest.approx(sd, rel=0.005, abs=1e-9)
     above = share @ stats.norm.sf(mean + sd, means, sds)
@@ -71,7 +77,7 @@ def test_narrow_kernels_are_resolved_for_imprecise_rows(bandwidth):
         centres + (x - centres) * (bandwidth / total) ** 2, bandwidth * scale / total
     )
 
-    posterior = Posterior(Normal(), Prior(kernels, bandwidth), Observations.of(x, scale))
+    posterior = normal_posterior(kernels, bandwidth, None, x, scale)
     np.testing.assert_allclose(posterior.mean, (share * exact.mean()).sum(axis=0), atol=1e-5)
     below = (share * exact.cdf(limit)).sum(axis=0)
     np.testing.assert_allclose(posterior.prob_below(limit), below, atol=1e-3)
@@ -79,34 +85,45 @@ def test_narrow_kernels_are_resolved_for_imprecise_rows(bandwidth):
         np.testing.assert_allclose((share * exact.cdf(end)).sum(axis=0), level, atol=2e-3)
 
 
-@pytest.mark.parametrize("name", ["normal", "normal-scales", "poisson-exposures", "t"])
-def test_the_smooth_prior_is_about_the_widest_within_two_units(name):
-    case = CASES[name]
-    x, known, _ = case.draw(1000)
-    model = case.fit(x, known)
-    bandwidth = model._to_record()["prior"]["bandwidth"]
-    for factor, affordable in [(1.0, True), (1.15, False)]:
-        family = Blurred(model.family_, factor * bandwidth, None)
-        refit = solve(family, Observations.of(x, known), Settings(), 1e-3)
-        assert (model.log_likelihood_ - refit.log_likelihood < 2.01) == affordable
-
-
-@pytest.mark.parametrize("name", ["t", "poisson-exposures", "binomial", "gamma"])
-@pytest.mark.parametrize("sharpness", [0.1, 0.3, 3, 15])
-def test_a_blurred_density_is_the_integral_over_its_kernel(name, sharpness):
-    case = CASES[name]
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("own_priors", [False, True])
+def test_the_smooth_posterior_is_bayes_rule_on_a_fine_grid(name, own_priors):
+    case, random = CASES[name], np.random.default_rng(0)
+    x, known, _ = case.draw(60)
     family = FAMILIES[case.family](**case.constants)
-    x, known, theta = case.draw(5)
-    bandwidth = min(sharpness * family.spread(known).max(), 0.7 * np.ptp(family.span) / 3)
-    position = family.stabilize(theta[0]) + bandwidth * np.linspace(-7, 7, 8001)
-    low, high = family.span
-    folded = np.where(
-        position < low, 2 * low - position, np.where(position > high, 2 * high - position, position)
+    position = np.clip(family.position(x, known), *family.span)
+    spread, (low, high) = np.median(family.spread(known)), family.span
+    widths = np.array([0.1 * spread, spread, position.std()])
+    kernels = Kernels(np.quantile(position, [0.3, 0.8, 0.5]), widths, np.array([0.3, 0.3, 0.4]))
+    shift, stretch = (
+        own_priors * random.normal(0, spread / 2, 60),
+        1 + own_priors * random.random(60) / 9,
     )
-    density = np.exp(case.log_density(x, family.theta_at(folded)[:, None], known))
-    expected = np.log(softmax(-np.square(np.linspace(-7, 7, 8001)) / 2) @ density)
-    found = Blurred(family, bandwidth, None).log_density(x, theta[:1, None], known)
-    np.testing.assert_allclose(found[0], expected, atol=2e-3)
+    prior = Prior(family, kernels, NO_ATOMS, None, NO_ATOMS, 60)
+    posterior = Posterior(prior, Cases.of(family, Observations.of(x, known), None, shift, stretch))
+
+    ends = max(low, position.min() - 6 * widths.max()), min(high, position.max() + 6 * widths.max())
+    edges = np.linspace(*ends, 4001)
+    grid = (edges[1:, None] + edges[:-1, None]) / 2
+    images = [grid, *(2 * end - grid for end in family.span if np.isfinite(end))]
+    density = sum(
+        weight * stats.norm.pdf(image, shift + stretch * centre, stretch * width)
+        for image in images
+        for centre, width, weight in zip(*kernels, strict=True)
+    )
+    theta = family.theta_at(grid)
+    mass = density * np.exp(case.log_density(x, theta, known))
+    mass /= mass.sum(axis=0)
+    mean = (mass * theta).sum(axis=0)
+    sd = np.sqrt((mass * (theta - mean) ** 2).sum(axis=0))
+    np.testing.assert_allclose((posterior.mean - mean) / sd, 0, atol=0.003)
+    np.testing.assert_allclose(posterior.sd, sd, rtol=0.01)
+    for level, found in zip([0.05, 0.6], posterior.quantile([0.05, 0.6]), strict=True):
+        inside = np.clip((family.stabilize(found) - grid) / np.diff(edges[:2]) + 0.5, 0, 1)
+        np.testing.assert_allclose((mass * inside).sum(axis=0), level, atol=0.003)
+        np.testing.assert_allclose(posterior.prob_below(found), level, atol=1e-6)
+    draws = posterior.sample(400, random_state=0)
+    assert np.mean(draws < posterior.quantile(0.6)) == pytest.approx(0.6, abs=0.012)
 
 
 @pytest.mark.parametrize("name", CASES)

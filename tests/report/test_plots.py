@@ -126,4 +126,4 @@ def test_rounded_values_fill_bins_evenly():
 def test_every_panel_of_a_mixing_distribution_is_drawn(family, x, options):
     figure = NonparametricMixture(family).fit(x, **options).plot(x, **options)
     figure.draw_without_rendering()
-    assert [axes.has_data() for axes in figure.axes] == [True] * 4
+    assert [axes.has_data() for axes in figure.axes] == [True] * 6

@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 from mixtura.families import Normal
+from mixtura.mixing.observations import Observations
 from mixtura.report.clustering import Clustering
-from mixtura.report.mixing_summary import NamedRows
 from mixtura.report.shift import Verdict, column_directions, surprise_among_atoms
 
 MEANS = np.c_[20 * np.arange(8.0), np.zeros(8)]
@@ -34,6 +34,6 @@ def test_a_shift_within_far_clusters_and_a_wider_spread_are_noticed():
 
 
 def test_a_row_between_two_atoms_is_judged_by_the_nearer():
-    data = NamedRows("x", np.array([-3, 0, 2, 10, 19, 25.0]), np.ones(6))
+    data = Observations.of(np.array([-3, 0, 2, 10, 19, 25.0]), np.ones(6))
     found = surprise_among_atoms(Normal(), np.array([0.0, 20.0]), data)
     assert_allclose(found, 2 * norm.sf([3, 0, 2, 10, 1, 5]), atol=1e-15)

@@ -1,6 +1,6 @@
 """`mixtura deconvolve`: the distribution behind noisy estimates, counts or rates."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from mixtura.cli import options as shared
 from mixtura.cli.options import option
@@ -20,9 +20,11 @@ def deconvolve(
         str | None, option("NAME", "The observed values; needed if there is a choice.")
     ] = None,
     weight: shared.Weight = None,
+    weight_type: shared.WeightType = "auto",
     method: Annotated[str, option("NAME", _METHODS)] = "npmle",
     null: Annotated[
-        float | None, option("VALUE", "The value that means no effect; adds error rates.")
+        str | None,
+        option("VALUE|empirical", "The value that means no effect; adds error rates."),
     ] = None,
     df: Annotated[
         float | None, option("NUMBER", "Degrees of freedom (t, noncentral-chi2).")
@@ -43,19 +45,28 @@ def deconvolve(
     """Find the distribution behind noisy estimates, counts or rates, and improve each one."""
     from mixtura.cli.effects import fit_effects
     from mixtura.cli.job import running
+    from mixtura.estimators.nonparametric.options import MixingOptions
 
     if family in ("normal", "t") and "scale" not in known:
         raise ValueError(
             f"The {family} family needs --scale, the noise of each value; give the column of "
             "standard errors or one number (1 for z-values)."
         )
-    parameters = {
-        "family": family, "method": method, "df": df, "shape": shape, "null": null,
-        "support": None if support is None else _numbers(support), "split": split,
-        "weighted": weighted, "norm": norm, "tol": tol, "max_iter": max_iter,
-    }  # fmt: skip
+    options = MixingOptions(
+        family, method=method, df=df, shape=shape, null=_null(null),
+        support=None if support is None else _numbers(support), split=split, weighted=weighted,
+        norm=norm, tol=tol, max_iter=max_iter, weight_type=weight_type,
+    )  # fmt: skip
     with running(files, reading, outputs) as job:
-        fit_effects(job, parameters, column, known, weight, questions)
+        fit_effects(job, options, column, known, weight, questions)
+
+
+def _null(text: str | None) -> float | Literal["empirical"] | None:
+    if text is None or text == "empirical":
+        return "empirical" if text else None
+    if isinstance(value := shared.number_or_text(text), str):
+        raise ValueError(f"--null is {text!r}; give a number, such as 0, or the word empirical.")
+    return value
 
 
 def _numbers(text: str) -> list[float]:

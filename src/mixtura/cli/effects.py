@@ -1,46 +1,50 @@
 """The work of `deconvolve`, and of `predict` with a mixing distribution."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixtura.cli.job import Job
 from mixtura.cli.ranking import Ranking
+from mixtura.data.block import Block, concatenate
+from mixtura.data.columns import Columns
 from mixtura.data.progress import advance
-from mixtura.estimators.nonparametric.labels import Effects, Questions
+from mixtura.estimators.nonparametric import fitted
+from mixtura.estimators.nonparametric.fitted import MixingFit
+from mixtura.estimators.nonparametric.labels import Added, Effects, Questions
+from mixtura.estimators.nonparametric.options import MixingOptions
+from mixtura.estimators.saving import to_saved
 from mixtura.files.read.measurements import COUNTER
-from mixtura.files.scan import Piece, within
+from mixtura.files.scan import Scan, within
 from mixtura.files.wording import count, listed, quoted
 from mixtura.files.write.labelled import Results
-from mixtura.report.summary import Block, Note, Summary
+from mixtura.mixing.likelihood.marginal import log_pdf
+from mixtura.mixing.model import MixingModel
+from mixtura.mixing.noise import COVARIATES, SCALE_DF
+from mixtura.report import shift
+from mixtura.report.summary import Grid, Note, Summary, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from mixtura.estimators.nonparametric.estimator import NonparametricMixture
-    from mixtura.mixing.posterior.answers import Posterior
-    from mixtura.report.mixing_summary import NamedRows
+Known = Mapping[str, float | str]
 
+_LEVELS = (0.01, 0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975, 0.99)
 _CAPTION = (
-    "Top: the data against the fitted mixture, and the estimated distribution behind it. Bottom: "
-    "a curve that stays at or below zero proves that no distribution is more likely; each "
-    "estimate is pulled towards the others, the more so the noisier it is."
+    "Top: the data against the fitted mixture, and the estimated distribution behind it. Middle: "
+    "each estimate is pulled towards the others, the more so the noisier it is. Bottom: the "
+    "likeliest distribution, and a curve that proves it so by staying at or below zero."
 )
 
 
 def fit_effects(
-    job: Job,
-    parameters: dict[str, Any],
-    column: str | None,
-    known: Mapping[str, float | str],
-    weight: str | None,
+    job: Job, options: MixingOptions, column: str | None, known: Known, weight: str | None,
     questions: Questions,
-) -> None:
-    numbers, roles = _numbers_and_columns(known)
-    roles["weight"] = weight
-    scan = job.read(None if column is None else [column], roles)
+) -> None:  # fmt: skip
+    scan, numbers = _read(job, None if column is None else [column], known, weight, None)
     choices = list(scan.columns)
     if not scan.roles:  # 0, 1, 2, ... may be the values of a frequency table
         choices += [name for name, reason in scan.selection.left_out.items() if reason == COUNTER]
@@ -49,127 +53,134 @@ def fit_effects(
         raise ValueError(f"{job.table.name} has the columns {names}; choose one with --column.")
 
     advance("Fitting")
-    from mixtura.estimators.nonparametric.estimator import NonparametricMixture
-
-    model = NonparametricMixture(**parameters).fit(scan, **numbers)
+    fit = fitted.fit(options, scan, None, numbers)
+    model = fit.model
     job.facts |= {
-        "total_weight": model.total_weight_,
-        "log_likelihood": model.log_likelihood_,
+        "total_weight": model.weighting.total_weight,
+        "log_likelihood": model.log_likelihood,
         **_description(model),
-        "optimality_gap": model.optimality_gap_,
-        "converged": model.converged_,
+        "optimality_gap": model.optimality_gap,
+        "converged": model.converged,
         "findings": [finding._asdict() for finding in model.findings()],
     }
+    if job.as_json:  # a summary shows them itself
+        job.warnings += [finding.text for finding in model.findings() if finding.warning]
+    elif not model.converged:
+        job.warnings.append(model.fit_checks.get()[0].text)
 
     @cache
     def draw() -> "Figure":
         from mixtura.report.mixing_plots import plot_mixing
 
-        return plot_mixing(model, model._observations(scan, numbers), smooth=questions.smooth)
+        return plot_mixing(model, scan, fit.name, smooth=questions.smooth)
 
-    job.conclude(model.summary(), _answer(job, Effects(model, scan, numbers, questions)))
-    job.write_model(lambda: model._saved({role: name for role, name in roles.items() if name}))
+    job.conclude(fit.summary(), _answer(job, Effects(model, scan, questions)))
+    roles = {role: name for role, name in scan.roles.items() if isinstance(name, str)}
+    job.write_model(lambda: to_saved(fit, fitted.parameters(options), roles))
     job.write_plot(draw)
     job.write_report(lambda: {_CAPTION: draw()})
 
 
 def predict_effects(
-    job: Job,
-    model: "NonparametricMixture",
-    names: list[str] | None,
-    saved_roles: Mapping[str, str],
-    known: Mapping[str, float | str],
-    weight: str | None,
-    questions: Questions,
-) -> None:
-    from mixtura.report import shift
-    from mixtura.report.mixing_summary import NamedRows
-
-    family = model.family_
-    numbers, roles = _numbers_and_columns(known)
-    if family.known and not known:
-        roles[family.known] = saved_roles.get(family.known)
-        if model.known_ is None and roles[family.known] is None:
-            raise ValueError(
-                f"Each fitted row had its own {family.known}; name this file's with "
-                f"--{family.known}."
-            )
-    scan = job.read(names, {**roles, "weight": weight})
+    job: Job, fit: MixingFit, names: list[str] | None, saved_roles: Mapping[str, str], known: Known,
+    weight: str | None, questions: Questions,
+) -> None:  # fmt: skip
+    family, noise = fit.model.family, fit.model.noise
+    needed = {family.known: noise.known, SCALE_DF if noise.moderation else None: noise.scale_df}
+    for role, common in needed.items():
+        if role and role not in known:
+            if role in saved_roles:
+                known = {**known, role: saved_roles[role]}
+            elif common is None:
+                option = f"--{role.replace('_', '-')}"
+                raise ValueError(
+                    f"Each fitted row had its own {role}; name this file's with {option}."
+                )
+    scan, numbers = _read(job, names, known, weight, fit.covariates)
     if len(scan.columns) > 1:
         raise ValueError("The model takes one column; name it with --columns.")
-    effects, verdict = Effects(model, scan, numbers, questions), shift.Verdict()
-    judged, samples = shift.rows_to_judge(scan.n_rows), []
+    model, _ = fit.bound(scan, numbers, questions.smooth)
+    verdict, judged, samples = shift.Verdict(), shift.rows_to_judge(scan.n_rows), []
 
-    def marks(start: int, data: "NamedRows") -> dict[str, Any]:
-        log_density = model.score_samples(data.x, **data.keywords(family))
-        surprise = shift.surprise_among_atoms(family, model.support_, data)
-        samples.append(data[within(judged, start, len(data.x))])
-        unlikely = verdict.see(surprise, data.counts, log_density)
+    def marks(start: int, block: Block) -> Added:
+        rows = model.noise.observations(block)
+        log_density = log_pdf(family, rows, model.atoms)
+        surprise = shift.surprise_among_atoms(family, model.atoms.support, rows)
+        samples.append(block[within(judged, start, len(rows))])
+        unlikely = verdict.see(surprise, block.counts(), log_density)
         return {"log_density": log_density, "unlikely": unlikely}
 
-    blocks = _answer(job, effects, marks)
-    sample = NamedRows.joined(samples)
-    levels = model.cdf(sample.x, **sample.keywords(family))
-    if family.discrete:
-        levels -= model.pdf(sample.x, **sample.keywords(family)) / 2
-    verdict.directions[sample.name] = shift.direction(shift.level_scores(levels), sample.counts)
+    if weight is None:
+        model = replace(model, weighting=replace(model.weighting, sampling=False))
+    blocks = _answer(job, Effects(model, scan, questions), marks)
+    sample = concatenate(samples)
+    levels = model.cdf(sample) - (model.pdf(sample) / 2 if family.discrete else 0)
+    scores = shift.level_scores(levels)
+    verdict.directions[scan.columns[0]] = shift.direction(scores, sample.counts())
     job.judge(scan, verdict)
     job.facts |= _description(model)
     heading = f"The {family.parameter} of {count(verdict.total_weight, 'row')}"
     job.conclude(Summary.of(heading, blocks))
 
 
-def _numbers_and_columns(
-    known: Mapping[str, float | str],
-) -> tuple[dict[str, float], dict[str, str | None]]:
-    return (
-        {role: value for role, value in known.items() if isinstance(value, float)},
-        {role: value for role, value in known.items() if isinstance(value, str)},
-    )
+def _read(
+    job: Job, names: list[str] | None, known: Known, weight: str | None, covariates: Columns | None
+) -> tuple[Scan, dict[str, float]]:
+    """The rows with the columns that `known` names, and its numbers. `covariates` are a fit's."""
+    roles: dict[str, str | tuple[str, ...] | None] = {"weight": weight}
+    roles |= {role: value for role, value in known.items() if isinstance(value, str)}
+    numbers = {role: value for role, value in known.items() if isinstance(value, float)}
+    if COVARIATES in known:
+        roles[COVARIATES] = tuple(job.names_in(str(known[COVARIATES])) or ())
+    elif covariates:
+        roles[COVARIATES] = covariates.names
+    levels = {COVARIATES: covariates.levels} if covariates and roles[COVARIATES] else {}
+    return job.read(names, roles, {}, **levels), numbers
 
 
-def _observations(effects: Effects, piece: Piece) -> "NamedRows":
-    from mixtura.report.mixing_summary import NamedRows
-
-    model, x = effects.model, piece.values[:, 0]
-    known: Any = effects.known(piece).get(model.family_.known or "", model.known_)
-    weights = piece.extras.get("weight")
-    return NamedRows(effects.scan.columns[0], x, np.broadcast_to(known, len(x)), weights)
-
-
-def _description(model: "NonparametricMixture") -> dict[str, Any]:
+def _description(model: MixingModel) -> dict[str, object]:
     return {
-        "family": model.family_.name,
+        "family": model.family.name,
         "method": model.method,
-        "support": model.support_,
-        "weights": model.weights_,
+        **model.atoms._asdict(),
+        "null": model.null,
+        "null_scale": model.noise.factor,
+        "prior_quantiles": dict(zip(map(str, _LEVELS), model.prior.quantile(_LEVELS), strict=True)),
     }
 
 
 def _answer(
-    job: Job, effects: Effects, marks: Callable[[int, "NamedRows"], dict[str, Any]] | None = None
-) -> list[Block]:
+    job: Job, effects: Effects, marks: Callable[[int, Block], Added] | None = None
+) -> list[Note | Grid]:
     """Write each row's posterior, and return the ranking and the discoveries for the summary."""
-    model, ranking = effects.model, Ranking(effects)
+    model, ask, ranking = effects.model, effects.questions, Ranking(effects)
 
-    def answer(start: int, piece: Piece, posterior: "Posterior") -> dict[str, Any]:
-        data = _observations(effects, piece)
-        if job.shows_summary:
-            ranking.see(start, data, posterior.mean)
-        more = marks(start, data) if marks else {}
-        return effects.columns(posterior) | more if job.writes_rows else {}
+    def results() -> Iterator[Results]:
+        for start, piece, posterior in effects.posteriors():
+            added: Added = {}
+            if posterior:
+                if job.shows_summary:
+                    ranking.see(start, piece.rows(), posterior.mean)
+                more = marks(start, piece.rows()) if marks else {}
+                added = effects.columns(start, posterior) | more if job.writes_rows else {}
+            yield Results(added, piece.used)
 
     found = {}
     if model.null is not None:
         found = {rate: effects.discoveries(rate) for rate in (0.01, 0.05, 0.1)}
     if job.shows_summary or job.writes_rows or marks:
-        job.write_rows(
-            Results(answer(start, piece, posterior) if posterior else {}, piece.used)
-            for start, piece, posterior in effects.posteriors()
-        )
-    blocks: list[Block] = [ranking.grid()] if job.shows_summary else []
+        job.write_rows(results())
+    blocks: list[Note | Grid] = [ranking.grid()] if job.shows_summary else []
     if found:
         job.facts["discoveries"] = {str(rate): size for rate, size in found.items()}
         sizes = listed([f"{size:,.0f} at {rate:.0%}" for rate, size in found.items()])
-        blocks.append(Note(f"Rows that differ from {model.null:g}, by false sign rate: {sizes}."))
+        blocks.append(Note(f"Rows that differ from {model.null:.4g}, by false sign rate: {sizes}."))
+    if ask.threshold is not None and model.family.has_cdf:
+        low, high = model.prior.cdf_interval(ask.threshold, ask.level)
+        share, low, high = 1 - np.array([model.prior.cdf(ask.threshold), high, low])
+        job.facts["share_above"] = {"estimate": share, "low": low, "high": high}
+        blocks.append(Note(
+            f"About {percent(share)} of true values exceed {ask.threshold:g}; with "
+            f"{100 * ask.level:g}% confidence, from {percent(low)} to {percent(high)}."
+        ))  # fmt: skip
     return blocks

@@ -89,9 +89,17 @@ def _known(
     ] = None,
     exposure: Annotated[str | None, _noise("What a count is per (poisson).")] = None,
     trials: Annotated[str | None, _noise("The number of trials (binomial).")] = None,
+    scale_df: Annotated[
+        str | None, _noise("The degrees of freedom on which each standard error was estimated.")
+    ] = None,
+    covariates: Annotated[
+        str | None,
+        _posterior("A,B,...", "Columns of numbers or text that the prior may vary with."),
+    ] = None,
 ) -> dict[str, float | str]:
-    given = {"scale": scale, "exposure": exposure, "trials": trials}
-    return {role: number_or_text(text) for role, text in given.items() if text is not None}
+    given = {"scale": scale, "exposure": exposure, "trials": trials, "scale_df": scale_df}
+    known = {role: number_or_text(text) for role, text in given.items() if text is not None}
+    return known if covariates is None else known | {"covariates": covariates}
 
 
 def _questions(
@@ -100,10 +108,12 @@ def _questions(
     threshold: Annotated[
         float | None, _posterior("VALUE", "Add the probability of exceeding this to --out.")
     ] = None,
+    ranks: Annotated[bool, _posterior("", "Add an interval for each row's rank to --out.")] = False,
+    draws: Annotated[int, _posterior("N", "Add this many draws of each row's value to --out.")] = 0,
 ) -> "Questions":
     from mixtura.estimators.nonparametric.labels import Questions
 
-    return Questions(smooth, level, threshold)
+    return Questions(smooth, level, threshold, ranks, draws)
 
 
 def _read_options(

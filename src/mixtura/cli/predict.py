@@ -27,8 +27,8 @@ def predict(
     from mixtura.cli.effects import predict_effects
     from mixtura.cli.job import running
     from mixtura.estimators.loading import restore_fitted
+    from mixtura.estimators.nonparametric.fitted import MixingFit
     from mixtura.estimators.nonparametric.labels import Questions
-    from mixtura.estimators.presentation import restore
     from mixtura.files.models import read_model
     from mixtura.files.names import name_key
     from mixtura.files.read.selection import find_column
@@ -47,11 +47,9 @@ def predict(
         saved_weight = saved.roles.get("weight", "")
         if weight is None and name_key(saved_weight) in map(name_key, job.table.names):
             weight = saved_weight
-        if saved.kind == "NonparametricMixture":
-            fitted = restore(saved, model)
-            vars(fitted).pop("feature_names_in_", None)  # matched here, more leniently
+        if isinstance(fitted := restore_fitted(saved, model), MixingFit):
             predict_effects(job, fitted, names, saved.roles, known, weight, questions)
         elif known or questions != Questions():
             raise ValueError(f"{model} is from cluster; leave out the options for deconvolve.")
         else:
-            predict_clusters(job, restore_fitted(saved, model), names, weight)
+            predict_clusters(job, fitted, names, weight)

@@ -1,17 +1,13 @@
 """The table of the rows with the highest and lowest estimates."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from mixtura.arrays import Floats, Ints
+from mixtura.data.block import Block, concatenate
 from mixtura.estimators.nonparametric.labels import Effects
 from mixtura.files.read.notation import is_number
 from mixtura.files.read.table import Table
 from mixtura.report.summary import Grid, number, shorten
-
-if TYPE_CHECKING:
-    from mixtura.report.mixing_summary import NamedRows
 
 _ROWS_AT_EACH_END = 10
 
@@ -23,38 +19,39 @@ class Ranking:
         self._effects = effects
         self._rows: Ints = np.empty(0, np.intp)
         self._means: Floats = np.empty(0)
-        self._data: list[NamedRows] = []
+        self._data: list[Block] = []
         self._knowns: set[float] = set()  # more than one if the rows' differ
 
-    def see(self, start: int, data: "NamedRows", means: Floats) -> None:
+    def see(self, start: int, data: Block, means: Floats) -> None:
         chosen = _ends(means)
         rows, means = np.r_[self._rows, start + chosen], np.r_[self._means, means[chosen]]
         kept = _ends(means)
         self._rows, self._means = rows[kept], means[kept]
-        self._data = [data.joined([*self._data, data[chosen]])[kept]]
+        self._data = [concatenate([*self._data, data[chosen]])[kept]]
         if len(self._knowns) < 2:
-            self._knowns |= {data.known.min(), data.known.max()}
+            known = self._effects.model.noise.stated(data)
+            self._knowns |= {known.min(), known.max()}
 
     def grid(self) -> Grid:
         model, ask, scan = self._effects.model, self._effects.questions, self._effects.scan
-        family, end = model.family_, _ROWS_AT_EACH_END
+        family, end = model.family, _ROWS_AT_EACH_END
         order = np.lexsort((self._rows, -self._means))
         title = f"The estimated {family.parameter} of each row"
         if is_cut := len(order) < scan.n_rows:
             order = order[np.r_[:end, -end:0]]
             title = f"The {end} highest and {end} lowest estimates of the true {family.parameter}"
         shown = self._data[0][order]
-        posterior = model.posterior(shown.x, smooth=ask.smooth, **shown.keywords(family))
+        posterior = model.posterior(shown, ask.smooth)
         low, high = posterior.interval(ask.level)
         resolution = float(np.median(high - low)) / 2
 
         columns = [
             _row_labels(scan.table, scan.table_rows(self._rows[order].tolist())),
-            [shorten(shown.name), *map("{:.6g}".format, shown.x)],
+            [shorten(scan.columns[0]), *map("{:.6g}".format, shown.values[:, 0])],
         ]
         if family.known and len(self._knowns) > 1:
-            columns.append([family.known, *map("{:.6g}".format, shown.known)])
-        if shown.weights is not None:
+            columns.append([family.known, *map("{:.6g}".format, model.noise.stated(shown))])
+        if shown.weights.size:
             columns.append(["weight", *map("{:,.10g}".format, shown.weights)])
         for name, values in (("estimate", posterior.mean), ("from", low), ("to", high)):
             columns.append([name, *(number(value, resolution) for value in values)])

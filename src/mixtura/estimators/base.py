@@ -67,7 +67,7 @@ class Estimator(DensityMixin, BaseEstimator, Generic[Fit]):
         from mixtura.files.models import write_model
         from mixtura.files.write.atomic import replacing
 
-        saved = to_saved(self._current(), self.get_params(), {})
+        saved = to_saved(self._current(), self._saved_parameters(), {})
         with replacing(Path(path), "model") as draft:
             write_model(saved, draft)
 
@@ -75,6 +75,9 @@ class Estimator(DensityMixin, BaseEstimator, Generic[Fit]):
     def _of(cls, fitted: Fit, parameters: Mapping[str, object]) -> Self:
         estimator: Self = cls().set_params(**parameters)
         return estimator._adopt(fitted)
+
+    def _saved_parameters(self) -> Mapping[str, object]:
+        return cast(Mapping[str, object], self.get_params())
 
     def _adopt(self, fitted: Fit, **attributes: object) -> Self:
         """Take a new fitted value, and drop the attributes that a caller assigned, in one step."""

@@ -34,11 +34,16 @@ def as_scan(X: Any, names: list[str], vectors: Mapping[str, Any]) -> Iterator[Sc
     if count_columns(X.shape) != len(names):
         raise ValueError(f"The data has shape {X.shape}; give the {len(names)} columns of the fit.")
     more = [np.asanyarray(vector) for vector in vectors.values()]
+    columns = dict(zip(names, np.atleast_2d(X.T), strict=True))
+    roles: dict[str, str | tuple[str, ...]] = {}
     for role, vector in zip(vectors, more, strict=True):
         check_one_a_row(role, vector.shape, len(X))
-    with open_columns([*names, *vectors], [*np.atleast_2d(X.T), *more]) as table:
+        several = tuple(f"{role}_{j}" for j in range(vector[0].size)) if vector.ndim > 1 else ()
+        roles[role] = several or role
+        columns |= zip(several or [role], np.atleast_2d(vector.T), strict=True)
+    with open_columns(list(columns), list(columns.values())) as table:
         table.files = [Path(name) for a in (X, *more) if (name := getattr(a, "filename", None))]
-        yield Scan(table, Request(tuple(names), {role: role for role in vectors}), False)
+        yield Scan(table, Request(tuple(names), roles), False)
 
 
 def write_results(scan: Scan, runs: Iterable[Results], out: str | PathLike[str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from mixtura.estimators.gaussian import fitted as gaussian
 from mixtura.estimators.gaussian.fitted import GaussianFit
@@ -17,35 +17,40 @@ if TYPE_CHECKING:
     from mixtura.estimators.gaussian.estimator import GaussianMixture
     from mixtura.estimators.mixture.estimator import Mixture
     from mixtura.estimators.nonparametric.estimator import NonparametricMixture
+    from mixtura.estimators.nonparametric.fitted import MixingFit
 
 
 def load(path: str | PathLike[str]) -> "GaussianMixture | Mixture | NonparametricMixture":
     """The estimator that `save` or `--save` wrote."""
     from mixtura.estimators.gaussian.estimator import GaussianMixture
     from mixtura.estimators.mixture.estimator import Mixture
+    from mixtura.estimators.nonparametric.estimator import NonparametricMixture
 
-    if (saved := read_model(Path(path))).kind == "NonparametricMixture":
-        from mixtura.estimators.presentation import restore
-
-        return cast("NonparametricMixture", restore(saved, Path(path)))
+    saved = read_model(Path(path))
     fitted = restore_fitted(saved, Path(path))
     with _as_damage(Path(path)):
         parameters = Record(saved.model).part("parameters").entries
         if isinstance(fitted, MixtureFit):
             return Mixture._of(fitted, parameters)
-        return GaussianMixture._of(fitted, parameters)
+        if isinstance(fitted, GaussianFit):
+            return GaussianMixture._of(fitted, parameters)
+        return NonparametricMixture._of(fitted, parameters)
 
 
-def restore_fitted(saved: SavedModel, path: Path) -> GaussianFit | MixtureFit:
+def restore_fitted(saved: SavedModel, path: Path) -> "GaussianFit | MixtureFit | MixingFit":
     """The fitted value that was read from `path`."""
     record, names = Record(saved.model), None if saved.columns is None else tuple(saved.columns)
-    fitted: GaussianFit | MixtureFit
+    fitted: GaussianFit | MixtureFit | MixingFit
     with _as_damage(path):
         match saved.kind:
             case "GaussianMixture":
                 fitted = gaussian.restore(record, names)
             case "Mixture":
                 fitted = mixture.restore(record, names)
+            case "NonparametricMixture":
+                from mixtura.estimators.nonparametric.fitted import restore
+
+                fitted = restore(record, names)
             case _:
                 raise ValueError(f"there is no kind of model {saved.kind!r}")
         if names is not None and len(names) != fitted.columns.count:

@@ -1,25 +1,31 @@
-"""Checks of the model against the data, as sentences for a summary."""
+"""Checks of the model against the data, as sentences that name a cause and its remedy."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.stats import rankdata
+from scipy.special import ndtri
 
-from mixtura.arrays import Floats, Ints
+from mixtura.arrays import Ints
 from mixtura.families import Family
 from mixtura.mixing.likelihood.marginal import mixture_cdf
 from mixtura.mixing.likelihood.tiling import for_each_tile, log_mixture, log_table, normalize
+from mixtura.mixing.noise import middle, noise_quantile
 from mixtura.mixing.npmle.fit import Estimate, solve
-from mixtura.mixing.observations import Atoms, Observations, is_constant
+from mixtura.mixing.observations import Atoms, Observations, is_constant, weighted_quantiles
+from mixtura.mixing.prior.trend import Trend
 from mixtura.mixing.settings import Settings
 
+GAP = "gap"
 _SIGNIFICANT = 3.3  # standard errors: about one false alarm in a thousand
 _CLEAR_GAIN = 4.5  # log-likelihood units that the NPMLE seldom gains by chance
-_RANKED_ROWS = 4000
 _NUDGE = 0.3  # spreads
+_MISSING_ROWS = 12.0  # expected in an empty stretch, which chance then leaves empty once in 10⁵
+_EMPIRICAL = 'If most rows should be null, fit with null="empirical" (--null empirical).'
+_ESTIMATED = "If the scales were estimated from a few replicates, give scale_df (--scale-df)."
 
 
 class Finding(NamedTuple):
@@ -30,17 +36,119 @@ class Finding(NamedTuple):
 
 def model_findings(
     family: Family, rows: Observations, settings: Settings, start: Atoms | None
-) -> list[Finding]:
-    """The findings that need only the nodes. They judge the model, so they use the NPMLE."""
-    atoms, best = _npmle(family, rows, settings, start)
-    found = [_common_value(family, rows, best)]
-    noise = _narrower(family, rows, atoms)
-    if noise is None and family.known == "scale":
-        if is_constant(rows.known):
-            noise = _wide_bulk(family, rows, atoms, settings.null)
-        else:
-            noise = _wider(family, rows, settings, atoms, best)
-    return [*found, noise] if noise else found
+) -> tuple[Finding, Finding | None]:
+    """Whether the rows differ, and whether the noise is narrower than stated.
+
+    Both judge the model, so they use a free NPMLE of the rows' nodes.
+    """
+    free = replace(settings, support=None, null=None)
+    ascent = solve(family, rows, free, max(0.01, 1e-8 * rows.total_weight), start)
+    narrower = _narrower(family, rows, ascent.point.atoms)
+    if narrower and family.known == "scale" and not is_constant(rows.known):
+        narrower = narrower._replace(text=f"{narrower.text} {_ESTIMATED}")
+    if narrower and settings.null is not None and family.known == "scale":
+        narrower = narrower._replace(text=f"{narrower.text} {_EMPIRICAL}")
+    return _common_value(family, rows, ascent.log_likelihood), narrower
+
+
+def gap(family: Family, rows: Observations, atoms: Atoms, null: float | None) -> Finding | None:
+    """Noise fills in any hole around the null, unless rows were chosen for their significance."""
+    centre, stated = null or 0.0, np.abs(rows.x - (null or 0.0)) / rows.known
+    # A few rows may have slipped through, and rounding blurs the edge.
+    edge = float(weighted_quantiles(stated, rows.weight, [0.003])[0])
+    if not 0.5 < edge < 10 or rows.total_weight < _MISSING_ROWS:
+        return None
+    some = rows[:: 1 + len(rows) // 500]
+    low, high = (
+        mixture_cdf(family, replace(some, x=centre + side * edge * some.known), atoms)
+        for side in (-1, 1)
+    )
+    expected = rows.total_weight * float(np.average(high - low, weights=some.weight))
+    if expected < _MISSING_ROWS + 0.02 * rows.total_weight:
+        return None
+    text = (
+        f"There is a gap in the data: hardly a row lies within {edge:.3g} scales of {centre:g}, "
+        f"where noise should have put about {expected:,.0f}. If only significant rows were kept, "
+        "the estimates and error rates are wrong; fit all rows, significant or not."
+    )
+    return Finding(GAP, text, True)
+
+
+def estimated_scales(family: Family, rows: Observations) -> Finding | None:
+    """Rows whose estimated scale came out too large vary less than it says, unlike the rest.
+
+    No distribution of θ can put over half of the rows within the noise's quartiles of one point.
+    """
+    if is_constant(rows.known):
+        return None
+    centre, _ = middle(family, rows)
+    near = np.abs(rows.x - centre) < noise_quantile(family, 0.75) * rows.known
+    low, high = weighted_quantiles(rows.known, rows.weight, [0.3, 0.7])
+    shares, errors = [], []
+    for part in (rows.known <= low, rows.known >= high):
+        shares.append(float(np.average(near[part], weights=rows.weight[part])))
+        errors.append(0.5 / math.sqrt(rows.weight[part].sum()))
+    if shares[1] < 0.5 + max(_SIGNIFICANT * errors[1], 0.015) or shares[0] > 0.5 - errors[0]:
+        return None
+    text = (
+        "The scales look like estimates from a few replicates: rows with large ones vary less "
+        "than they say, and rows with small ones more. Intervals are then too short and "
+        "discoveries too many. Give their degrees of freedom as scale_df (--scale-df), with the "
+        "normal family."
+    )
+    return Finding("scale-df", text, True)
+
+
+def misplaced_null(family: Family, rows: Observations, null: float | None) -> Finding | None:
+    """The middle of the data is one bell, but away from the null or wider than the noise."""
+    (centre, width), n = middle(family, rows), rows.total_weight
+    z = (rows.x - (centre if null is None else null)) / rows.known
+    low, offset, high = weighted_quantiles(z, rows.weight, [0.1, 0.5, 0.9])
+    # A minority of real effects on one side moves and widens the middle too, but lopsidedly.
+    lopsided, error = abs(high + low - 2 * offset), 1.25 * max(width, 0.5) / math.sqrt(n)
+    if null is not None and width < 1.5 and abs(offset) > max(_SIGNIFICANT * error, 0.08, lopsided):
+        text = (
+            f"The middle of the data lies at {centre:.3g}, not at the null of {null:g}, so nearly "
+            f"every row counts as an effect. {_EMPIRICAL}"
+        )
+        return Finding("null-off-centre", text, True)
+    # A minority on both sides widens the whole far more than the middle, and any effects widen
+    # the precise rows more than the others. Wrong scales widen all alike.
+    inner, whole = (_excess_variance(family, rows, centre, focus) for focus in (1.0, 0.1))
+    clear = max(0.1, 2 * _SIGNIFICANT / math.sqrt(n))
+    if not max(clear, 0.7 * whole) < inner < min(1.3 * whole, 3) or lopsided > 0.1 + 4 * error:
+        return None
+    imprecise = rows[rows.known >= np.median(rows.known)]
+    if _excess_variance(family, imprecise, centre, 1.0) < 0.7 * inner:
+        return None
+    text = (
+        f"The middle of the data is one bell, {math.sqrt(1 + inner):.2f} times as wide as the "
+        "noise. Either nearly every row has an effect of its own or the noise is wider than "
+        "stated, and the rows cannot tell which."
+    )
+    return Finding("noise-wider", text + f" {_EMPIRICAL}" * (null is not None), null is not None)
+
+
+def dependence(family: Family, trend: Trend, covariates: Sequence[str]) -> list[Finding]:
+    """What the prior was found to vary with, among the precision and the named covariates."""
+    precision = {"scale": "standard error", "trials": "number of trials"}.get(str(family.known))
+    names, clauses = [f"the {precision or 'exposure'}", *covariates], []
+    for moves_spread, what in ((False, "location"), (True, "spread")):
+        variables = sorted({t.variable for t in trend.terms if t.moves_spread == moves_spread})
+        if variables:
+            clauses.append(f"its {what} with {' and '.join(names[v] for v in variables)}")
+    found = []
+    if clauses:
+        text = (
+            f"The distribution of the true {family.parameter} varies: {', and '.join(clauses)}. "
+            "Posteriors allow for that; the atoms describe all rows together."
+        )
+        found.append(Finding("dependence", text, False))
+    used = {term.variable for term in trend.terms}
+    if idle := [name for index, name in enumerate(covariates, 1) if index not in used]:
+        text = f"The data gives no clear evidence that the prior varies with {' or '.join(idle)}."
+        found.append(Finding("covariates", text, False))
+    return found
 
 
 def shortfall(fit: Estimate, settings: Settings) -> list[Finding]:
@@ -58,42 +166,14 @@ def shortfall(fit: Estimate, settings: Settings) -> list[Finding]:
     return [Finding("convergence", text, True)]
 
 
-def dependence(family: Family, rows: Observations, atoms: Atoms) -> list[Finding]:
-    """Under the model, where a row falls in its own distribution says nothing about `known`."""
-    if is_constant(rows.known) or not family.has_cdf:
-        return []
-    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _RANKED_ROWS)).astype(np.intp)]
-    level = mixture_cdf(family, rows, atoms)
-    if family.discrete:
-        level -= np.exp(log_mixture(family, rows, atoms)) / 2
-    weight = rows.weight / rows.weight.sum()
-    level, rank = (v - weight @ v for v in (level, rankdata(rows.known)))
-    products = level * rank
-    correlation = weight @ products / math.sqrt((weight @ level**2) * (weight @ rank**2) + 1e-300)
-    error = math.sqrt(weight @ products**2 / rows.weight.sum())
-    if abs(weight @ products) <= _SIGNIFICANT * error or abs(correlation) < 0.05:
-        return []
-    cause = {"scale": "standard errors", "trials": "numbers of trials"}.get(
-        str(family.known), "exposures"
-    )
-    text = (
-        f"The estimates depend on their {cause} (rank correlation {correlation:+.2f}), which the "
-        "model assumes they do not, so imprecise rows are shrunk towards the wrong values. "
-        f"Fit groups with similar {cause} separately."
-    )
-    return [Finding("dependence", text, True)]
+def _excess_variance(family: Family, rows: Observations, centre: float, focus: float) -> float:
+    """v − 1 for the normal scores z that have variance v, from E exp(−a z² / 2) = 1 / √(1 + a v).
 
-
-def _npmle(
-    family: Family,
-    rows: Observations,
-    settings: Settings,
-    start: Atoms | None,
-    goal: float | None = None,
-) -> tuple[Atoms, float]:
-    free = replace(settings, support=None, null=None)
-    ascent = solve(family, rows, free, max(0.01, 1e-8 * rows.total_weight), start, goal)
-    return ascent.point.atoms, ascent.log_likelihood
+    The larger the `focus` a, the less the tails count.
+    """
+    z = ndtri(family.cdf(-np.abs(rows.x - centre), np.zeros(1), rows.known).clip(1e-300))
+    mean = float(np.average(np.exp(-focus * z**2 / 2), weights=rows.weight))
+    return (max(mean, 1e-9) ** -2 - 1) / focus - 1
 
 
 def _common_value(family: Family, rows: Observations, best: float) -> Finding:
@@ -148,50 +228,3 @@ def _narrower(family: Family, rows: Observations, atoms: Atoms) -> Finding | Non
         f"shrunk too far. Check the {'scale' if family.known == 'scale' else 'family'}."
     )
     return Finding("noise-narrower", text, True)
-
-
-def _wider(
-    family: Family, rows: Observations, settings: Settings, atoms: Atoms, best: float
-) -> Finding | None:
-    """Where scales differ, effects cannot imitate noise that grows with the scale."""
-    factor, highest = 1.0, best
-    while factor < 8:
-        wider = Observations(rows.x, rows.known * factor * 1.1, rows.weight)
-        atoms, value = _npmle(family, wider, settings, atoms, goal=highest)
-        if value <= highest:
-            break
-        factor, highest = factor * 1.1, value
-    if highest - best < _CLEAR_GAIN:
-        return None
-    text = (
-        f"The noise looks wider than stated: scales {factor:.1f} times as large raise the "
-        f"log-likelihood by {highest - best:,.1f}. Intervals are then too short and discoveries "
-        "too many. Check the scales."
-    )
-    return Finding("noise-wider", text, True)
-
-
-def _wide_bulk(
-    family: Family, rows: Observations, atoms: Atoms, null: float | None
-) -> Finding | None:
-    """With one scale, wide noise shows only as one bell that is too wide in its very middle."""
-    scale, n = float(rows.known[0]), rows.total_weight
-    median = atoms.support[np.cumsum(atoms.weights).searchsorted(0.5)]
-    grid = Observations.of(median + scale * np.linspace(-12, 12, 481), scale)
-
-    def widths(mixing: Atoms) -> Floats:
-        ends = np.interp([0.025, 0.25, 0.75, 0.975], mixture_cdf(family, grid, mixing), grid.x)
-        return np.array([ends[2] - ends[1], ends[3] - ends[0]])
-
-    middle, whole = widths(atoms) / widths(Atoms(np.array([median]), np.ones(1)))
-    one_bell = 0.5 * (whole**2 - 1) < middle**2 - 1 < 1.5 * (whole**2 - 1)
-    if not (one_bell and 1.05 < middle < 2 and (middle - 1) * math.sqrt(n) > _SIGNIFICANT):
-        return None
-    text = (
-        f"The middle of the data is one bell, {middle:.2f} times as wide as the noise. Either "
-        "nearly every row has an effect of its own or the noise is wider than stated, and rows "
-        "of one scale cannot tell which."
-    )
-    if null is not None:
-        text += " If most rows should be null, discoveries are overstated: check the scale."
-    return Finding("noise-wider", text, null is not None)

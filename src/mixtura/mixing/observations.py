@@ -82,6 +82,14 @@ def sums_by(group: Ints, values: Floats) -> Floats:
     return np.asarray(np.bincount(group, values), np.float64)
 
 
+def weighted_quantiles(values: Floats, weights: Floats, levels: Sequence[float] | Floats) -> Floats:
+    """For each level, the smallest value with that share of the weight at or below it."""
+    order = np.argsort(values)
+    cumulative = np.cumsum(weights[order])
+    index = cumulative.searchsorted(np.asarray(levels) * cumulative[-1] * (1 - 1e-12))
+    return np.asarray(values[order[index]])
+
+
 def is_constant(values: Floats) -> bool:
     return values.strides == (0,) or bool(values.min() == values.max())
 

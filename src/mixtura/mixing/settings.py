@@ -11,6 +11,8 @@ class Settings:
     support: Floats | None = None
     """Sorted, distinct candidates for θ; None lets the method choose."""
     null: float | None = None
+    empirical_null: bool = False
+    """Whether the null, and the width of the noise, are to come from the data."""
     split: bool = True
     weighted: bool = True
     sup_norm: bool = False

@@ -1,17 +1,12 @@
 """The tables and sentences that describe a mixing distribution."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from collections.abc import Iterator
 
 import numpy as np
 
-from mixtura.arrays import Floats, Ints
-from mixtura.families import Family
+from mixtura.arrays import Ints
 from mixtura.files.wording import count
-from mixtura.mixing.diagnostics import Finding
-from mixtura.mixing.observations import Atoms
-from mixtura.mixing.posterior.answers import Posterior
+from mixtura.mixing.model import MixingModel
 from mixtura.report.clustering import are_small
 from mixtura.report.summary import Block, Grid, Note, Summary, bound, number, percent, rows
 
@@ -19,82 +14,40 @@ _APART = 4.0  # noise widths between neighbouring atoms
 _MOST_ATOMS = 60
 
 
-class Mixing(Protocol):
-    """What summaries and pictures need of a fitted `NonparametricMixture`."""
-
-    method: str
-    null: float | None
-    family_: Family
-    support_: Floats
-    weights_: Floats
-    known_: float | None
-    total_weight_: float
-    log_likelihood_: float
-    optimality_gap_: float
-    _typical_known: Atoms
-
-    def findings(self) -> Sequence[Finding]: ...
-    def optimality_curve(self) -> tuple[Floats, Floats]: ...
-    def pdf(self, X: Any) -> Floats: ...
-    def posterior(self, X: Any, *, smooth: bool = True, **known: Any) -> Posterior: ...
-
-
-@dataclass(frozen=True)
-class NamedRows:
-    name: str
-    x: Floats
-    known: Floats  # each row's scale, exposure or trials; ones in a family that has none
-    weights: Floats | None = None
-    n_pooled: int | None = None  # how many rows these stand for, if they are pooled ones
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        columns = zip(*((part.x, part.known, part.counts) for part in parts), strict=True)
-        x, known, counts = map(np.concatenate, columns)
-        return cls(parts[0].name, x, known, None if parts[0].weights is None else counts)
-
-    def __getitem__(self, chosen: Ints) -> "NamedRows":
-        weights = None if self.weights is None else self.weights[chosen]
-        return NamedRows(self.name, self.x[chosen], self.known[chosen], weights)
-
-    @property
-    def counts(self) -> Floats:
-        """How often each row counts."""
-        return np.ones(len(self.x)) if self.weights is None else self.weights
-
-    def keywords(self, family: Family) -> dict[str, Floats]:
-        """`known` under the name by which the estimator's methods take it."""
-        return {family.known: self.known} if family.known else {}
-
-
-def small_groups(model: Mixing) -> list[Ints]:
+def small_groups(model: MixingModel) -> list[Ints]:
     """The runs of atoms that are small and lie well away from the others."""
-    typical = model._typical_known
-    noise = typical.weights @ model.family_.spread(typical.support)
-    gaps = np.diff(model.family_.stabilize(model.support_))
-    groups = np.split(np.arange(len(model.support_)), np.flatnonzero(gaps > _APART * noise) + 1)
-    small = are_small(np.array([model.weights_[group].sum() for group in groups]))
+    typical = model.typical_known
+    noise = typical.weights @ model.family.spread(typical.support)
+    gaps = np.diff(model.family.stabilize(model.atoms.support))
+    groups = np.split(
+        np.arange(len(model.atoms.support)), np.flatnonzero(gaps > _APART * noise) + 1
+    )
+    small = are_small(np.array([model.atoms.weights[group].sum() for group in groups]))
     return [group for group, is_small in zip(groups, small, strict=True) if is_small]
 
 
-def summarise_mixing(model: Mixing) -> Summary:
-    family, support, weights = model.family_, model.support_, model.weights_
-    n_rows = model.total_weight_
+def summarise_mixing(model: MixingModel) -> Summary:
+    family, support, weights = model.family, *model.atoms
+    n_rows = model.weighting.size
     heading = f"The true {family.parameter} behind {count(n_rows, 'row')} with {family.name} noise"
     mean = float(weights @ support)
     sd = float(np.sqrt(weights @ np.square(support - mean)))
     known = ""
-    if family.known and (model.known_ != 1 or family.known == "scale"):
-        value = "given for each row" if model.known_ is None else f"{model.known_:g}"
+    if family.known and (model.noise.known != 1 or family.known == "scale"):
+        value = "given for each row" if model.noise.known is None else f"{model.noise.known:g}"
         known = f", {family.known} {value}"
     held = "" if model.null is None else " once the null value's pseudo-counts are added"
     blocks: list[Block] = [
         Note(
-            f"Method {model.method}{known}. Log-likelihood {model.log_likelihood_:.2f}, "
-            f"within {bound(model.optimality_gap_)} of the highest possible{held}."
+            f"Method {model.method}{known}. Log-likelihood {model.log_likelihood:.2f}, "
+            f"within {bound(model.optimality_gap)} of the highest possible{held}."
         ),
         Note(f"The true {family.parameter} averages {number(mean, sd)}, with sd {number(sd)}."),
     ]
+
+    if model.weighting.sampling:
+        blocks.insert(0, Note(f"There are {model.weighting.describe()}."))
+    blocks += map(Note, _noise_notes(model))
 
     groups = small_groups(model)
     small = {atom for group in groups for atom in group.tolist()}
@@ -118,4 +71,21 @@ def summarise_mixing(model: Mixing) -> Summary:
     header = ["atom", family.parameter, "rows", "share", ""]
     blocks.append(Grid(title, header, body, words=(4,), marked=marked))
     blocks += [Note(finding.text, finding.warning) for finding in model.findings()]
+    if model.weighting.doubt:
+        blocks.append(Note(model.weighting.doubt, True))
     return Summary.of(heading, blocks)
+
+
+def _noise_notes(model: MixingModel) -> Iterator[str]:
+    """How the noise of the model differs from what the rows state."""
+    noise = model.noise
+    if noise.moderation and noise.moderation.df:
+        yield (
+            f"The scales are estimates. They were shrunk towards {number(noise.moderation.scale)}, "
+            f"which adds {bound(noise.moderation.df)} degrees of freedom to each."
+        )
+    if noise.factor != 1 and model.null is not None:
+        yield (
+            f"The empirical null lies at {number(model.null)}, and its noise is "
+            f"{noise.factor:.3g} times as wide as stated."
+        )

@@ -12,8 +12,8 @@ from scipy.special import ndtri
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.families import Family
 from mixtura.files.wording import quoted
+from mixtura.mixing.observations import Observations
 from mixtura.report.clustering import Clustering
-from mixtura.report.mixing_summary import NamedRows
 from mixtura.report.summary import percent
 
 UNLIKELY = 1e-4  # a row is marked if fewer of the model's own rows lie as far out
@@ -55,7 +55,7 @@ def column_directions(
     return found
 
 
-def surprise_among_atoms(family: Family, support: Floats, data: NamedRows) -> Floats:
+def surprise_among_atoms(family: Family, support: Floats, data: Observations) -> Floats:
     """Twice the chance that a row of the nearest atom lies at least as far out on that side."""
     x = family.fold(data.x)
     above = support.searchsorted(family.estimate(x, data.known))

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 _KEPT_ENTRIES = 1 << 24
 _THREADED_ENTRIES = 1 << 18
 _TILE_WORTH_A_THREAD = 1 << 14
-_BATCH = 16
+_BATCH = 8
 
 
 class Tile(NamedTuple):
@@ -58,6 +58,8 @@ class Banded:
     def core(self, index: int) -> tuple[slice, Floats]:
         """The rows of a tile, and its values within its core."""
         (rows, columns, values, _), core = self.tile(index), (self.cores or self.windows)[index]
+        if core.start == core.stop:
+            return rows, np.empty((0, rows.stop - rows.start))
         return rows, values[core.start - columns.start : core.stop - columns.start]
 
     def times(self, vector: Floats) -> Floats:
@@ -91,7 +93,7 @@ class Banded:
         """Aᵀ · diag(weights) · A."""
         cores = self.cores or self.windows
         roots, signed = np.sqrt(np.abs(weights)), weights.min() < 0
-        hessian = Hessian.zeros(self.shape[1], max(core.stop - core.start for core in cores))
+        hessian = Hessian.zeros(self.shape[1], max(core.stop - core.start for core in cores) or 1)
 
         def product(index: int) -> Floats:
             rows, values = self.core(index)
@@ -104,6 +106,16 @@ class Banded:
         for columns, part in zip(cores, self._each(product), strict=True):
             hessian.matrix[columns, columns] += part
         return hessian
+
+    def coreless_sums(self, weights: Floats) -> Floats:
+        """The row sums of what `gram` leaves out because a tile has no core."""
+        result = np.zeros(self.shape[1])
+        for index, core in enumerate(self.cores or ()):
+            if core.start == core.stop:
+                rows, columns, values, _ = self.tile(index)
+                totals = np.ones(columns.stop - columns.start) @ values
+                result[columns] += values @ (weights[rows] * totals)
+        return np.maximum(result, 0.0)
 
     def _each(self, work: Callable[[int], Result], cheap: bool = False) -> Iterator[Result]:
         """The work on each tile in order, on all threads where that pays."""
@@ -130,3 +142,17 @@ class Hessian:
         stride = min(size, 2 * band + 1) + 1
         stride += stride == size
         return cls(as_strided(np.zeros(size * (stride + 1)), (size, size), (8 * stride, 8)), band)
+
+    def add_smooth(self, row_sums: Floats) -> None:
+        """Stand in for a wide, smooth matrix with these row sums, by overlapping rank-one blocks.
+
+        Like that matrix, they resist a change of many neighbours together, but hardly an exchange
+        between neighbours. Newton's method then converges linearly, but in bounded memory.
+        """
+        if not row_sums.any():
+            return
+        roots, half = np.sqrt(row_sums), max(self.band // 2, 1)
+        for start in range(-half, len(roots), half):
+            block = slice(max(start, 0), min(start + min(2 * half, self.band), len(roots)))
+            part = roots[block]
+            self.matrix[block, block] += np.outer(part, part / (2 * max(len(part), 1)))

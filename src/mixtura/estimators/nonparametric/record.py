@@ -1,131 +1,159 @@
-"""A fitted `NonparametricMixture` as plain JSON values, and back."""
+"""A fitted mixing distribution as the entries of a model file, and back."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
 
 import numpy as np
 
 from mixtura.arrays import Floats
 from mixtura.data.deferred import Deferred
-from mixtura.estimators.nonparametric.input import check_known
-from mixtura.estimators.nonparametric.options import make_family, make_settings
+from mixtura.data.weights import Weighting
+from mixtura.estimators.nonparametric.options import make_family
+from mixtura.estimators.saving import Record, restore_weighting
 from mixtura.families import FAMILIES, Family
 from mixtura.mixing.diagnostics import Finding
+from mixtura.mixing.model import MixingModel
+from mixtura.mixing.noise import Moderation, Noise
 from mixtura.mixing.npmle.certificate import Certificate
 from mixtura.mixing.npmle.gradient import Curve
 from mixtura.mixing.observations import Atoms
-from mixtura.mixing.posterior.smoothing import Prior
-
-if TYPE_CHECKING:
-    from mixtura.estimators.nonparametric.estimator import NonparametricMixture
-
-_FACTS: dict[str, type] = {
-    "log_likelihood": float,
-    "optimality_gap": float,
-    "converged": bool,
-    "n_iter": int,
-    "n_rows": int,
-    "total_weight": float,
-}
+from mixtura.mixing.prior.distribution import NO_KERNELS, Prior
+from mixtura.mixing.prior.kernels import Kernels
+from mixtura.mixing.prior.trend import Term, Trend
 
 
-def to_record(model: "NonparametricMixture") -> dict[str, Any]:
-    family, prior = model.family_, model._prior.get()
+def family_entries(family: Family) -> dict[str, object]:
+    """The arguments from which `make_family` makes it again."""
     if FAMILIES.get(family.name) is not type(family):
         raise ValueError(
             f"The family {type(family).__name__} cannot be saved, as it has no name to be found "
             "by; give its class a name and decorate it with mixtura.families.register."
         )
-    parameters = {**model.get_params(), "family": family.name, "df": None, "shape": None}
-    if family.constant is not None:
-        parameters[family.constant] = getattr(family, family.constant)
-    if isinstance(parameters["random_state"], np.random.Generator | np.random.RandomState):
-        parameters["random_state"] = None
-    theta, height = model.optimality_curve()
+    constants = {family.constant: getattr(family, family.constant)} if family.constant else {}
+    return {"family": family.name, "df": None, "shape": None, **constants}
+
+
+def to_record(model: MixingModel) -> dict[str, object]:
+    noise, prior, certificate = model.noise, model.prior, model.certificate.get()
+    moderation = noise.moderation and asdict(noise.moderation)
     return {
-        "parameters": {name: np.asarray(value).tolist() for name, value in parameters.items()},
-        **_plain(model._atoms),
-        **{name: getattr(model, f"{name}_") for name in _FACTS},
-        "known": {"common": model.known_, **_plain(model._typical_known)},
-        "prior": {"bandwidth": prior.bandwidth, "null": prior.null, **_plain(prior.atoms)},
-        "curve": {"theta": theta.tolist(), "height": height.tolist()},
+        "method": model.method,
+        "noise": family_entries(model.family)
+        | {"scale_df": noise.scale_df, "moderation": moderation, "factor": noise.factor},
+        **model.atoms._asdict(),
+        "log_likelihood": model.log_likelihood,
+        "optimality_gap": certificate.gap,
+        "converged": model.converged,
+        "n_iter": model.n_iter,
+        "weighting": asdict(model.weighting),
+        "known": {"common": noise.known, **model.typical_known._asdict()},
+        "prior": {
+            "null": prior.null,
+            **prior.atoms._asdict(),
+            "kernels": prior.kernels._asdict(),
+            "trend": asdict(prior.trend),
+        },
+        "curve": certificate.curve._asdict(),
         "findings": {
-            "model": [finding._asdict() for finding in model._checks.get()],
-            "fit": [finding._asdict() for finding in model._findings],
+            "model": [finding._asdict() for finding in model.model_checks.get()],
+            "fit": [finding._asdict() for finding in model.fit_checks.get()],
         },
     }
 
 
-def restore(kind: type["NonparametricMixture"], record: dict[str, Any]) -> "NonparametricMixture":
-    try:
-        model = kind(**record["parameters"])
-        _restore(model, record)
-    except KeyError as error:
-        raise ValueError(f"the model has no entry {error}") from None
-    except (TypeError, OverflowError) as error:
-        raise ValueError(f"an entry of the model has the wrong type: {error}") from None
-    return model
-
-
-def _restore(model: "NonparametricMixture", record: dict[str, Any]) -> None:
-    family = model.family_ = make_family(model.get_params())
-    make_settings(model.get_params(), family)
-    model.support_, model.weights_ = _atoms(record, family)
-    facts = {name: _value(record, name, kind) for name, kind in _FACTS.items()}
-    gap = facts.pop("optimality_gap")
-    for name, value in facts.items():
-        setattr(model, f"{name}_", value)
-    model.n_features_in_ = 1
-
-    known, prior, curve = record["known"], record["prior"], record["curve"]
-    model.known_ = None if known["common"] is None else _value(known, "common", float)
-    model._typical_known = _atoms(known)
-    check_known(family, model._typical_known.support, len(model._typical_known.support))
-    check_known(family, 1.0 if model.known_ is None else model.known_, 1)
-    model._certificate = Deferred.known(
-        Certificate(gap, Curve(*_columns(curve, "theta", "height")))
+def restore_model(record: Record, n_covariates: int) -> MixingModel:
+    """Version 1 has no "noise", "method" or "weighting", and one bandwidth in place of kernels."""
+    parameters, known = record.part("parameters"), record.part("known")
+    part = record.part("noise") if record.has("noise") else parameters
+    family = make_family(*map(part.entries.get, ("family", "df", "shape")))
+    moderation = None
+    if part.has("moderation"):
+        inner = part.part("moderation")
+        moderation = Moderation(_number(inner, "df", 0), _number(inner, "scale", 0))
+    common, scale_df = _positive(known, "common"), _positive(part, "scale_df")
+    noise = Noise(family, common, scale_df, moderation, _positive(part, "factor") or 1.0)
+    if record.has("weighting"):
+        weighting = restore_weighting(record)
+    else:
+        total = _number(record, "total_weight", 1e-300)
+        weighting = Weighting(False, int(_number(record, "n_rows")), total, total)
+    typical = _atoms(known, (1e-300, np.inf))
+    prior = _prior(record.part("prior"), family, typical, weighting.effective_size, n_covariates)
+    curve = Curve(*_columns(record.part("curve"), "theta", "height"))
+    model_checks, fit_checks = (
+        Deferred.known(
+            tuple(_finding(Record(one)) for one in record.part("findings").items(name, dict))
+        )
+        for name in ("model", "fit")
     )
-    bandwidth = _value(prior, "bandwidth", float)
-    if bandwidth < 0:
-        raise ValueError("the prior's bandwidth is negative")
-    null = model._null = None if prior["null"] is None else _value(prior, "null", float)
-    of_model, model._findings = (
-        [
-            Finding(_value(f, "kind", str), _value(f, "text", str), _value(f, "warning", bool))
-            for f in found
+    return MixingModel(
+        noise, (record if record.has("method") else parameters).get("method", str), prior.null,
+        _atoms(record, family.bounds), _number(record, "log_likelihood"),
+        record.get("converged", bool), int(_number(record, "n_iter")), weighting, typical,
+        Deferred.known(Certificate(_number(record, "optimality_gap"), curve)),
+        Deferred.known(prior), model_checks, fit_checks,
+    )  # fmt: skip
+
+
+def _prior(record: Record, family: Family, known: Atoms, n: float, n_covariates: int) -> Prior:
+    null = _number(record, "null") if record.has("null") else None
+    atoms, kernels, trend = _atoms(record, family.bounds, whole=False), NO_KERNELS, Trend()
+    if not record.has("bandwidth"):
+        kernels = Kernels(*_columns(record.part("kernels"), *Kernels._fields))
+        terms = [
+            _term(Record(one), n_covariates) for one in record.part("trend").items("terms", dict)
         ]
-        for found in (record["findings"]["model"], record["findings"]["fit"])
+        trend = Trend(_number(record.part("trend"), "origin"), tuple(terms))
+    elif bandwidth := _number(record, "bandwidth", 0):
+        (support, weights), sharp = atoms, atoms.support == null
+        centres = family.stabilize(support[~sharp])
+        kernels = Kernels(centres, np.full(len(centres), bandwidth), weights[~sharp])
+        atoms = Atoms(support[sharp], weights[sharp])
+    if (np.r_[kernels.widths, kernels.weights] <= 0).any():
+        raise ValueError("a kernel's width or weight is not positive")
+    _check_sum(np.r_[atoms.weights, kernels.weights])
+    return Prior(family, kernels, atoms, null, known, n, trend)
+
+
+def _term(record: Record, n_covariates: int) -> Term:
+    variable, (knots, values) = (
+        int(_number(record, "variable", 0)),
+        _columns(record, "knots", "values"),
     )
-    model._prior = Deferred.known(Prior(_atoms(prior, family), bandwidth, null))
-    model._checks = Deferred.known(of_model)
+    if variable > n_covariates or not len(knots):
+        raise ValueError("a term of the trend has no covariate or no knots")
+    return Term(variable, record.get("moves_spread", bool), knots, values)
 
 
-def _plain(atoms: Atoms) -> dict[str, Any]:
-    return {"support": atoms.support.tolist(), "weights": atoms.weights.tolist()}
+def _finding(record: Record) -> Finding:
+    return Finding(record.get("kind", str), record.get("text", str), record.get("warning", bool))
 
 
-def _value(entries: dict[str, Any], name: str, kind: type) -> Any:
-    value = entries[name]
-    number = kind in (int, float) and type(value) in (int, float) and np.isfinite(float(value))
-    if not number and (type(value) is not kind or kind is float):
-        raise ValueError(f"{name} is {value!r}, not a valid {kind.__name__}")
-    return kind(value)
+def _number(record: Record, name: str, least: float = -np.inf) -> float:
+    if not least <= (value := record.number(name)) < np.inf:
+        raise ValueError(f"its entry {name!r} cannot be {value}")
+    return value
 
 
-def _columns(entries: dict[str, Any], *names: str) -> Floats:
-    columns = [entries[name] for name in names]
-    same_length = len({len(column) for column in columns}) == 1 and len(columns[0]) > 0
-    numbers = all(type(value) in (int, float) for column in columns for value in column)
-    if not (same_length and numbers and np.isfinite(np.array(columns, np.float64)).all()):
+def _positive(record: Record, name: str) -> float | None:
+    return _number(record, name, 1e-300) if record.has(name) else None
+
+
+def _columns(record: Record, *names: str) -> list[Floats]:
+    columns = [record.floats(name) for name in names]
+    if any(c.shape != (columns[0].size,) or not np.isfinite(c).all() for c in columns):
         raise ValueError(f"{' and '.join(names)} are not lists of as many finite numbers")
-    return np.array(columns, np.float64)
+    return columns
 
 
-def _atoms(entries: dict[str, Any], family: Family | None = None) -> Atoms:
-    support, weights = _columns(entries, "support", "weights")
-    if weights.min() <= 0 or abs(weights.sum() - 1) > 1e-9:
-        raise ValueError("the weights are not positive numbers that sum to one")
-    if (np.diff(support) <= 0).any():
-        raise ValueError("the support is not in rising order")
-    if family is not None and (support[0] < family.bounds[0] or support[-1] > family.bounds[1]):
-        raise ValueError(f"the support is outside the range of the {family.name} family")
+def _atoms(record: Record, bounds: tuple[float, float], whole: bool = True) -> Atoms:
+    support, weights = _columns(record, "support", "weights")
+    if whole:
+        _check_sum(weights)
+    if (np.diff(support) <= 0).any() or ((support < bounds[0]) | (support > bounds[1])).any():
+        raise ValueError("the support is not in rising order within the family's range")
     return Atoms(support, weights)
+
+
+def _check_sum(weights: Floats) -> None:
+    if abs(weights.sum() - 1) > 1e-9 or weights.min() <= 0:
+        raise ValueError("the weights are not positive numbers that sum to one")

@@ -18,7 +18,7 @@ _WORTH_A_SKETCH = 1500  # nodes
 
 def ever_finer(family: Family, rows: Observations | Stream) -> Iterator[Cells]:
     """Summaries good to about ten digits, then better ones."""
-    common = rows.known is not None if isinstance(rows, Stream) else is_constant(rows.known)
+    common = rows.common if isinstance(rows, Stream) else is_constant(rows.known)
     mesh = FINE if common else FINE_BY_KNOWN
     for shrink in (1, 2, 8):
         finer = mesh._replace(width=mesh.width / shrink, height=mesh.height / shrink)

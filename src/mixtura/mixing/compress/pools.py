@@ -1,6 +1,6 @@
 """Rows that are not in memory, as the means of very narrow cells.
 
-Nodes give sums of smooth functions only. A distance method or a picture needs rows that it can
+Nodes give sums of smooth functions only. A distance method needs rows that it can
 sort and count, and gets these.
 """
 
@@ -18,8 +18,8 @@ _POOLS, _POOLS_BY_KNOWN = Mesh(2**-12, 1), Mesh(2**-8, 1, 2**-5)
 
 
 def pooled(family: Family, rows: Stream) -> Observations:
-    mesh = _POOLS_BY_KNOWN if rows.known is None else _POOLS
-    pool = partial(_pool, family, mesh, rows.known is not None)
+    mesh = _POOLS if rows.common else _POOLS_BY_KNOWN
+    pool = partial(_pool, family, mesh, rows.common)
     means = pool(rows.reduced(pool))
     known = np.rint(means.known) if family.known == "trials" else means.known
     return Observations(np.rint(means.x) if family.discrete else means.x, known, means.weight)

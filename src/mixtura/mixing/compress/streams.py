@@ -6,13 +6,15 @@ from functools import partial
 from operator import add
 from typing import NamedTuple
 
-from mixtura.data import block as data
+from mixtura.data.block import Block
 from mixtura.data.progress import advance
 from mixtura.data.source import Source
 from mixtura.mixing.observations import Observations
 
 WORK_PER_ROW = 200
 _MERGED_ROWS = 1 << 19
+
+Convert = Callable[[Block], Observations]
 
 
 class _Heap(NamedTuple):
@@ -24,50 +26,44 @@ class _Heap(NamedTuple):
 
 @dataclass(frozen=True)
 class Stream:
-    """The valid rows of a source of x, with `known` as its extra unless that is common."""
+    """The valid rows of a source, which `convert` reads from its blocks."""
 
     source: Source
-    known: float | None
-    n_rows: int
-    total_weight: float
+    convert: Convert
+    common: bool
+    """Whether all rows have the same `known`."""
+
+    @property
+    def total_weight(self) -> float:
+        return self.source.total_weight
 
     def __len__(self) -> int:
-        return self.n_rows
+        return self.source.n_rows
 
     def reduced(self, reduce: Callable[[Observations], Observations]) -> Observations:
         """One pass. `reduce` gives fewer rows that stand for the same; they may need it again."""
         advance("Summarising the rows")
-        heap, merge = partial(_heap, self.known, reduce), partial(_merge, reduce)
+        heap, merge = partial(_heap, self.convert, reduce), partial(_merge, reduce)
         return Observations.join(self.source.reduce(heap, merge, WORK_PER_ROW).parts)
 
     def total(self, term: Callable[[Observations], float]) -> float:
         """The sum of `term` over blocks, in one pass."""
-        summed: float = self.source.reduce(partial(_term, self.known, term), add, WORK_PER_ROW)
+        summed: float = self.source.reduce(partial(_term, self.convert, term), add, WORK_PER_ROW)
         return summed
 
-    def sample(self, size: int) -> Observations:
-        return counted_rows(self.source.sample(size, 0), self.known)
 
-
-def counted_rows(block: data.Block, known: float | None) -> Observations:
+def _counted(convert: Convert, block: Block) -> Observations:
     """Those of positive weight."""
-    if block.weights.size and not block.weights.all():
-        block = block[block.weights > 0]
-    x, own = block.values[:, 0], list(block.extras.values())
-    return Observations.of(
-        x, own[0] if known is None else known, block.weights if block.weights.size else 1.0
-    )
+    return convert(block[block.weights > 0] if not block.weights.all() else block)
 
 
-def _term(known: float | None, term: Callable[[Observations], float], block: data.Block) -> float:
-    rows = counted_rows(block, known)
+def _term(convert: Convert, term: Callable[[Observations], float], block: Block) -> float:
+    rows = _counted(convert, block)
     return term(rows) if len(rows) else 0.0
 
 
-def _heap(
-    known: float | None, reduce: Callable[[Observations], Observations], block: data.Block
-) -> _Heap:
-    rows = counted_rows(block, known)
+def _heap(convert: Convert, reduce: Callable[[Observations], Observations], block: Block) -> _Heap:
+    rows = _counted(convert, block)
     return _Heap([reduce(rows)] if len(rows) else [], 0)
 
 

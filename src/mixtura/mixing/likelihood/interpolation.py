@@ -15,13 +15,10 @@ from scipy.linalg import qr, solve_triangular
 
 from mixtura.arrays import Floats, Ints
 from mixtura.families import Family
+from mixtura.kernels.mixing.polynomials import STENCIL, interpolate
 from mixtura.mixing.lattice import lattice_step
 
-Expansion = Callable[[Floats], Floats]
-
-_STENCIL = 12
-_NEIGHBOURS = np.arange(_STENCIL)[:, None]
-_BARYCENTRIC = np.array([[(-1) ** k * math.comb(_STENCIL - 1, k)] for k in range(_STENCIL)])
+_NEIGHBOURS = np.arange(STENCIL)[:, None]
 _POINTS_PER_E_FOLD = 16
 _TABLE_ERROR = 1e-10
 
@@ -64,9 +61,10 @@ class Stencils(NamedTuple):
     """Lagrange interpolation from a lattice to many more points, good to about ten digits."""
 
     theta: Floats
-    neighbours: Ints
-    """Those of each point in the lattice, (12, points)."""
-    factors: Floats
+    first: Ints
+    """The first of each point's 12 neighbours in the lattice."""
+    offset: Floats
+    """How many steps each point lies beyond that neighbour."""
 
     @classmethod
     def of(cls, family: Family, position: Floats, spread: float) -> "Stencils | None":
@@ -74,18 +72,23 @@ class Stencils(NamedTuple):
         low, high = family.span
         step = float(lattice_step(np.array(min(spread, (high - low) / 4))))
         offset = position / step
-        first = np.floor(offset) - (_STENCIL // 2 - 1)
-        first = np.clip(first, np.ceil(low / step), np.floor(high / step) - (_STENCIL - 1))
+        first = np.floor(offset) - (STENCIL // 2 - 1)
+        first = np.clip(first, np.ceil(low / step), np.floor(high / step) - (STENCIL - 1))
         lattice = np.unique(np.unique(first) + _NEIGHBOURS)
         if 2 * len(lattice) > len(position) or np.abs(offset).max() > 1e15:
             return None
-        distance = offset - first - _NEIGHBOURS
-        factors = _BARYCENTRIC / np.where(distance == 0, 1e-100, distance)
-        neighbours = lattice.searchsorted(first) + _NEIGHBOURS
-        return cls(family.theta_at(step * lattice), neighbours, factors / factors.sum(axis=0))
+        return cls(family.theta_at(step * lattice), lattice.searchsorted(first), offset - first)
 
     def expand(self, values: Floats) -> Floats:
-        return np.asarray(np.einsum("kp,kp->p", values[self.neighbours], self.factors))
+        result = np.zeros(len(self.first))
+        interpolate(self.first, self.offset, np.array(values), result, False)
+        return result
+
+    def contract(self, weights: Floats) -> Floats:
+        """The transpose of `expand`: weights on the points as weights on the lattice."""
+        result = np.zeros(len(self.theta))
+        interpolate(self.first, self.offset, result, np.array(weights), True)
+        return result
 
 
 class Thinning(NamedTuple):
@@ -131,13 +134,19 @@ class Skeleton(NamedTuple):
 
 @dataclass(frozen=True)
 class Interpolated:
-    """A table with more lines than it stores, as far as `@ vector` can tell."""
+    """A table with more lines than it stores, as far as products with a vector can tell."""
 
     table: Floats
-    expansions: Sequence[Expansion]
+    expansions: Sequence[Stencils | Thinning]
+    __array_ufunc__ = None  # makes NumPy leave `vector @ self` to this class
+
+    def __rmatmul__(self, vector: Floats) -> Floats:
+        (stencils,) = self.expansions
+        assert isinstance(stencils, Stencils)
+        return np.asarray(stencils.contract(vector) @ self.table)
 
     def __matmul__(self, vector: Floats) -> Floats:
         values = self.table @ vector
-        for expand in self.expansions:
-            values = expand(values)
+        for expansion in self.expansions:
+            values = expansion.expand(values)
         return values

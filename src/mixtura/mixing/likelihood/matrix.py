@@ -7,14 +7,13 @@ so smooth that a few rows of a tile determine those of the rest.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.families import Family
 from mixtura.mixing.likelihood.interpolation import (
-    Expansion,
     Interpolated,
     Skeleton,
     Stencils,
@@ -36,6 +35,7 @@ NULL_PSEUDO_COUNT = 9.0
 _WORTH_INTERPOLATING = 64  # rows
 _NEAR = 12.0  # spreads
 _FEW_ATOMS = 64
+_MANY_ATOMS, _ATOMS_PER_SPREAD = 400, 8
 _MANY_FAR = 150  # columns
 _TINY = 1e-140  # its inverse square is still finite
 
@@ -45,7 +45,7 @@ class _Recipe(NamedTuple):
 
     window: slice
     theta: Floats
-    expansions: Sequence[Expansion] = ()
+    expansions: Sequence[Stencils | Thinning] = ()
     skeleton: Skeleton | None = None
     """The rows that are computed outside the window."""
 
@@ -80,7 +80,10 @@ class Likelihood:
         """What the scaling takes from the log-likelihood."""
 
     def at(self, theta: Floats) -> Banded:
-        """The columns for sorted θ (m,), or for groups (m, k) whose first members are sorted."""
+        """The columns for sorted θ (m,), or for groups (m, k) whose first members are sorted.
+
+        Among many atoms, a tile of imprecise rows would make the Hessian dense. It gets no core.
+        """
         groups = theta.reshape(len(theta), -1)
         k, theta = groups.shape[1], theta.ravel()
         core = self._core if len(groups) > _FEW_ATOMS else self.family.horizon
@@ -92,6 +95,13 @@ class Likelihood:
             self._recipe(index, theta, *both)
             for index, both in enumerate(zip(windows, cores, strict=True))
         ]
+        if len(groups) > _MANY_ATOMS:
+            for index in np.flatnonzero(self._crowding(groups[:, 0]) > _ATOMS_PER_SPREAD):
+                cores[index], points = slice(0, 0), self.family.stabilize(recipes[index].theta)
+                if stencils := Stencils.of(self.family, points, self._spreads[index]):
+                    recipes[index] = recipes[index]._replace(
+                        theta=stencils.theta, expansions=[stencils]
+                    )
         return replace(self._matrix(theta, recipes), cores=cores)
 
     def scan(self, theta: Floats, rough: bool = False) -> Banded:
@@ -109,13 +119,22 @@ class Likelihood:
                 if rough and self.has_far_field:
                     thinning = Thinning.of(places, low, high, _NEAR * spread)
                     points, places = points[thinning.kept], places[thinning.kept]
-                    expansions = [thinning.expand]
+                    expansions = [thinning]
                 if self._imprecise[index] and (
                     stencils := Stencils.of(self.family, places, self._spreads[index])
                 ):
-                    points, expansions = stencils.theta, [stencils.expand, *expansions]
+                    points, expansions = stencils.theta, [stencils, *expansions]
             recipes.append(_Recipe(window, points, expansions, skeleton))
         return self._matrix(theta, recipes)
+
+    def _crowding(self, theta: Floats) -> Floats:
+        """For each tile, how many of the sorted θ lie in one spread of its rows."""
+        if self._tiling.extents is None:
+            return np.zeros(len(self._parts))
+        low, high, spread = self._tiling.extents
+        low, high, position = low - 3 * spread, high + 3 * spread, self.family.stabilize(theta)
+        counts = position.searchsorted(high) - position.searchsorted(low)
+        return np.asarray(counts * self._spreads / (high - low))
 
     def _recipe(self, index: int, theta: Floats, window: slice, core: slice) -> _Recipe:
         n_far = len(theta[window]) - len(theta[core])
@@ -154,9 +173,9 @@ class Likelihood:
             window, points, expansions, skeleton = recipes[index]
             if index == len(runs):
                 return Tile(slice(n, n + 1), window, 1.0 * (points[:, None] == self.null))
-            values: Any = self._table(index, points)
+            values = self._table(index, points)
             if expansions:
-                values = Interpolated(values, expansions)
+                values = cast(Floats, Interpolated(values, expansions))
             if skeleton is None:
                 return Tile(runs[index], window, values)
             far = self._table(index, theta, skeleton.columns)

@@ -65,6 +65,7 @@ class Tiling:
 
         doublings = 1 if len(rows) > 4 * _TILE_ROWS else 2
         level = np.floor(np.log2(spread / spread.min()) / doublings)
+        level = np.maximum(level, _last_sparse_level(level, position, spread))
         order = np.lexsort((position, level))
         position, spread = position[order], spread[order]
         fewest = _FEWEST_ROWS if family.horizon < np.inf else _AMPLE_ROWS // 2
@@ -82,6 +83,19 @@ class Tiling:
         if self.extents is None or horizon == np.inf:
             return [slice(0, len(support))] * len(self.runs)
         return self.extents.windows(family.stabilize(support), horizon)
+
+
+def _last_sparse_level(level: Floats, position: Floats, spread: Floats) -> float:
+    """The most precise rows are few and far apart. Up to this level they share their tiles, which
+    would otherwise each span all the atoms."""
+    last = 0.0
+    for each in np.unique(level)[1:]:
+        within = level <= each
+        low, high = np.quantile(position[within], [0.25, 0.75])
+        if within.sum() > _FEWEST_ROWS and within.sum() * spread[within].max() > 2 * (high - low):
+            break
+        last = each
+    return last
 
 
 def even_runs(n: int, size: int) -> list[slice]:

@@ -27,6 +27,7 @@ _WIDEST_MERGE, _TWINS, _NARROWEST_MERGE = 0.3, 0.03, 0.002
 _LONGEST_MOVE = 0.3
 _STENCIL = 0.004
 _PATIENCE = 12
+_ABANDONED = 100.0  # D over n: some row has a hundredth of the density that it could earn alone
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,9 @@ def _ascend(
             direction = _Directions.of(likelihood, point, peaks.theta[peaks.height > 0])
 
         before, gap = point.value, direction.slopes.max()
+        if gap > _ABANDONED * likelihood.total:
+            point = _rescue(likelihood, point, direction)
+            direction = _Directions.of(likelihood, point, direction.theta)
         point = _reweigh(likelihood, point, direction, noise, slack)
         if search.free:
             merged = _merge(search, point, radius)
@@ -138,6 +142,14 @@ class _Directions(NamedTuple):
         return cls(theta, columns, likelihood.gradient(columns, point.density))
 
 
+def _rescue(likelihood: Likelihood, point: Iterate, directions: _Directions) -> Iterate:
+    """Give rows that a step has left behind an atom, which Newton's method would only double."""
+    theta = directions.theta[directions.slopes > _ABANDONED * likelihood.total]
+    weights = np.append(point.atoms.weights, np.full(len(theta), 0.3 / likelihood.total))
+    trial = Iterate.of(likelihood, Atoms.pooled(np.append(point.atoms.support, theta), weights))
+    return trial if trial.value > point.value else point
+
+
 def _reweigh(
     likelihood: Likelihood, point: Iterate, directions: _Directions, noise: float, slack: float
 ) -> Iterate:
@@ -145,7 +157,9 @@ def _reweigh(
     support, columns, slopes = directions
     weights = np.zeros(len(support))
     weights[support.searchsorted(point.atoms.support)] = point.atoms.weights
-    hessian = columns.gram(likelihood.weight / point.density**2)
+    curvature = likelihood.weight / point.density**2
+    hessian = columns.gram(curvature)
+    hessian.add_smooth(columns.coreless_sums(curvature))
     target = minimize_nonnegative(hessian, slopes, weights, slack)
     change = columns.times(target) - point.density
     # The quadratic model charges little for abandoning a row, and Newton's method would then
@@ -192,7 +206,9 @@ def _slide(search: PeakFinder, point: Iterate, stride: float, slack: float) -> I
     mix = np.array([1.0, 0, 0]) + np.stack([-back, forth], axis=1)[:, :, None] * slope[:, None]
     columns = _mixed(nearby, mix)
 
-    hessian = columns.gram(likelihood.weight / point.density**2)
+    curvature = likelihood.weight / point.density**2
+    hessian = columns.gram(curvature)
+    hessian.add_smooth(np.repeat(nearby.coreless_sums(curvature)[::3], 2) * 2 / 3)
     heights = likelihood.gradient(nearby, point.density).reshape(-1, 3)
     stiffness = np.abs((heights * bend).sum(axis=1)) / weights
     pairs = np.arange(2 * len(support)).reshape(-1, 2)
@@ -233,7 +249,7 @@ def _mixed(matrix: Banded, mix: Floats) -> Banded:
     def tile(index: int) -> Tile:
         (rows, values), core = matrix.core(index), cores[index]
         n = values.shape[1]
-        values = mix[core.start // 3 : core.stop // 3] @ values.reshape(-1, 3, n)
+        values = mix[core.start // 3 : core.stop // 3] @ values.reshape(len(values) // 3, 3, n)
         return Tile(rows, windows[index], values.reshape(-1, n))
 
     return Banded((matrix.shape[0], 2 * len(mix)), windows, tile, matrix.entries)

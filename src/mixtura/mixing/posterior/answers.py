@@ -1,22 +1,27 @@
 """What each row says about its own θ, given the distribution of all of them."""
 
+import math
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.stats import rankdata
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.threads import serial_blas
-from mixtura.families import Family
 from mixtura.mixing.likelihood.shortcuts import for_all_rows
 from mixtura.mixing.observations import Observations
-from mixtura.mixing.posterior.bayes import Bayes
+from mixtura.mixing.posterior.bayes import for_each_posterior
 from mixtura.mixing.posterior.masses import Masses
-from mixtura.mixing.posterior.smoothing import Prior
+from mixtura.mixing.prior.cases import Cases
+from mixtura.mixing.prior.distribution import Prior, check_level
 
-# Sums over a lattice converge far faster than the interpolation between its points does.
-_STEPS_FOR_MOMENTS, _STEPS_FOR_TAILS = 1.5, 3.5
+_RANK_DRAWS, _RANKED_VALUES = 2000, 1 << 22
+
+Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 class NoNullError(ValueError, AttributeError):
@@ -24,19 +29,33 @@ class NoNullError(ValueError, AttributeError):
 
 
 class Posterior:
-    """The posterior of θ for each of n rows. Every answer has shape (n,) and is worked out on
-    request, in tiles, so memory stays a few numbers a row."""
+    """The posterior of θ for each of n rows, from `NonparametricMixture.posterior`.
 
-    def __init__(self, family: Family, prior: Prior, rows: Observations) -> None:
-        self._family, self._prior, self._rows = family, prior, rows
+    Every answer has shape (n,) unless it says otherwise. It is worked out on request, in tiles, so
+    memory stays a few numbers a row.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mixtura import NonparametricMixture
+    >>> x = np.random.default_rng(0).normal(0, 2**0.5, 5000)  # θ and the noise both have sd 1
+    >>> NonparametricMixture().fit(x).posterior([2.0]).mean.round(1)
+    array([1.])
+    """
+
+    def __init__(self, prior: Prior, cases: Cases, caveat: str | None = None) -> None:
+        """`caveat` is a reason to distrust the error rates, of which they then warn."""
+        self._prior, self._cases, self._caveat = prior, cases, caveat
         self._null = 0.0 if prior.null is None else prior.null
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._cases)
 
     def __repr__(self) -> str:
-        kind = "smoothed" if self._prior.bandwidth else "discrete"
-        return f"<Posterior of the {self._family.parameter} of {len(self)} rows, {kind} prior>"
+        kind = "smoothed" if len(self._prior.kernels.weights) else "discrete"
+        return (
+            f"<Posterior of the {self._prior.family.parameter} of {len(self)} rows, {kind} prior>"
+        )
 
     @property
     def mean(self) -> Floats:
@@ -60,8 +79,7 @@ class Posterior:
 
     def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
         """The central interval (low, high) that holds θ with probability `level`."""
-        if not 0 < level < 1:
-            raise ValueError(f"An interval's level lies between 0 and 1, not {level}; try 0.95.")
+        check_level(level)
 
         def ends(masses: Masses, index: Ints | slice) -> list[Floats]:
             return [self._quantile(masses, (1 + side * level) / 2, side) for side in (-1, 1)]
@@ -77,6 +95,42 @@ class Posterior:
         """P(θ < threshold), for one threshold or one for each row."""
         return self._tail(threshold, -1.0)
 
+    def sample(self, n_samples: int = 1, random_state: Seed = None) -> Floats:
+        """Independent draws of every row's θ, shape (n_samples, n)."""
+        if not isinstance(n_samples, Integral) or n_samples < 1:
+            raise ValueError(f"n_samples is {n_samples!r}; give a whole number from 1 up.")
+        seed = np.random.default_rng(random_state).integers(2**62)
+
+        def draws(masses: Masses, index: Ints | slice) -> Floats:
+            # Tiles are done in any order, so each has its own stream, named by its first row.
+            first = index.start if isinstance(index, slice) else index[0]
+            random = np.random.default_rng([seed, first])
+            theta = masses.draw(n_samples, random)
+            return np.where(random.random(theta.shape) < masses.at_null, self._null, theta)
+
+        return self._compute(draws, n_samples, by_row=True)
+
+    def rank_interval(self, level: float = 0.95, random_state: Seed = 0) -> tuple[Ints, Ints]:
+        """The interval (low, high) that holds the rank of each row's θ among these rows' θ.
+
+        Rank 1 is the smallest. It is found from draws; rows that tie take all their ranks.
+        """
+        check_level(level)
+        fewest = math.ceil(2 / (1 - level) - 1.001)
+        draws = self.sample(
+            max(min(_RANK_DRAWS, _RANKED_VALUES // len(self)), fewest), random_state
+        )
+        # A new draw falls below the j-th smallest of m with probability j / (m + 1).
+        j = max(int((1 - level) / 2 * (len(draws) + 1) + 1e-9), 1)
+        ends = []
+        for method, place in (("min", j - 1), ("max", len(draws) - j)):
+            ranks = np.empty(draws.shape, np.int32)
+            for line, theta in zip(ranks, draws, strict=True):
+                line[:] = rankdata(theta, method)
+            ranks.partition(place, axis=0)
+            ends.append(ranks[place].astype(np.intp))
+        return ends[0], ends[1]
+
     @property
     def lfdr(self) -> Floats:
         """The local false discovery rate, P(θ = null)."""
@@ -91,7 +145,7 @@ class Posterior:
     def svalue(self) -> Floats:
         """The expected share of wrong signs among the rows whose lfsr is no larger."""
         order = np.argsort(self.lfsr)
-        ranked, weight = self.lfsr[order], self._rows.weight[order] + 1e-100
+        ranked, weight = self.lfsr[order], self._cases.rows.weight[order] + 1e-100
         means = np.cumsum(weight * ranked) / np.cumsum(weight)
         result = np.empty(len(self))
         result[order] = means[ranked.searchsorted(ranked, "right") - 1]
@@ -101,12 +155,10 @@ class Posterior:
     def _moments(self) -> tuple[Floats, Floats]:
         def moments(masses: Masses, index: Ints | slice) -> list[Floats]:
             mean = masses.total(masses.theta) + masses.at_null * self._null
-            offset = masses.theta - mean
-            offset *= offset
-            variance = masses.total(offset) + masses.at_null * np.square(self._null - mean)
-            return [mean, np.sqrt(variance)]
+            to_null = np.sqrt(masses.at_null) * (self._null - mean)
+            return [mean, np.hypot(np.sqrt(masses.squares_about(mean)), to_null)]
 
-        mean, sd = self._compute(moments, 2, _STEPS_FOR_MOMENTS)
+        mean, sd = self._compute(moments, 2)
         return mean, sd
 
     @cached_property
@@ -116,10 +168,11 @@ class Posterior:
                 "lfdr, lfsr and s-values need a null value, without which they overstate "
                 "discoveries; fit again with null=0.0, or whichever value means no effect."
             )
+        if self._caveat:
+            warnings.warn(self._caveat, UserWarning, stacklevel=4)
 
         def rates(masses: Masses, index: Ints | slice) -> list[Floats]:
-            above, below = (masses.beyond(np.array(self._null), side) for side in (1, -1))
-            return [masses.at_null, masses.at_null + np.minimum(above, below)]
+            return [masses.at_null, masses.at_null + masses.lesser_side(self._null)]
 
         lfdr, lfsr = np.minimum(self._compute(rates, 2), 1.0)
         return lfdr, np.maximum(lfdr, lfsr)
@@ -151,24 +204,26 @@ class Posterior:
 
     def _compute(
         self,
-        answer: Callable[[Masses, Ints | slice], Sequence[Floats]],
+        answer: Callable[[Masses, Ints | slice], Sequence[Floats] | Floats],
         count: int,
-        steps_per_sd: float = _STEPS_FOR_TAILS,
         by_row: bool = False,
     ) -> Floats:
         """`count` numbers for each row. Unless `by_row`, `answer` makes no use of the index."""
-        bayes = Bayes(self._family, self._prior, steps_per_sd)
+        family, cases = self._prior.family, self._cases
 
-        def answers(rows: Observations) -> Floats:
-            result = np.empty((count, len(rows)))
+        def answers(some: Cases) -> Floats:
+            result = np.empty((count, len(some)))
 
             def visit(index: Ints | slice, masses: Masses) -> None:
                 result[:, index] = answer(masses, index)
 
-            bayes.for_each_posterior(rows, visit)
+            for_each_posterior(self._prior, some, visit)
             return result
 
+        def answers_alike(rows: Observations) -> Floats:
+            return answers(Cases.of(family, rows, cases.df[:1], cases.shift[0], cases.stretch[0]))
+
         with serial_blas():
-            if by_row:
-                return answers(self._rows)
-            return for_all_rows(answers, self._family, self._rows)
+            if by_row or not cases.alike:
+                return answers(cases)
+            return for_all_rows(answers_alike, family, cases.rows)

@@ -1,26 +1,26 @@
-"""The posteriors of a tile of rows, as masses on values of θ, and the questions they answer.
+"""The posteriors of a tile of rows, and the questions that they answer.
 
-There are three kinds. Masses on atoms come from a discrete prior. Masses spread over the cells of
-a lattice come from a smooth one. Where that lattice is far finer than the rows' likelihoods, each
-group of cells is summed by a Gauss rule, and only the group that holds an answer is looked into.
+Each is a mixture of parts. The parts are points if the prior is discrete, normal distributions if
+the prior is smooth and the noise is normal or t, and otherwise the narrow cells of a grid.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
 from mixtura.arrays import Floats, Ints
 from mixtura.families import Family
-from mixtura.kernels.mixing.quantiles import locate_levels
+from mixtura.kernels.compiler import frozen
+from mixtura.kernels.mixing.quantiles import invert_normal_mixtures, locate_levels
 
 
 @dataclass(frozen=True)
 class Masses:
-    """Arrays of points have shape (m, 1) if the n rows share them, else (m, n)."""
+    """Masses on points. Arrays of parts have shape (m, 1) if the n rows share them, else (m, n)."""
 
     theta: Floats
+    """The mean of each part."""
     mass: Floats
     """Shape (m, n). With `at_null`, each row's sums to one."""
     at_null: Floats
@@ -28,11 +28,21 @@ class Masses:
 
     def total(self, values: Floats) -> Floats:
         """Σⱼ values[j] · mass[j] for each row."""
-        return _dot(values, self.mass)
+        if values.shape[1] == 1:
+            return np.asarray(values[:, 0] @ self.mass)
+        return np.asarray(np.einsum("jn,jn->n", values, self.mass))
+
+    def squares_about(self, centre: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return self.total(np.minimum(np.square(self.theta - centre), 1e300))
 
     def beyond(self, limit: Floats, side: float) -> Floats:
         """The mass above (side 1) or below (side −1) one limit, or each row's."""
         return self.total(np.where(side * self.theta > side * limit, 1.0, 0.0))
+
+    def lesser_side(self, limit: float) -> Floats:
+        """The smaller of the masses above and below a limit."""
+        return np.minimum(self.beyond(np.array(limit), 1), self.beyond(np.array(limit), -1))
 
     def invert(self, level: Floats, widen: int) -> Floats:
         """The θ at which the cumulative mass reaches each row's level, which is above zero.
@@ -41,59 +51,69 @@ class Masses:
         """
         return np.asarray(self.theta[_locate(self.mass, level)[0], 0])
 
+    def draw(self, size: int, random: np.random.Generator) -> Floats:
+        """Shape (size, n)."""
+        (m, n), cumulative = self.mass.shape, np.cumsum(self.mass, axis=0)
+        levels = random.random((n, size)) * cumulative[-1, :, None]
+        parts = [cumulative[:, row].searchsorted(levels[row], "right") for row in range(n)]
+        return self._draw_within(np.minimum(np.array(parts).T, m - 1), random)
+
+    def _draw_within(self, part: Ints, random: np.random.Generator) -> Floats:
+        return _pick(self.theta, part)
+
 
 @dataclass(frozen=True)
-class LatticeMasses(Masses):
-    family: Family
-    position: Floats
-    """The middle of the cell over which each mass is spread."""
-    step: Floats | float
+class NormalMasses(Masses):
+    sd: Floats
 
-    def beyond(self, limit: Floats, side: float) -> Floats:
+    def squares_about(self, centre: Floats) -> Floats:
+        return super().squares_about(centre) + self.total(np.square(self.sd))
+
+    def beyond(self, limit: Floats, side: Floats | float) -> Floats:
         with np.errstate(over="ignore"):
-            inside = side * (self.position - _border(self.family, limit)) / self.step
-        return self.total(np.clip(0.5 + inside, 0.0, 1.0))
+            return self.total(ndtr((self.theta - limit) / (side * self.sd)))
+
+    def lesser_side(self, limit: float) -> Floats:
+        side = np.where(self.total(np.sign(self.theta - limit)) > 0, -1.0, 1.0)
+        likely_lesser = self.beyond(np.array(limit), side)
+        other = np.where(likely_lesser > 1e-9, self.mass.sum(axis=0) - likely_lesser, 1.0)
+        return np.minimum(likely_lesser, other)
 
     def invert(self, level: Floats, widen: int) -> Floats:
-        line, remainder = _locate(self.mass, level)
-        mass, middle, step = (_pick(a, line) for a in (self.mass, self.position, self.step))
-        position = middle + (np.minimum(remainder / np.maximum(mass, 1e-300), 1.0) - 0.5) * step
+        result = np.array(level)
+        invert_normal_mixtures(frozen(self.theta), frozen(self.sd), frozen(self.mass), result)
+        return result
+
+    def _draw_within(self, part: Ints, random: np.random.Generator) -> Floats:
+        return random.normal(_pick(self.theta, part), _pick(self.sd, part))
+
+
+@dataclass(frozen=True)
+class CellMasses(Masses):
+    """Each mass is spread evenly over a cell of the stabilised scale."""
+
+    family: Family
+    start: Floats
+    width: Floats
+
+    def beyond(self, limit: Floats, side: float) -> Floats:
+        with np.errstate(over="ignore", divide="ignore"):
+            border = self.family.stabilize(np.clip(limit, *self.family.bounds))
+            inside = self.start + self.width - border if side > 0 else border - self.start
+            return self.total(np.clip(inside / self.width, 0.0, 1.0))
+
+    def invert(self, level: Floats, widen: int) -> Floats:
+        cell, remainder = _locate(self.mass, level)
+        mass, start, width = (_pick(a, cell) for a in (self.mass, self.start, self.width))
+        position = start + np.minimum(remainder / np.maximum(mass, 1e-300), 1.0) * width
         if widen:  # θ may sit exactly on a bound, where a smooth prior has no mass
             bound = self.family.span[widen > 0]
-            position = np.where(widen * (bound - position) < step / 2, bound, position)
+            position = np.where(widen * (bound - position) < width, bound, position)
         return self.family.theta_at(position)
 
-
-@dataclass(frozen=True)
-class GroupedMasses(Masses):
-    """Its points are the Gauss nodes of each group in turn."""
-
-    family: Family
-    starts: Floats
-    """The position at which each group begins, (groups,)."""
-    look_into: Callable[[Ints, Floats], LatticeMasses]
-    """From a group for all rows (1,) or for each (n,), and each row's mass in it."""
-
-    @cached_property
-    def _by_group(self) -> Floats:
-        return np.asarray(self.mass.reshape(len(self.starts), -1, self.mass.shape[1]).sum(axis=1))
-
-    def beyond(self, limit: Floats, side: float) -> Floats:
-        group = self.starts[1:].searchsorted(np.atleast_1d(_border(self.family, limit)))
-        past = np.where(side * (np.arange(len(self.starts))[:, None] - group) > 0, 1.0, 0.0)
-        return _dot(past, self._by_group) + self._within(group).beyond(limit, side)
-
-    def invert(self, level: Floats, widen: int) -> Floats:
-        group, remainder = _locate(self._by_group, level)
-        return self._within(group).invert(remainder * (1 - 1e-13), widen)
-
-    def _within(self, group: Ints) -> LatticeMasses:
-        return self.look_into(group, self._by_group[group, np.arange(self.mass.shape[1])])
-
-
-def _border(family: Family, limit: Floats) -> Floats:
-    with np.errstate(divide="ignore"):
-        return family.stabilize(np.clip(limit, *family.bounds))
+    def _draw_within(self, part: Ints, random: np.random.Generator) -> Floats:
+        offset = _pick(self.width, part) * random.random(part.shape)
+        return self.family.theta_at(_pick(self.start, part) + offset)
 
 
 def _locate(mass: Floats, level: Floats) -> tuple[Ints, Floats]:
@@ -104,15 +124,6 @@ def _locate(mass: Floats, level: Floats) -> tuple[Ints, Floats]:
     return np.minimum(state[1].astype(np.intp), len(mass) - 1), level - state[2]
 
 
-def _pick(values: Floats | float, line: Ints) -> Floats:
-    """Each row's entry in its own line of a table; what has no lines holds for them all."""
-    values = np.asarray(values)
-    if values.ndim < 2:
-        return values
-    return np.asarray(values[line, np.arange(values.shape[1])] if len(values) > 1 else values[0])
-
-
-def _dot(values: Floats, mass: Floats) -> Floats:
-    return np.asarray(
-        values[:, 0] @ mass if values.shape[1] == 1 else np.einsum("jn,jn->n", values, mass)
-    )
+def _pick(table: Floats, line: Ints) -> Floats:
+    """Each row's entries in its own lines (..., n) of a table."""
+    return np.asarray(table[line, np.arange(table.shape[1])])

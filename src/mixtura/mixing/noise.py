@@ -1,0 +1,146 @@
+"""From the noise that the rows state to the noise that the model uses.
+
+They differ in two cases. Standard errors that were estimated on few degrees of freedom are shrunk
+towards each other, and the noise is then t (Smyth, 2004). An empirical null multiplies all scales
+by the width of the middle of the data (Efron, 2004).
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import brentq, minimize
+from scipy.special import digamma, polygamma
+
+from mixtura.arrays import Floats
+from mixtura.data.block import Block
+from mixtura.families import Family, Normal, Student
+from mixtura.mixing.observations import Observations, is_constant, repeated, weighted_quantiles
+
+SCALE_DF, COVARIATES = "scale_df", "covariates"
+_AS_GOOD_AS_NORMAL = 500  # degrees of freedom
+_FEWEST_FOR_NULL = 100  # rows
+
+
+@dataclass(frozen=True)
+class Moderation:
+    """The true variances follow a scaled inverse χ² distribution with this `df` and `scale`."""
+
+    df: float
+    scale: float
+
+    @classmethod
+    def of(cls, scales: Floats, df: Floats, weight: Floats) -> "Moderation":
+        """Match the mean and variance of the log variances."""
+        n = float(weight.sum())
+        if n < 3 or is_constant(scales):  # one estimate for all rows has nothing to borrow from
+            return cls(0.0, 1.0)
+        logs = 2 * np.log(scales) - digamma(df / 2) + np.log(df / 2)
+        mean = float(weight @ logs) / n
+        excess = weight @ np.square(logs - mean) / (n - 1) - weight @ polygamma(1, df / 2) / n
+        half = (n - 1) * float(weight @ df) / n / 2  # the other rows know no more than this
+        if excess > polygamma(1, half):
+            half = brentq(lambda a: polygamma(1, a) - excess, 1e-4, half)
+        return cls(2 * half, math.exp((mean + digamma(half) - math.log(half)) / 2))
+
+
+@dataclass(frozen=True)
+class Noise:
+    """`known` and `scale_df` hold for rows that do not carry their own."""
+
+    family: Family
+    known: float | None
+    scale_df: float | None = None
+    moderation: Moderation | None = None
+    """None unless the scales are estimates."""
+    factor: float = 1.0
+
+    def stated(self, block: Block) -> Floats:
+        """Each row's scale, exposure or trials as given, (n,)."""
+        return self._each(block, self.family.known or "", self.known)
+
+    def observations(self, block: Block) -> Observations:
+        known = self.stated(block)
+        known = known[:1] if block.n_rows and is_constant(known) else known
+        if (prior := self.moderation) and prior.df:
+            df = self._each(block, SCALE_DF, self.scale_df)
+            known = np.sqrt((prior.df * prior.scale**2 + df * known**2) / (prior.df + df))
+        known = known if self.factor == 1 else self.factor * known
+        return Observations.of(
+            block.values[:, 0], known, block.weights if block.weights.size else 1.0
+        )
+
+    def df(self, block: Block) -> Floats | None:
+        """Each row's degrees of freedom, if estimated scales make the noise t."""
+        if self.moderation is None or not isinstance(self.family, Student):
+            return None
+        return self._each(block, SCALE_DF, self.scale_df) + self.moderation.df
+
+    def moderated(self, sample: Block) -> "Noise":
+        """With estimated scales. The family gets the rows' typical degrees of freedom."""
+        df, weight = self._each(sample, SCALE_DF, self.scale_df), sample.counts()
+        moderation = Moderation.of(self.stated(sample), df, weight)
+        typical = 1 / float(np.average(1 / (df + moderation.df), weights=weight))
+        family = Student(typical) if typical < _AS_GOOD_AS_NORMAL else Normal()
+        return replace(self, family=family, moderation=moderation)
+
+    def _each(self, block: Block, name: str, default: float | None) -> Floats:
+        if name in block.extras:
+            return block.extras[name].reshape(-1)
+        if default is None:
+            raise ValueError(
+                f"Each fitted row had its own {name}; give the {name} of these rows too."
+            )
+        return repeated(default, block.n_rows)
+
+
+def empirical_null(family: Family, rows: Observations) -> tuple[float, float]:
+    """The null's centre and the factor of all scales, by maximum likelihood on the middle rows."""
+    if rows.total_weight < _FEWEST_FOR_NULL:
+        raise ValueError(
+            f"An empirical null takes {_FEWEST_FOR_NULL} rows or more, and there are "
+            f"{rows.total_weight:.0f}; give the null as a number, such as 0."
+        )
+    centre, factor = middle(family, rows)
+    if factor == 0:
+        raise ValueError(
+            "Half of the rows have the same value, so the null has no width; leave those out."
+        )
+    # Rows within this many widths are taken to be null. More rows afford a purer middle (Efron).
+    reach = max(4.3 * rows.total_weight**-0.113, 1.25)
+    for _ in range(2):
+        z = (rows.x - centre) / (factor * rows.known)
+        inside = np.abs(z) < reach
+        unit = float(np.median(rows.known))
+        central = Observations(z, unit / rows.known, rows.weight)[inside]
+        bounds = [(-1, 1), (-0.7, 0.7)]
+        shift, log_factor = minimize(
+            _truncated_loss, [0, 0], (family, central, reach), bounds=bounds
+        ).x
+        centre, factor = centre + shift * unit * factor, factor * math.exp(log_factor)
+    return float(centre), factor
+
+
+def middle(family: Family, rows: Observations, centre: float | None = None) -> tuple[float, float]:
+    """The median, and how many times too far from it (or from `centre`) half of the rows lie."""
+    if centre is None:
+        centre = float(weighted_quantiles(rows.x, rows.weight / rows.known, [0.5])[0])
+    distance = weighted_quantiles(np.abs(rows.x - centre) / rows.known, rows.weight, [0.5])[0]
+    return centre, float(distance) / noise_quantile(family, 0.75)
+
+
+def noise_quantile(family: Family, level: float) -> float:
+    """Of a location family's noise at a scale of one, for a level above a half."""
+    zero, one = np.zeros(1), np.ones(1)
+    return float(brentq(lambda z: family.cdf(z * one, zero, one)[0] - level, 0, 1e12, maxiter=500))
+
+
+def _truncated_loss(
+    parameters: Floats, family: Family, central: Observations, reach: float
+) -> float:
+    """`central.known` is how far a unit shift of the centre moves each row's z."""
+    offset = central.known[:1] if is_constant(central.known) else central.known
+    mean, sd, end = parameters[0] * offset, np.exp(parameters[1:]), np.array([reach])
+    inside = family.cdf(end, mean, sd) - family.cdf(-end, mean, sd)
+    terms = family.log_density(central.x, mean, sd) - np.log(inside + 1e-300)
+    return -float(central.weight @ terms) / central.total_weight

@@ -1,0 +1,114 @@
+"""Write each row's likelihood as a sum of normal curves, whatever its family.
+
+The integral of a normal curve against a normal kernel is again a normal density. So one piece of
+code fits kernels for all families. Normal noise is one curve and t noise a few about the same
+point. Any other likelihood is sampled on a lattice, with a narrow curve at each point.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import correlate1d
+from scipy.sparse import csr_array
+
+from mixtura.arrays import Floats
+from mixtura.families import Family
+from mixtura.families.normal import LOG_ROOT_2PI
+from mixtura.mixing.likelihood.tiling import log_table, normalize, own_log_density
+from mixtura.mixing.prior.cases import Cases, has_normal_terms, normal_terms
+
+_STEPS_PER_SPREAD = 3  # at least; steps are powers of two, so that rows share their curves
+_CURVE_WIDTH = 0.8  # steps: any narrower, and a sum of curves would ripple
+_MIRRORED = 6.0  # widths of the data: no kernel reaches the image of a row farther from a bound
+_MARGIN = 4
+_OFFSETS, _POWERS = np.arange(-_MARGIN, _MARGIN + 1), np.arange(2 * _MARGIN + 1)[:, None]
+# The filter has the moments of a normal curve of negative variance, so that the two cancel.
+_SHARPENING = np.linalg.solve(
+    1.0 * _OFFSETS**_POWERS,
+    np.array([1, 0, -1, 0, 3, 0, -15, 0, 105]) * _CURVE_WIDTH ** _POWERS[:, 0],
+)
+_LIGHT_TAIL, _HEAVY_TAIL = 6.0, 12.0  # spreads
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Lᵢ(η) = Σₖ coefficients[i, k] · N(η; positions[k], variances[k]), which peaks near one.
+
+    η is the position on the prior's own scale, (position − shift) / stretch.
+    """
+
+    positions: Floats
+    variances: Floats
+    coefficients: csr_array | Floats
+    """Shape (n, curves); or (q, n), if row i has the curves i, n + i, ... to itself."""
+
+    @classmethod
+    def of(cls, family: Family, cases: Cases) -> "Expansion":
+        if not has_normal_terms(family):
+            return _sampled(family, cases)
+        sds, log_weights = normal_terms(cases)
+        position = (cases.rows.x - cases.shift) / cases.stretch
+        factors = np.exp(log_weights + LOG_ROOT_2PI) * (cases.rows.known / cases.stretch)
+        return cls(np.tile(position, len(sds)), np.square(sds / cases.stretch).ravel(), factors)
+
+    def by_row(self, values: Floats) -> Floats:
+        """Add up a table (m, curves) into one of shape (m, n)."""
+        factors = self.coefficients
+        if isinstance(factors, np.ndarray):
+            return np.asarray(np.einsum("mqn,qn->mn", values.reshape(-1, *factors.shape), factors))
+        return np.asarray((factors @ values.T).T)
+
+
+def likelihood_at(family: Family, cases: Cases, theta: float) -> Floats:
+    """Each row's likelihood of one θ, in the units of its expansion."""
+    rows = cases.rows
+    if not has_normal_terms(family):
+        table = log_table(family, rows, np.array([[theta]]))
+        return np.asarray(np.exp(np.minimum(table[0] - own_log_density(family, rows), 300)))
+    sds, log_weights = normal_terms(cases)
+    with np.errstate(over="ignore"):
+        terms = log_weights + np.log(rows.known / sds) - np.square((rows.x - theta) / sds) / 2
+    return np.exp(normalize(terms))
+
+
+def _sampled(family: Family, cases: Cases) -> Expansion:
+    """A kernel is reflected at a bound of θ. That is the same as reflecting the likelihood."""
+    rows, (low, high) = cases.rows, family.span
+    own = np.clip(family.position(rows.x, rows.known), low, high)
+    spread = np.minimum(family.spread(rows.known), (high - low) / 4) / cases.stretch
+    level = np.floor(np.log2(spread / _STEPS_PER_SPREAD))
+    step, peak = np.exp2(level), own_log_density(family, rows)
+    tail = _HEAVY_TAIL if family.horizon == math.inf else _LIGHT_TAIL
+    count = math.ceil(tail * (spread / step).max()) + _MARGIN
+    images = [(np.arange(len(rows)), own, low, high)]
+    for end, first, last in ((low, 2 * low - high, low), (high, high, 2 * high - low)):
+        near = np.flatnonzero(np.abs(own - end) < (_MIRRORED + 3 * spread) * cases.stretch)
+        images += [(near, 2 * end - own[near], first, last)] if len(near) else []
+    owners, points, values = [], [], []
+    for index, centre, first, last in images:
+        part = cases[index]
+        nearest = np.floor((centre - part.shift) / part.stretch / step[index]) + 0.5
+        eta = (nearest + np.arange(-count, count + 1)[:, None]) * step[index]
+        position = part.shift + part.stretch * eta
+        folded = np.maximum(position, 2 * low - position)
+        folded = np.minimum(folded, 2 * high - folded)
+        table = log_table(family, part.rows, family.theta_at(folded)) - peak[index]
+        table = _sharpened(np.exp(np.clip(table, -300, 300)))
+        eta, position = eta[_MARGIN:-_MARGIN], position[_MARGIN:-_MARGIN]
+        kept = (np.abs(table) > 1e-8) & (first <= position) & (position < last)
+        owners.append(index[np.nonzero(kept)[1]])
+        points.append(eta[kept])
+        values.append(table[kept] * step[owners[-1]])
+    # A point is an odd multiple of half its step, so no two steps share one.
+    owner, point = np.concatenate(owners), np.concatenate(points)
+    positions = np.unique(point)
+    column, widths = positions.searchsorted(point), np.empty(len(positions))
+    widths[column] = _CURVE_WIDTH * step[owner]
+    matrix = csr_array((np.concatenate(values), (owner, column)), (len(rows), len(positions)))
+    return Expansion(positions, np.square(widths), matrix)
+
+
+def _sharpened(table: Floats) -> Floats:
+    """Undo the blur that the curves' width adds, at the cost of `_MARGIN` lines at each end."""
+    return np.asarray(correlate1d(table, _SHARPENING, axis=0)[_MARGIN:-_MARGIN])

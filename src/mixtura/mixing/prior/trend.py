@@ -1,0 +1,170 @@
+"""How the prior's location and spread vary with a row's precision and covariates.
+
+Both are additive models, the spread in logarithms. A term is included if a score test gives
+evidence for it, and its coefficients are shrunk by the ridge with the most evidence.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura.arrays import Floats
+from mixtura.mixing.observations import is_constant, weighted_quantiles
+from mixtura.mixing.prior.scoring import Candidate, Regression, maximize
+from mixtura.mixing.prior.selection import evidence, select_kernels
+
+_EVIDENCE_FOR_PRECISION, _EVIDENCE_FOR_COVARIATE = 4.5, 1.5  # logs of Bayes factors
+_KNOT_LEVELS = np.array([0, 0.05, 0.275, 0.5, 0.725, 0.95, 1])
+_MOST_WIDENING = 0.7  # of a log-spread
+_PRIOR_VARIANCES = 4.0 ** np.arange(-5, 2)
+
+
+@dataclass(frozen=True)
+class Term:
+    """A function of one variable: straight between its knots, and level beyond them.
+
+    The knots of a categorical variable are its codes. A missing value contributes nothing.
+    """
+
+    variable: int
+    """0 for the log of the row's spread, and j + 1 for covariate j."""
+    moves_spread: bool
+    knots: Floats
+    values: Floats
+
+    def at(self, variables: Sequence[Floats]) -> Floats:
+        return np.nan_to_num(np.interp(variables[self.variable], self.knots, self.values))
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A row's position is origin + location + exp(log-spread) · (a draw of the prior − origin)."""
+
+    origin: float = 0.0
+    terms: tuple[Term, ...] = ()
+
+    def at(self, variables: Sequence[Floats]) -> tuple[Floats, Floats]:
+        """The shift and the stretch of each row's prior."""
+        sums = np.zeros((2, len(variables[0])))
+        for term in self.terms:
+            sums[int(term.moves_spread)] += term.at(variables)
+        stretch = np.exp(np.clip(sums[1], -30, 30))
+        return sums[0] + self.origin * (1 - stretch), stretch
+
+
+@dataclass(frozen=True)
+class _Option:
+    """A term whose `values` hold several functions (p, knots), one for each coefficient."""
+
+    basis: Term
+    design: Floats
+
+    def regression(self, variance: float) -> Regression:
+        ones = np.ones(len(self.design))
+        return Regression(self.design, ones * self.basis.moves_spread, ones / variance)
+
+
+class _Test(NamedTuple):
+    margin: float
+    """How far the evidence for a term exceeds what is needed."""
+    variance: float
+    """Of the coefficients' prior."""
+    price: float
+    """What the fit with the term must gain to confirm that."""
+
+
+def select_terms(
+    start: Candidate, variables: Sequence[Floats], categorical: Sequence[bool]
+) -> tuple[Candidate, list[Term]]:
+    """Forward selection. The terms' locations are in the units of the candidate."""
+    options = list(_options(variables, categorical, start.problem.cases.rows.weight))
+    best, chosen = start, []
+    while options:
+        tests = [_score_test(best, option) for option in options]
+        index = int(np.argmax([test.margin for test in tests]))
+        (margin, variance, price), option = tests[index], options.pop(index)
+        if margin <= 0:
+            break
+        regression = best.problem.regression.joined(option.regression(variance))
+        coefficients = np.append(best.placement.coefficients, np.zeros(len(option.design)))
+        placement = replace(best.problem, regression=regression).placed(coefficients)
+        trial = maximize(Candidate(placement, best.kernels, best.null_weight), regress=True)
+        if evidence(trial) > evidence(best) + price:
+            best = trial
+            chosen.append(option.basis)
+    if not chosen:
+        return start, []
+    best = maximize(select_kernels(best), regress=True)
+    coefficients, covariance, terms, first = best.placement.coefficients, _covariance(best), [], 0
+    for basis in chosen:
+        own = slice(first, first := first + len(basis.values))
+        values = coefficients[own] @ basis.values
+        if basis.moves_spread and len(basis.values) > 1:
+            # A spread well below the noise is known only to be small, and intervals would trust
+            # its estimate. This gives its root mean square under a flat prior instead.
+            variances = np.sum(basis.values * (covariance[own, own] @ basis.values), axis=0)
+            values += np.clip(2 * variances, 0.0, _MOST_WIDENING)
+        terms.append(replace(basis, values=values))
+    return best, terms
+
+
+def _covariance(candidate: Candidate) -> Floats:
+    """Of the regression's coefficients."""
+    p = len(candidate.placement.coefficients)
+    return np.asarray(np.linalg.inv(candidate.derivatives[1])[-p:, -p:], np.float64)
+
+
+def location_error(candidate: Candidate) -> float:
+    """The typical standard error of a row's fitted location."""
+    regression, rows = candidate.problem.regression, candidate.problem.cases.rows
+    if not len(regression.ridge):
+        return 0.0
+    design = regression.design * (1 - regression.moves_spread[:, None])
+    variances = np.sum(design * (_covariance(candidate) @ design), axis=0)
+    return float(np.sqrt(max(rows.weight @ variances / rows.total_weight, 0.0)))
+
+
+def _options(
+    variables: Sequence[Floats], categorical: Sequence[bool], weight: Floats
+) -> Iterator[_Option]:
+    """A line and a curve for each numeric variable, and a level for each category."""
+    for index, (values, is_categorical) in enumerate(zip(variables, categorical, strict=True)):
+        known = ~np.isnan(values)
+        if not known.any() or is_constant(values[known]):
+            continue
+        share = np.abs(weight[known]) / np.abs(weight[known]).sum()
+        if is_categorical:
+            knots = np.unique(values[known])
+            bases = [np.eye(len(knots))]
+        else:
+            knots = np.unique(weighted_quantiles(values[known], share, _KNOT_LEVELS))
+            sd = np.sqrt(share @ np.square(values[known] - share @ values[known]))
+            bases = [((knots - knots[0]) / sd)[None], np.eye(len(knots))][: len(knots) - 1]
+        for basis in bases:
+            design = np.array([np.interp(values, knots, line) for line in basis])
+            mean = (design[:, known] @ share)[:, None]
+            for moves_spread in (False, True):
+                term = Term(index, moves_spread, knots, basis - mean)
+                yield _Option(term, np.nan_to_num(design - mean))
+
+
+def _score_test(current: Candidate, option: _Option) -> _Test:
+    scores = current.regression_scores(option.regression(1.0))
+    weighted = scores * current.problem.cases.rows.weight
+    shared = current.scores @ weighted.T
+    information = weighted @ scores.T - shared.T @ np.linalg.solve(current.derivatives[1], shared)
+    sizes, directions = np.linalg.eigh(information)
+    slopes = weighted.sum(axis=1) @ directions
+    growth = 1 + _PRIOR_VARIANCES[:, None] * np.maximum(sizes, 0.0)
+    logs = np.sum(slopes**2 * _PRIOR_VARIANCES[:, None] / growth - np.log(growth), axis=1) / 2
+    # The outer product overstates the information far from the fit, and so understates the term.
+    variance = 16.0 if len(sizes) == 1 else 2 * float(_PRIOR_VARIANCES[logs.argmax()])
+    occam = float(np.log(growth[logs.argmax()]).sum()) / 2
+    return _Test(float(logs.max()) - _needed(option), variance, _needed(option) + occam)
+
+
+def _needed(option: _Option) -> float:
+    """A covariate was given because it may matter, whereas precision is always there."""
+    return _EVIDENCE_FOR_COVARIATE if option.basis.variable else _EVIDENCE_FOR_PRECISION

@@ -1,0 +1,170 @@
+"""Estimated scales, priors that vary from row to row, an empirical null, and sampling weights."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+
+from mixtura import NonparametricMixture, load, scan
+from mixtura.mixing.noise import Moderation
+
+
+def covered(posterior, theta):
+    low, high = posterior.interval()
+    return (low <= theta) & (theta <= high)
+
+
+def replicated(random, n, effects):
+    """Estimates with true variances from an inverse χ²(6), each estimated on 2 to 8 df."""
+    sd, df = np.sqrt(6 / random.chisquare(6, n)), random.integers(2, 9, n)
+    return random.normal(effects, sd), sd * np.sqrt(random.chisquare(df) / df), df
+
+
+def grouped(random, n):
+    table = pd.DataFrame({"site": random.choice(list("abcd"), n), "age": random.uniform(20, 70, n)})
+    spread = np.where(table["site"] == "b", 2.0, 0.7)
+    theta = random.normal(3 * (table["site"] == "a") + table["age"] / 10, spread)
+    return random.normal(theta), table, theta
+
+
+def test_moderation_finds_the_distribution_of_the_true_variances():
+    _, scale, df = replicated(np.random.default_rng(0), 50_000, 0.0)
+    found = Moderation.of(scale, 1.0 * df, np.ones(len(df)))
+    assert (found.df, found.scale) == pytest.approx((6, 1), rel=0.06)
+
+
+def test_pure_noise_with_estimated_scales_gives_no_discoveries():
+    found = []
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        x, scale = random.normal(size=5000), np.sqrt(random.chisquare(4, 5000) / 4)
+        model = NonparametricMixture(null=0.0).fit(x, scale=scale, scale_df=4)
+        found.append(np.sum(model.posterior(x, scale=scale).svalue <= 0.1))
+    assert sum(found) <= 2
+
+
+def test_scales_estimated_on_their_own_df_hold_the_false_sign_rate():
+    random = np.random.default_rng(0)
+    theta = random.normal(0, 4, 10_000) * (random.random(10_000) < 0.2)
+    x, scale, df = replicated(random, 10_000, theta)
+    model = NonparametricMixture(null=0.0).fit(x, scale=scale, scale_df=df)
+    posterior = model.posterior(x, scale=scale, scale_df=df)
+    found = posterior.svalue <= 0.1
+    assert found.sum() > 800
+    assert np.mean(np.sign(posterior.mean[found]) != np.sign(theta[found])) < 0.125
+    with pytest.raises(ValueError, match="give the scale_df"):
+        model.posterior(x, scale=scale)
+
+
+def test_effects_that_scale_with_their_errors_are_estimated_as_well_as_their_z_values():
+    random = np.random.default_rng(0)
+    scale = random.lognormal(0, 0.45, 5000)
+    theta = scale * random.standard_t(3, 5000)
+    x = random.normal(theta, scale)
+    model = NonparametricMixture().fit(x, scale=scale)
+    by_z = scale * NonparametricMixture().fit(x / scale).posterior(x / scale).mean
+    error = np.mean((model.posterior(x, scale=scale).mean - theta) ** 2)
+    assert error < 1.02 * np.mean((by_z - theta) ** 2)
+    assert not any(finding.warning for finding in model.findings())
+
+
+def test_skill_that_rises_with_trials_is_covered_in_each_part():
+    inside, all_trials = [], []
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        trials = np.ceil(random.lognormal(4, 1.3, 1500)).astype(int)
+        theta = expit(random.normal(0.2 * np.log(trials) - 1.5, 0.15))
+        x = random.binomial(trials, theta)
+        model = NonparametricMixture("binomial").fit(x, trials=trials)
+        inside += list(covered(model.posterior(x, trials=trials), theta))
+        all_trials += list(trials)
+    for part in (np.less(all_trials, 20), np.greater(all_trials, 200)):
+        assert np.mean(inside, where=part) == pytest.approx(0.95, abs=0.03)
+
+
+def test_covariates_move_the_location_and_the_spread_for_new_rows_too():
+    random = np.random.default_rng(0)
+    x, table, _ = grouped(random, 3000)
+    model = NonparametricMixture().fit(x, covariates=table)
+    x, table, theta = grouped(random, 3000)
+    posterior = model.posterior(x, covariates=table)
+    best = np.where(table["site"] == "b", 4 / 5, 0.49 / 1.49).mean()
+    assert np.mean((posterior.mean - theta) ** 2) < 1.08 * best
+    for site in "abcd":
+        inside = covered(posterior, theta)[table["site"] == site]
+        assert inside.mean() == pytest.approx(0.95, abs=0.035)
+    with pytest.raises(ValueError, match="fitted with covariates"):
+        model.posterior(x)
+
+
+def test_covariates_may_be_a_frame_a_list_or_columns_of_a_file_and_survive_saving(tmp_path):
+    x, table, _ = grouped(np.random.default_rng(0), 400)
+    table.assign(x=x).to_csv(tmp_path / "rows.csv", index=False)
+    model = NonparametricMixture().fit(x, covariates=table)
+    expected = model.posterior(x, covariates=table).mean
+    model.save(tmp_path / "m.json")
+    assert_array_equal(load(tmp_path / "m.json").posterior(x, covariates=table).mean, expected)
+    rows, names = scan(tmp_path / "rows.csv", "x"), ["site", "age"]
+    for X, covariates in ((x, table.to_numpy().tolist()), (rows, names)):
+        other = NonparametricMixture().fit(X, covariates=covariates)
+        assert_allclose(other.posterior(X, covariates=covariates).mean, expected, atol=1e-6)
+        other.label(X, tmp_path / "out.csv", covariates=covariates)
+        assert_allclose(pd.read_csv(tmp_path / "out.csv")["posterior_mean"], expected, atol=1e-6)
+    unseen = pd.DataFrame({"site": ["z", "a"], "age": [40, np.nan]})
+    assert np.isfinite(model.posterior([1.0, 2.0], covariates=unseen).mean).all()
+
+
+@pytest.mark.parametrize(("centre", "width"), [(-0.15, 0.85), (0.3, 1.0)])
+def test_a_null_off_centre_is_named_and_mended(centre, width):
+    x = np.random.default_rng(0).normal(centre, width, 8000)
+    findings = NonparametricMixture(null=0.0).fit(x).findings()
+    assert any('null="empirical"' in finding.text for finding in findings if finding.warning)
+    model = NonparametricMixture(null="empirical").fit(x)
+    assert (model.null_, model.null_scale_) == pytest.approx((centre, width), abs=0.04)
+    assert np.sum(model.posterior(x).lfdr < 0.2) <= 2
+
+
+def test_the_hiv_study_gives_about_as_many_genes_as_locfdr(real_data):
+    z = pd.read_csv(real_data / "hiv_z.csv").iloc[:, -1]
+    lfdr = NonparametricMixture(null="empirical").fit(z).posterior(z).lfdr
+    assert np.sum(lfdr < 0.2) == pytest.approx(160, rel=0.15)
+
+
+def test_error_rates_warn_when_only_significant_rows_were_kept():
+    random = np.random.default_rng(0)
+    z = random.normal(random.normal(0, 2, 10_000) * (random.random(10_000) < 0.1))
+    z = z[np.abs(z) > 1.96]
+    posterior = NonparametricMixture(null=0.0).fit(z).posterior(z)
+    with pytest.warns(UserWarning, match="gap in the data"):
+        assert len(posterior.svalue) == len(z)
+
+
+def test_scales_in_the_place_of_y_draw_a_warning():
+    with pytest.warns(UserWarning, match="scale="):
+        NonparametricMixture().fit([1.0, 2.0, 4.0], [0.5, 1.0, 2.0])
+
+
+@pytest.mark.parametrize("null", [None, 0.0])
+def test_the_unit_of_sampling_weights_changes_no_posterior(null):
+    random = np.random.default_rng(0)
+    x, weights = random.normal(random.standard_t(3, 800)), random.lognormal(0, 1, 800)
+
+    def answers(weights):
+        model = NonparametricMixture(null=null).fit(x, sample_weight=weights)
+        posterior = model.posterior(x, sample_weight=weights)
+        return np.r_[model.cdf(x), posterior.mean, posterior.sd]
+
+    assert_allclose(answers(np.full(800, 1 / 800)), answers(None), atol=1e-6)
+    for total in (1, 1e8):
+        assert_allclose(answers(weights * total / weights.sum()), answers(weights), atol=1e-6)
+
+
+def test_whole_weights_give_the_posteriors_of_repeated_rows():
+    random = np.random.default_rng(0)
+    x, counts = random.normal(random.standard_t(3, 200)), random.integers(1, 5, 200)
+    weighted, repeated = (
+        NonparametricMixture().fit(*data).posterior(x).mean
+        for data in ((x, None, counts), (np.repeat(x, counts),))
+    )
+    assert_allclose(weighted, repeated, atol=1e-6)
