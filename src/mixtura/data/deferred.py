@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from mixtura.data.threads import serial_blas
+from mixtura.data.blas import serial_blas
 
 Value = TypeVar("Value")
 

@@ -7,9 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-from mixtura.data.blas import blas_threads, serial_blas
-
-__all__ = ["map_in_order", "serial_blas", "thread_count"]
+from mixtura.data.blas import blas_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from mixtura.data.blas import serial_blas
 from mixtura.data.deferred import Deferred
-from mixtura.data.threads import serial_blas
 from mixtura.families import Family
 from mixtura.mixing.compress.cells import Cells
 from mixtura.mixing.compress.meshes import ever_finer, sketched

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
 from mixtura.arrays import Floats, Ints
-from mixtura.data.threads import serial_blas
+from mixtura.data.blas import serial_blas
 from mixtura.mixing.likelihood.shortcuts import for_all_rows
 from mixtura.mixing.observations import Observations
 from mixtura.mixing.posterior.bayes import for_each_posterior
