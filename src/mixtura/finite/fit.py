@@ -143,7 +143,8 @@ class _Fitter:
 
     @cached_property
     def _search_problem(self) -> Problem:
-        return self._floored(self._prepared.source, self._settings.structure.relaxed)
+        spread = self._prepared.spread_by(self._prepared.resolution, floored=True)
+        return self._floored(spread, self._settings.structure.relaxed)
 
     def _floored(self, source: Source, structure: Covariance) -> Problem:
         floor = structure.even_out(self._prepared.resolution.floor())

@@ -36,6 +36,7 @@ _MISFIT = 4.0  # between the logarithms of scales by chance, times the root of t
 _CODE = 0.6  # the deviation of a normal whose two halves have their means one apart
 _RELIABLE = 40  # rows outside heaps, from which lengths can be compared
 _UNEVEN = 0.55  # median |log ratio| of adjacent gaps: 1.1 for random points, 0 on a grid
+_STRAYS = 0.1  # the greatest share of the rows that lie off a grid without being part of it
 _SLICE = 0.25  # of a standard normal: so thin that its density is nearly a straight slope
 
 
@@ -121,6 +122,25 @@ class _Surroundings:
 def read_intervals(values: Floats, counts: Floats, wanted: Bools) -> Pieces:
     """The pieces of the `wanted` (m,) among at least two sorted, distinct `values` (m,) that occur
     `counts` (m,) times. The second pieces of heaps come last."""
+    kept = np.flatnonzero(~_strays(values, counts))
+    pieces = _read(values[kept], counts[kept], wanted[kept])
+    return pieces._replace(level=kept[pieces.level])
+
+
+def _strays(values: Floats, counts: Floats) -> Bools:
+    """The few rare values between the points of a grid, such as imputed ones. They would cut the
+    cells of their neighbours short, and stand for themselves."""
+    rare = counts < _FEWEST_IN_A_MASS
+    grid = values[~rare]
+    if len(grid) < _FEWEST_HEAPS or counts @ rare > _STRAYS * counts.sum() or not is_even(grid):
+        return np.zeros(len(values), np.bool_)
+    gaps = np.concatenate([[np.inf], grid[1:] - grid[:-1], [np.inf]])
+    single = np.concatenate([[False], gaps[1:-1] < 1.5 * np.minimum(gaps[:-2], gaps[2:]), [False]])
+    strays: Bools = rare & single[grid.searchsorted(values)]
+    return strays
+
+
+def _read(values: Floats, counts: Floats, wanted: Bools) -> Pieces:
     cells, levels = _Cells(values, counts), np.flatnonzero(wanted)
     smooth = _explained(cells)
     below, above = _exposed(cells, smooth) & wanted
@@ -246,8 +266,9 @@ def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
     scale, share = scales[1][best], counts / (counts + others[best])
     edge = ndtri(share)
     room = cells.gaps[levels + (inward < 0)] / 3  # so as not to fill the gap to another cluster
-    scale = inward * np.minimum(scale, room / (edge - ndtri(share / 100)))
+    scale = np.minimum(scale, room / (edge - ndtri(share / 100)))
     steps = widths * ~cells.wide[levels + (inward > 0)]  # a mass off the grid was not rounded
+    scale = inward * scale
     far = around.start + scale * (ndtri(share / 100) - edge)
     bounds = np.minimum(far, around.start), np.maximum(far, around.start)
     origin = around.start - scale * edge
