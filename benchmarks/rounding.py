@@ -30,7 +30,7 @@ RECORDINGS = {
 
 def fit_time(X, k, clock):
     times = []
-    while len(times) < 3 or (len(times) < 15 and sum(times) < 0.3):
+    while len(times) < 2 or (len(times) < 15 and sum(times) < 0.3):
         start = clock()
         GaussianMixture(k).fit(X)
         times.append(clock() - start)

@@ -122,7 +122,7 @@ class _Surroundings:
 def read_intervals(values: Floats, counts: Floats, wanted: Bools) -> Pieces:
     """The pieces of the `wanted` (m,) among at least two sorted, distinct `values` (m,) that occur
     `counts` (m,) times. The second pieces of heaps come last."""
-    kept = np.flatnonzero(~_strays(values, counts))
+    kept = np.flatnonzero(wanted | ~_strays(values, counts))
     pieces = _read(values[kept], counts[kept], wanted[kept])
     return pieces._replace(level=kept[pieces.level])
 
@@ -238,10 +238,10 @@ def _sloping(cells: _Cells, counts: Floats, levels: Ints) -> Pieces:
     rises = np.concatenate([[0.0], (logs[1:] - logs[:-1]) * ~cells.wide[1:-1], [0.0]])
     before, after, widths = rises[levels], rises[levels + 1], cells.widths[levels]
     # A sudden rise on one side is an edge or a mass, which says nothing about this cell.
-    limit = np.minimum(2 * np.minimum(np.abs(before), np.abs(after)), 2.0)
+    limit = np.minimum(2 * np.minimum(np.abs(before), np.abs(after)) + 0.5, 3.0)
     rise = np.minimum(np.maximum((before + after) / 2, -limit), limit)
     bend = np.minimum(np.maximum(before - after, _SLICE**2), limit + 1)
-    thickness = np.maximum(np.abs(rise) / 2, np.sqrt(bend))
+    thickness = np.maximum(np.abs(rise) / 3, np.sqrt(bend))
     start = -rise / thickness - thickness / 2  # the log-density rises by −z Δz across a slice
     scale = widths / thickness
     ends = ndtr(start), ndtr(start + thickness)
