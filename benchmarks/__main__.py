@@ -12,6 +12,7 @@ from benchmarks.timing import print_header, print_row
 NAMES = (
     "one_pass", "whole_jobs", "gaussian_peers", "gaussian_range", "mixing_peers", "mixing_range",
     "mixing_methods", "command", "files", "large_files", "dask_pass", "rounding",
+    "measurement_errors",
 )  # fmt: skip
 WANTED = 2.0
 

@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 from mixtura.data.block import Block
 from mixtura.finite import passes
 from mixtura.finite.components import measured
+from mixtura.finite.measurement import shrinkage
 from mixtura.finite.model import Model
 
 
@@ -60,7 +61,7 @@ def test_every_pass_equals_the_reference(d, diagonal, correlated, missing):
     nearest = distances[np.arange(len(labels)), labels]
     assert_allclose(passes.squared_distances(model, rows), nearest, **close)
     expected = np.einsum("ic,icj->ij", shares, means)
-    assert_allclose(passes.true_values(model, rows), expected, **close)
+    assert_allclose(shrinkage.true_values(shrinkage.mean, model, rows), expected, **close)
     filled = np.where(np.isnan(rows.values), expected, rows.values)
     assert_allclose(passes.impute(model, rows), filled, **close)
     variances = np.concatenate([part[3] for part in measured.posteriors(model, rows)], axis=1)
@@ -86,7 +87,7 @@ def test_zero_errors_give_the_ordinary_pass_over_many_blocks():
     assert_allclose(found.means, wanted.means, rtol=1e-9)
     assert_allclose(np.tril(found.covariances), np.tril(wanted.covariances), rtol=1e-9)
     seen = ~np.isnan(rows.values)
-    assert_array_equal(passes.true_values(model, exact)[seen], rows.values[seen])
+    assert_array_equal(shrinkage.true_values(shrinkage.mean, model, exact)[seen], rows.values[seen])
 
 
 @pytest.mark.parametrize("unit", [1e-60, 1e60])

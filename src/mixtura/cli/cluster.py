@@ -37,6 +37,7 @@ def cluster(
     compare: Annotated[
         str | None, option("COLUMN", "Count the clusters against this column, which is not fitted.")
     ] = None,
+    errors: shared.Errors = None,
     weight: shared.Weight = None,
     weight_type: shared.WeightType = "auto",
     seed: Annotated[int, option("N", "The same seed gives the same fit.")] = 0,
@@ -68,7 +69,7 @@ def cluster(
     if max_components is not None:
         options.max_components = max_components
     with running(files, reading, outputs) as job:
-        fit_clusters(job, options, job.names_in(columns), weight, compare)
+        fit_clusters(job, options, job.names_in(columns), weight, compare, errors)
 
 
 def _count(text: str | None) -> int | str:

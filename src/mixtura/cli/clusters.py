@@ -1,5 +1,6 @@
 """The work of `cluster`, and of `predict` with its models."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
@@ -9,9 +10,11 @@ from mixtura.arrays import Floats
 from mixtura.cli.comparison import Comparison
 from mixtura.cli.job import Job
 from mixtura.data.block import Block
+from mixtura.data.columns import Levels
 from mixtura.data.inputs import Reader, Training
 from mixtura.data.named import NamedColumns
 from mixtura.data.progress import advance
+from mixtura.data.uncertainty import ERRORS
 from mixtura.estimators import clusters
 from mixtura.estimators.gaussian.fitted import GaussianFit
 from mixtura.estimators.gaussian.fitting import fit_gaussian
@@ -22,8 +25,9 @@ from mixtura.estimators.mixture.fitting import fit_mixture
 from mixtura.estimators.mixture.options import Options as MixtureOptions
 from mixtura.estimators.mixture.stability import stability
 from mixtura.estimators.saving import to_saved
-from mixtura.files.scan import within
-from mixtura.files.wording import count
+from mixtura.files.scan import Scan, within
+from mixtura.files.wording import count, listed
+from mixtura.finite.measurement import shrinkage
 from mixtura.finite.passes import work_per_row
 from mixtura.report import shift
 from mixtura.report.summary import Grid, Summary, percent, rows
@@ -39,18 +43,25 @@ _SUMMARY_WORK, _REPORT_WORK = 1e5, 5e6
 
 
 def fit_clusters(
-    job: Job, options: Options, names: list[str] | None, weight: str | None, compare: str | None
+    job: Job,
+    options: Options,
+    names: list[str] | None,
+    weight: str | None,
+    compare: str | None,
+    errors: str | None,
 ) -> None:
     is_gaussian = isinstance(options, GaussianOptions)
-    scan = job.read(names, {"weight": weight, "compare": compare}, {} if is_gaussian else None)
+    roles = {"weight": weight, "compare": compare}
+    scan = _read(job, names, roles, errors, {} if is_gaussian else None)
     X: object = scan
-    weights = None
+    weights = noise = None
     if scan.is_held:
         values, extras, _ = scan.whole()
         X, weights = NamedColumns(values, scan.columns, scan.levels), extras.get("weight")
+        noise = extras.get(ERRORS)
     advance("Fitting")
     reader = Reader("cluster", categories=not is_gaussian)
-    training = reader.training(X, weights, None, options.weight_type)
+    training = reader.training(X, weights, {ERRORS: noise}, options.weight_type)
     fitted: GaussianFit | MixtureFit
     if isinstance(options, GaussianOptions):
         fitted = _fit_gaussian(job, options, training)
@@ -65,7 +76,7 @@ def fit_clusters(
     def pictures() -> dict[str, "Figure"]:
         from mixtura.report.cluster_plots import CAPTIONS, default_kinds, plot_clusters
 
-        scene = clusters.scene(fitted, X, weights)
+        scene = clusters.scene(fitted, X, weights, noise)
         return {CAPTIONS[kind]: plot_clusters(scene, [kind]) for kind in default_kinds(scene.fit)}
 
     compared = None if compare is None else Comparison(compare, fitted, scan)
@@ -73,9 +84,32 @@ def fit_clusters(
         answer = compared.answers if compared else clusters.answers
         job.write_rows(clusters.results(fitted, scan, answer))
     job.conclude(fitted.summary(), compared.conclude(job) if compared else [])
-    job.write_model(lambda: to_saved(fitted, asdict(options), {"weight": weight}))
-    job.write_plot(lambda: clusters.plot(fitted, X, weights))
+    job.write_model(lambda: to_saved(fitted, asdict(options), {"weight": weight, ERRORS: errors}))
+    job.write_plot(lambda: clusters.plot(fitted, X, weights, errors=noise))
     job.write_report(pictures)
+
+
+def _read(
+    job: Job,
+    names: list[str] | None,
+    roles: Mapping[str, str | None],
+    errors: str | None,
+    levels: Levels | None,
+) -> Scan:
+    """`errors` lists a column or a number for each fitted column, in their order."""
+    given = tuple(job.names_in(errors) or ())
+    scan = job.read(names, {**roles, ERRORS: given}, levels)
+    if given and len(given) != len(scan.columns):
+        raise ValueError(
+            f"There are errors for {count(len(given), 'column')}, but the fit takes "
+            f"{len(scan.columns)}: {listed(scan.columns, 30)}. Give --errors one for each, in that "
+            "order and with 0 for an exact one, or choose fewer with --columns."
+        )
+    if given:
+        pairs = [f"{name} ± {error}" for name, error in zip(scan.columns, given, strict=True)]
+        job.notes.append(f"Standard errors: {listed(pairs, 30)}.")
+        job.facts[ERRORS] = given
+    return scan
 
 
 def _fit_gaussian(job: Job, options: GaussianOptions, training: Training) -> GaussianFit:
@@ -118,9 +152,18 @@ def _fit_mixture(job: Job, options: MixtureOptions, training: Training) -> Mixtu
 
 
 def predict_clusters(
-    job: Job, fitted: GaussianFit | MixtureFit, names: list[str] | None, weight: str | None
+    job: Job,
+    fitted: GaussianFit | MixtureFit,
+    names: list[str] | None,
+    weight: str | None,
+    errors: str | None,
 ) -> None:
-    scan = job.read(names, {"weight": weight}, fitted.columns.levels)
+    if fitted.is_deconvolved and errors is None:
+        raise ValueError(
+            "The model was fitted with measurement errors; name this file's with --errors, where 0 "
+            "stands for a column that is exact."
+        )
+    scan = _read(job, names, {"weight": weight}, errors, fitted.columns.levels)
     if len(scan.columns) != (width := fitted.columns.count):
         raise ValueError(
             f"The model takes {count(width, 'column')}, not {len(scan.columns)}; "
@@ -136,7 +179,9 @@ def predict_clusters(
         weights, chosen = block.counts(), within(judged, verdict.n_rows, block.n_rows)
         unlikely = verdict.see(fitted.tail_probability(block), weights, found["log_density"])
         sizes[:] += np.bincount(found["cluster"] % len(sizes), weights, minlength=len(sizes))
-        samples.append((fitted.untied(block[chosen]), found["component"][chosen], weights[chosen]))
+        some = block[chosen]
+        values = fitted.true_values(shrinkage.mean, some) if errors else fitted.untied(some)
+        samples.append((values, found["component"][chosen], weights[chosen]))
         return found | {"unlikely": unlikely}
 
     job.write_rows(clusters.results(fitted, scan, answer))

@@ -44,6 +44,9 @@ Files = Annotated[
     ),
 ]
 Weight = Annotated[str | None, option("COLUMN", "A column that says how much each row counts.")]
+Errors = Annotated[
+    str | None, option("A,B,...", "Each column's standard errors: a column, a number, or 0.")
+]
 WeightType = Annotated[
     str, option("KIND", "frequency (counts), sampling (a survey's), or auto to tell from them.")
 ]

@@ -15,6 +15,7 @@ def predict(
     columns: Annotated[
         str | None, option("A,B,...", "This file's names for the model's columns, in order.")
     ] = None,
+    errors: shared.Errors = None,
     weight: shared.Weight = None,
     *,
     known: shared.Known,
@@ -48,8 +49,10 @@ def predict(
         if weight is None and name_key(saved_weight) in map(name_key, job.table.names):
             weight = saved_weight
         if isinstance(fitted := restore_fitted(saved, model), MixingFit):
+            if errors is not None:
+                raise ValueError(f"{model} is from deconvolve; give --scale in place of --errors.")
             predict_effects(job, fitted, names, saved.roles, known, weight, questions)
         elif known or questions != Questions():
             raise ValueError(f"{model} is from cluster; leave out the options for deconvolve.")
         else:
-            predict_clusters(job, fitted, names, weight)
+            predict_clusters(job, fitted, names, weight, errors or saved.roles.get("errors"))

@@ -191,10 +191,10 @@ class Reader:
         return fitted
 
     def _checked_block(self, columns: Columns, block: Block) -> Block:
-        if self.check is not None and block.n_rows:
-            self.check(on_host(block))
         if has_errors(block) and block.n_rows:
             check_errors(on_host(block), columns)
+        if self.check is not None and block.n_rows:
+            self.check(on_host(block))
         return checked_block(block, columns)
 
     def _checked_whole(self, columns: Columns, block: Block) -> Block:

@@ -5,6 +5,7 @@ They are standard errors (n, d), one standard error for all the cells of a row (
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
@@ -17,6 +18,7 @@ from mixtura.data.views import View
 from mixtura.kernels.compiler import frozen
 
 ERRORS = "errors"
+Errors = ArrayLike | None  # as a caller gives them; for a scan, the names of columns
 
 _ROUNDING = 1e-6  # by which correlations that were kept in float32 can miss
 
@@ -103,6 +105,21 @@ def check_errors(rows: Block, columns: Columns) -> None:
     errors = np.where(seen[:, None] & seen[..., None], errors, 0.0)
     _check_sizes("error variance", errors.diagonal(0, 1, 2), LARGEST**2, columns)
     _check_covariances(errors)
+
+
+def check_exact(exact: Ints, columns: Columns, rows: Block) -> None:
+    """Refuse errors in the `exact` columns of a fit, whose scales may be unable to take any."""
+    for column in exact[_noisy_columns(rows)[exact]].tolist() if has_errors(rows) else []:
+        raise ValueError(
+            f"Column {columns.label(column)} has errors, but it had none in the fit; give 0 for "
+            "them, or fit the model with errors too."
+        )
+
+
+def require_errors(were_fitted: bool, errors: object) -> None:
+    """For methods that must see the rows just as the fit did."""
+    if were_fitted and errors is None:
+        raise ValueError("The model was fitted with errors; give the same errors= here too.")
 
 
 def _check_sizes(name: str, sizes: Floats, largest: float, columns: Columns) -> None:

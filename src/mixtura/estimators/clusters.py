@@ -12,8 +12,12 @@ from mixtura.data.block import Block
 from mixtura.data.device import DeviceBlock
 from mixtura.data.inputs import Columns, Reader
 from mixtura.data.named import NamedColumns
+from mixtura.data.shapes import as_floats, check_one_a_row
 from mixtura.data.source import locating
+from mixtura.data.sources.named_extras import as_names
+from mixtura.data.uncertainty import ERRORS, Errors, has_errors
 from mixtura.estimators.saving import Fitted
+from mixtura.finite.measurement import shrinkage
 from mixtura.finite.thinning import thinned
 from mixtura.report.clustering import Clustering
 
@@ -25,6 +29,8 @@ if TYPE_CHECKING:
     from mixtura.report.panels.scene import Scene
 
 Answers = dict[str, np.ndarray]  # the columns that are added to a table, by name
+
+TRUE_VALUES = "The model is that of the true values, with the measurement errors taken out."
 
 _CELLS_AT_ONCE = 2**22  # of the rows × components table of probabilities
 _PLOTTED_CELLS = 2**21  # of rows that are not in memory
@@ -47,6 +53,9 @@ class ClusterFit(Fitted, Protocol):
     def assign(self, rows: Block) -> tuple[Ints, Floats, Floats]:
         """Each row's component, the probability of its cluster, and its log-density."""
 
+    def true_values(self, statistic: shrinkage.Statistic, rows: Block) -> Floats:
+        """A statistic of each cell's true value, shape (n, d)."""
+
     def untied(self, rows: Block) -> Floats:
         """The values as the components see them, which may move those that are tied."""
 
@@ -68,13 +77,28 @@ def answers(fitted: ClusterFit, rows: Block) -> Answers:
         "cluster": fitted.clusters[components],
         "probability": np.minimum(probability, 1.0),
         "log_density": log_density,
-    }
+    } | (_true_columns(fitted, rows) if has_errors(rows) else {})
+
+
+def _true_columns(fitted: ClusterFit, rows: Block) -> Answers:
+    means, sds = (fitted.true_values(one, rows) for one in (shrinkage.mean, shrinkage.deviation))
+    found: Answers = {}
+    for j, name in enumerate(column_names(fitted.columns)):
+        if j not in fitted.columns.levels:
+            found |= {f"true_{name}": means[:, j], f"true_{name}_sd": sds[:, j]}
+    return found
 
 
 def results(
-    fitted: ClusterFit, scan: "Scan", answer: Callable[[ClusterFit, Block], Answers] = answers
+    fitted: ClusterFit,
+    scan: "Scan",
+    answer: Callable[[ClusterFit, Block], Answers] = answers,
+    errors: Floats | None = None,
 ) -> Iterator["Results"]:
-    """The answers for each piece of a scan, in order. `answer` sees the weights and extras too."""
+    """The answers for each piece of a scan, in order. `answer` sees the weights and extras too.
+
+    `errors` are one number or those of all the rows, where they are not among the scan's columns.
+    """
     from mixtura.estimators.labelling import numbered
     from mixtura.files.write.labelled import Results
 
@@ -83,27 +107,39 @@ def results(
         if len(piece.values):
             with locating(scan, start):
                 X = NamedColumns(piece.values, scan.columns, scan.levels)
-                rows = cast(Block, fitted.reader.checked(X)[0])
-            found = answer(fitted, Block(rows.values, piece.counts, rows.incomplete, piece.extras))
+                own = piece.extras.get(ERRORS, errors)
+                if errors is not None and errors.ndim:
+                    own = errors[start : start + len(piece.values)]
+                rows = cast(Block, fitted.reader.checked(X, None, {ERRORS: own})[0])
+            extras = piece.extras | rows.extras
+            found = answer(fitted, Block(rows.values, piece.counts, rows.incomplete, extras))
         yield Results(found, piece.used)
 
 
-def label(fitted: ClusterFit, X: "Scan | np.ndarray", out: str | PathLike[str]) -> list[str]:
+def label(
+    fitted: ClusterFit, X: "Scan | np.ndarray", out: str | PathLike[str], errors: Errors = None
+) -> list[str]:
     from mixtura.estimators.labelling import as_scan, write_results
 
     with as_scan(X, column_names(fitted.columns), {}) as given:
-        scan = given.with_levels(fitted.columns.levels)
-        return write_results(scan, results(fitted, scan), out)
+        scan, numbers = given.with_levels(fitted.columns.levels), None
+        if names := as_names(errors):
+            scan = scan.with_roles(errors=names)
+        elif errors is not None and (numbers := as_floats(ERRORS, errors)).ndim:
+            check_one_a_row(ERRORS, numbers.shape, scan.n_rows)
+        return write_results(scan, results(fitted, scan, errors=numbers), out)
 
 
-def scene(fitted: ClusterFit, X: object, sample_weight: ArrayLike | None) -> "Scene":
+def scene(
+    fitted: ClusterFit, X: object, sample_weight: ArrayLike | None, errors: Errors = None
+) -> "Scene":
     """The clusters over the rows X, if any. Rows that are not in memory are thinned."""
     from mixtura.report.panels.scene import Scene
 
     fit = fitted.clustering()
     if X is None:
         return Scene(fit, np.empty((0, len(fit.names))), np.empty(0, dtype=np.intp))
-    source, _ = fitted.reader.checked(X, sample_weight)
+    source, _ = fitted.reader.checked(X, sample_weight, {ERRORS: errors})
     if not isinstance(source, Block):
         source = thinned(source, fitted.groups, len(fit.shares), _PLOTTED_CELLS)
     rows = source[source.weights > 0] if source.weights.size else source
@@ -122,8 +158,9 @@ def plot(
     sample_weight: ArrayLike | None,
     kind: str | None = None,
     figure: "Figure | None" = None,
+    errors: Errors = None,
 ) -> "Figure":
     from mixtura.report.cluster_plots import default_kinds, plot_clusters
 
-    shown = scene(fitted, X, sample_weight)
+    shown = scene(fitted, X, sample_weight, errors)
     return plot_clusters(shown, [kind] if kind else default_kinds(shown.fit), figure)

@@ -18,6 +18,7 @@ from mixtura.data.block import Block, concatenate, sample_positions
 from mixtura.data.columns import Levels
 from mixtura.data.source import ExternalSource
 from mixtura.data.threads import map_in_order, thread_count
+from mixtura.data.uncertainty import ERRORS
 from mixtura.files.read.opening import open_table
 from mixtura.files.read.options import ReadKeywords, ReadOptions
 from mixtura.files.read.selection import (
@@ -259,6 +260,8 @@ class Scan(ExternalSource):
 
     def _piece(self, block: Floats) -> Piece:
         values, extras = self.selection.split(block)
+        for at, number in self._request.constant_errors(self.table).items():
+            extras[ERRORS] = np.insert(extras[ERRORS], at, number, axis=1)
         if not (self._skip_missing and self.selection.has_gaps):
             return Piece(values, extras, None)
         used = ~np.asarray(np.isnan(values).all(axis=1))

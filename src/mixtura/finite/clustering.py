@@ -11,7 +11,6 @@ from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.blas import serial_blas
 from mixtura.data.block import Block
 from mixtura.data.source import Source
-from mixtura.data.uncertainty import noisy_columns
 from mixtura.data.views import changed
 from mixtura.finite import passes
 from mixtura.finite.clusters.hierarchy import Hierarchy
@@ -21,6 +20,7 @@ from mixtura.finite.coordinates.projection import Projection
 from mixtura.finite.coordinates.roles import Roles
 from mixtura.finite.covariances import Covariance, Full
 from mixtura.finite.evidence.posterior import refine
+from mixtura.finite.measurement.shrinkage import predictive_covariances
 from mixtura.finite.prepare.observations import prepare
 from mixtura.finite.search import budget
 from mixtura.finite.search.driver import Search
@@ -135,13 +135,11 @@ def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
         hierarchy, components = Hierarchy.of(fit, search.last), fit.estimate()
         clusters = hierarchy.cut(wanted or hierarchy.n_clusters)
         background = hierarchy.background(components, clusters)
+        if len(coordinates.roles.noisy):
+            table = components.with_covariances(predictive_covariances(components, observations))
+            components = Components(table.table, table.layout, log_shares=components.log_shares)
         model = ClusterModel(coordinates, components, clusters, background)
         log_likelihood, sizes, means, variances = _describe(source, model)
-        noisy = noisy_columns(source)  # there the rows are wider than the true values
-        typical = coordinates.typical_rows(components)
-        noisy[coordinates.roles.categorical] = False
-        means[:, noisy] = typical[:, noisy]
-        variances[:, noisy] = coordinates.typical_variances(components, typical)[:, noisy]
 
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))[clusters]
     order = np.lexsort((-components.weights, ranks))
@@ -182,6 +180,8 @@ def _describe(source: Source, model: ClusterModel) -> tuple[float, Floats, Float
     scatter = np.maximum(seconds - firsts * shifts, 0)
     spread = model.coordinates.typical_variances(model.components, centres)
     variances = np.where(counts > 2, scatter, scatter + spread) / np.maximum(counts, 1)
+    noisy = model.coordinates.roles.noisy  # where the rows are wider than their true values
+    shifts[:, noisy], variances[:, noisy] = 0.0, spread[:, noisy]
     return float(log_likelihood[0]), sizes, centres + shifts, variances
 
 

@@ -198,7 +198,7 @@ def impute(model: Model, rows: Block | DeviceBlock) -> Floats:
     if isinstance(rows, DeviceBlock):
         return cast(Floats, _on_device(products.impute, impute, model, rows))
     if has_errors(rows):
-        return np.where(np.isnan(rows.values), measured.expected_values(model, rows), rows.values)
+        return measured.impute(model, rows)
     completed = rows.values.copy()
     for cut, _, fills in _filled(model, rows):
         part = completed[cut]
@@ -214,13 +214,6 @@ def _check_width(model: Model, rows: Block | DeviceBlock) -> None:
     """The kernels index the model by the rows' columns, and would read past it without a word."""
     if rows.n_columns != model.n_columns:
         raise ValueError(f"The rows have {rows.n_columns} columns, the model {model.n_columns}.")
-
-
-def true_values(model: Model, rows: Block) -> Floats:
-    """The rows (n, d) as the model expects them to be: free of errors, and with no cell missing."""
-    if has_errors(rows):
-        return measured.expected_values(model, rows)
-    return impute(model, rows) if rows.incomplete else rows.values
 
 
 def _on_device(

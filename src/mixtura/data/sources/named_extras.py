@@ -21,13 +21,10 @@ def with_named_extras(source: ExternalSource, per_row: Mapping[str, object]) -> 
     roles: dict[str, str | tuple[str, ...]] = {}
     numbers: dict[str, float] = {}
     for name, given in per_row.items():
-        several = given if isinstance(given, list | tuple) and name != WEIGHT else ()
-        if isinstance(given, str):
-            roles[name] = given
+        if (names := as_names(given)) and (name != WEIGHT or isinstance(names, str)):
+            roles[name] = names
         elif isinstance(given, Real) and name != WEIGHT:
             numbers[name] = float(given)
-        elif several and all(isinstance(column, str) for column in several):
-            roles[name] = tuple(several)
         else:
             raise ValueError(
                 f"Rows that are read in blocks cannot be matched with a separate {name} array; "
@@ -35,6 +32,13 @@ def with_named_extras(source: ExternalSource, per_row: Mapping[str, object]) -> 
             )
     named = source.with_roles(**roles) if roles else source
     return _Completed(named, partial(_complete, numbers)) if numbers else named
+
+
+def as_names(given: object) -> str | tuple[str, ...]:
+    """A name, or a list with names in it as text; empty if `given` is anything else."""
+    if isinstance(given, list | tuple) and any(isinstance(one, str) for one in given):
+        return tuple(map(str, given))
+    return given if isinstance(given, str) else ()
 
 
 def _complete(numbers: Mapping[str, float], rows: Block) -> Block:

@@ -18,6 +18,7 @@ from mixtura.data.block import Block
 from mixtura.data.device import DeviceBlock, namespace
 from mixtura.data.inputs import Columns, Reader, Training
 from mixtura.data.seeds import Seed, as_random_state
+from mixtura.data.uncertainty import ERRORS, Errors, require_errors
 from mixtura.data.weights import read_weights
 from mixtura.estimators import clusters
 from mixtura.estimators.base import Estimator, FromFit
@@ -28,6 +29,7 @@ from mixtura.estimators.gaussian.fitting import fit_gaussian, not_converged
 from mixtura.estimators.gaussian.options import Options
 from mixtura.estimators.gaussian.parameters import check_model, structure_named
 from mixtura.estimators.rules import check_count
+from mixtura.estimators.true_values import TrueValues
 from mixtura.finite import distribution, passes
 from mixtura.finite.model import Model
 from mixtura.finite.optimize.information import StepAnalysis, analyse_steps
@@ -43,7 +45,9 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
     """A mixture of normal distributions, with the interface of scikit-learn's class.
 
     Everywhere, `X` has shape (n, d), and a NaN cell is missing at random. Answers for each row
-    are lazy for Dask input, and stay on the device of a device array.
+    are lazy for Dask input, and stay on the device of a device array. `errors` are the rows'
+    measurement errors: standard errors (n, d), covariances (n, d, d), or the names of a scan's
+    columns. With them, the mixture is that of the true values.
 
     Parameters
     ----------
@@ -102,23 +106,38 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
     n_passes_ = FromFit[int]("history.n_passes")
     n_rows_ = FromFit[float]("history.weighting.total_weight")
 
-    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        errors: Errors = None,
+    ) -> Self:
         """Fit rows (n, d). A `sample_weight` of 3 equals three copies; `y` is ignored."""
         warm = self._current() if self.warm_start and hasattr(self, "converged_") else None
         reader = warm.reader if warm else Reader(GaussianFit.kind)
-        fitted = fit_gaussian(self, reader.training(X, sample_weight, None, self.weight_type), warm)
+        training = reader.training(X, sample_weight, {ERRORS: errors}, self.weight_type)
+        fitted = fit_gaussian(self, training, warm)
         for note in fitted.notes:
             category = ConvergenceWarning if note == not_converged(self.max_iter) else UserWarning
             warnings.warn(note, category, stacklevel=2)
         return self._adopt(fitted)
 
     def fit_predict(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        errors: Errors = None,
     ) -> Ints:
         """`fit`, then `predict` the same rows."""
         # A subclass written for scikit-learn's class has a `fit` that takes no weights.
-        self.fit(X, y, **({} if sample_weight is None else {"sample_weight": sample_weight}))
-        return self.predict(X)
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        noise = {} if errors is None else {ERRORS: errors}
+        self.fit(X, y, **weights, **noise)
+        return self.predict(X, **noise)
 
     @classmethod
     def from_parameters(
@@ -142,43 +161,58 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
         mixture = cls(len(model), covariance_type=covariance_type, random_state=random_state)
         return mixture._adopt(GaussianFit.given(model, covariance_type))
 
-    def predict(self, X: ArrayLike) -> Ints:
+    def predict(self, X: ArrayLike, *, errors: Errors = None) -> Ints:
         """Each row's likeliest component, shape (n,)."""
-        return cast(Ints, self._for_each_row(passes.likeliest, X))
+        return cast(Ints, self._for_each_row(passes.likeliest, X, errors))
 
-    def predict_cluster(self, X: ArrayLike) -> Ints:
+    def predict_cluster(self, X: ArrayLike, *, errors: Errors = None) -> Ints:
         """The cluster of each row's likeliest component, shape (n,); see `clusters_`."""
         fitted = self._current()
-        return cast(Ints, fitted.reader.for_each_row(fitted.groups, X))
+        return cast(Ints, fitted.reader.for_each_row(fitted.groups, X, {ERRORS: errors}))
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
+    def predict_proba(self, X: ArrayLike, *, errors: Errors = None) -> Floats:
         """Each row's probability of belonging to each component, shape (n, k)."""
-        return cast(Floats, self._for_each_row(passes.responsibilities, X))
+        return cast(Floats, self._for_each_row(passes.responsibilities, X, errors))
 
-    def score_samples(self, X: ArrayLike) -> Floats:
+    def score_samples(self, X: ArrayLike, *, errors: Errors = None) -> Floats:
         """Each row's log-density, shape (n,)."""
-        return cast(Floats, self._for_each_row(passes.log_densities, X))
+        return cast(Floats, self._for_each_row(passes.log_densities, X, errors))
 
     def score(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        errors: Errors = None,
     ) -> float:
         """The mean log-density of a row."""
         fitted = self._current()
-        rows, _ = fitted.reader.checked(X, sample_weight)
+        rows, _ = fitted.reader.checked(X, sample_weight, {ERRORS: errors})
         return passes.total_log_density(rows, fitted.model) / rows.total_weight
 
-    def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def bic(
+        self, X: ArrayLike, sample_weight: ArrayLike | None = None, *, errors: Errors = None
+    ) -> float:
         """−2 log L + p log n, with p the free parameters. Lower is better."""
-        log_likelihood, n_rows = self._total_score(X, sample_weight)
+        log_likelihood, n_rows = self._total_score(X, sample_weight, errors)
         return -2 * log_likelihood + self._current().n_parameters * math.log(n_rows)
 
-    def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def aic(
+        self, X: ArrayLike, sample_weight: ArrayLike | None = None, *, errors: Errors = None
+    ) -> float:
         """−2 log L + 2p. Lower is better."""
-        return -2 * self._total_score(X, sample_weight)[0] + 2 * self._current().n_parameters
+        log_likelihood, _ = self._total_score(X, sample_weight, errors)
+        return -2 * log_likelihood + 2 * self._current().n_parameters
 
-    def impute(self, X: ArrayLike) -> Floats:
+    def impute(self, X: ArrayLike, *, errors: Errors = None) -> Floats:
         """A copy of `X` with each NaN replaced by its mean given the rest of its row."""
-        return cast(Floats, self._for_each_row(passes.impute, X))
+        return cast(Floats, self._for_each_row(passes.impute, X, errors))
+
+    def posterior(self, X: ArrayLike, *, errors: Errors) -> TrueValues:
+        """Each row's true values, given its `errors`: their `mean`, `sd` and `interval(level)`."""
+        fitted = self._current()
+        return TrueValues(fitted.true_values, fitted.reader, X, errors)
 
     def sample(self, n_samples: int = 1) -> tuple[Floats, Ints]:
         """New rows (n_samples, d), grouped by component, and their components."""
@@ -225,22 +259,29 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
         found = distribution.quantile(self._one_column("quantile"), levels.ravel())
         return found.reshape(levels.shape)[()]
 
-    def step_analysis(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> StepAnalysis:
+    def step_analysis(
+        self, X: ArrayLike, sample_weight: ArrayLike | None = None, *, errors: Errors = None
+    ) -> StepAnalysis:
         """Peters and Walker's `tau`, `rho`, `optimal_step` and `rate(step)`, on the fitted rows."""
-        rows = self._fitted_rows(X, sample_weight).counted()
+        rows = self._fitted_rows(X, sample_weight, errors).counted()
         information = inference.information(self._current(), rows)
         if not information.chart.size:
             raise ValueError("Every parameter is fixed, so there are no steps; free at least one.")
         return analyse_steps(information)
 
     def standard_errors(
-        self, X: ArrayLike, sample_weight: ArrayLike | None = None
+        self, X: ArrayLike, sample_weight: ArrayLike | None = None, *, errors: Errors = None
     ) -> StandardErrors:
         """Of `weights_`, `means_` and `covariances_`, from the information in the fitted rows."""
-        return inference.standard_errors(self._current(), self._fitted_rows(X, sample_weight))
+        rows = self._fitted_rows(X, sample_weight, errors)
+        return inference.standard_errors(self._current(), rows)
 
     def summary(
-        self, X: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        errors: Errors = None,
     ) -> Summary:
         """Clusters, components and flags, as text that a notebook shows as tables.
 
@@ -249,22 +290,24 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
         """
         fitted = self._current()
         if X is not None and fitted.errors is None:
-            rows = self._fitted_rows(X, sample_weight)
+            rows = self._fitted_rows(X, sample_weight, errors)
             fitted = inference.with_errors(fitted, rows, inference.CHEAP_WORK)
         return fitted.summary()
 
     def plot(
         self, X: ArrayLike | None = None, sample_weight: ArrayLike | None = None,
-        *, kind: str | None = None, figure: "Figure | None" = None,
+        *, kind: str | None = None, figure: "Figure | None" = None, errors: Errors = None,
     ) -> "Figure":  # fmt: skip
         """A Matplotlib figure of the model over the rows X: a "density", "pairs" of columns or a
         "heatmap", by default whichever suit. Pass `figure=plt.figure()` to use pyplot."""
-        return clusters.plot(self._current(), X, sample_weight, kind, figure)
+        return clusters.plot(self._current(), X, sample_weight, kind, figure, errors)
 
-    def label(self, X: "Scan | Floats", out: str | PathLike[str]) -> list[str]:
+    def label(
+        self, X: "Scan | Floats", out: str | PathLike[str], *, errors: Errors = None
+    ) -> list[str]:
         """Write a scan's or an array's rows to the table `out`, each followed by its component,
         cluster, that cluster's probability and its log-density. Returns notes on the writing."""
-        return clusters.label(self._current(), X, out)
+        return clusters.label(self._current(), X, out, errors)
 
     def _current(self) -> GaussianFit:
         """The fitted value, made anew if the caller has changed a parameter since."""
@@ -279,20 +322,29 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
         return super()._current()
 
     def _for_each_row(
-        self, answer: Callable[[Model, Block | DeviceBlock], Floats | Ints], X: ArrayLike
+        self,
+        answer: Callable[[Model, Block | DeviceBlock], Floats | Ints],
+        X: ArrayLike,
+        errors: Errors,
     ) -> object:
         fitted = self._current()
-        return fitted.reader.for_each_row(partial(answer, fitted.model), X)
+        return fitted.reader.for_each_row(partial(answer, fitted.model), X, {ERRORS: errors})
 
-    def _total_score(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
+    def _total_score(
+        self, X: ArrayLike, sample_weight: ArrayLike | None, errors: Errors
+    ) -> tuple[float, float]:
         """The log-likelihood and the number of observations, with sampling weights rescaled."""
         fitted = self._current()
-        rows, _ = fitted.reader.checked(X, sample_weight)
+        rows, _ = fitted.reader.checked(X, sample_weight, {ERRORS: errors})
         rows = read_weights(rows, self.weight_type).counted(rows)
         return passes.total_log_density(rows, fitted.model), rows.total_weight
 
-    def _fitted_rows(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Training:
-        return self._current().reader.training(X, sample_weight, None, self.weight_type)
+    def _fitted_rows(
+        self, X: ArrayLike, sample_weight: ArrayLike | None, errors: Errors
+    ) -> Training:
+        fitted = self._current()
+        require_errors(fitted.is_deconvolved, errors)
+        return fitted.reader.training(X, sample_weight, {ERRORS: errors}, self.weight_type)
 
     def _one_column(self, method: str) -> Model:
         model = self._current().model

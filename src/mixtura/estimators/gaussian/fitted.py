@@ -13,13 +13,14 @@ from mixtura.data.block import Block
 from mixtura.data.device import DeviceBlock, beside, namespace
 from mixtura.data.inputs import Columns, Reader
 from mixtura.data.weights import Weighting
-from mixtura.estimators.clusters import column_names
+from mixtura.estimators.clusters import TRUE_VALUES, column_names
 from mixtura.estimators.gaussian.parameters import PARTS, check_model, structure_named
 from mixtura.estimators.saving import Record, restore_weighting
 from mixtura.files.wording import count
 from mixtura.finite import distribution, passes
 from mixtura.finite.clusters.modes import find_clusters
 from mixtura.finite.covariances import Covariance
+from mixtura.finite.measurement.shrinkage import Statistic, true_values
 from mixtura.finite.model import Model
 from mixtura.finite.problem import COVARIANCE, MEAN, WEIGHT, nothing_held
 from mixtura.report.cluster_summary import summarise_components
@@ -70,6 +71,7 @@ class GaussianFit:
     history: History | None = None  # None for a model that was given its parameters
     errors: StandardErrors | None = None
     saved_clusters: Ints | None = None  # a file's, which a later rule for clusters must not change
+    predictive: Floats | None = None  # the covariances for posteriors, after a fit with errors
 
     @classmethod
     def given(cls, model: Model, covariance_type: str, columns: Columns | None = None) -> Self:
@@ -84,6 +86,10 @@ class GaussianFit:
     @cached_property
     def reader(self) -> Reader:
         return Reader(self.kind, self.columns)
+
+    @property
+    def is_deconvolved(self) -> bool:
+        return self.predictive is not None
 
     @property
     def n_components(self) -> int:
@@ -140,6 +146,10 @@ class GaussianFit:
     def tail_probability(self, rows: Block) -> Floats:
         return distribution.tail_probability(self.model, rows)
 
+    def true_values(self, statistic: Statistic, rows: Block) -> Floats:
+        wide = self.model.covariances if self.predictive is None else self.predictive
+        return true_values(statistic, self.model.with_covariances(wide), rows)
+
     def clustering(self) -> Clustering:
         n_rows = None if self.history is None else self.history.weighting.size
         shares = np.bincount(self.clusters, self.weights).astype(np.float64)
@@ -157,6 +167,7 @@ class GaussianFit:
             facts.insert(0, Note(text))
             if history.weighting.is_weighted:
                 facts.insert(1, Note(f"There are {history.weighting.describe()}."))
+        facts += [Note(TRUE_VALUES)] * self.is_deconvolved
         return summarise_components(self.clustering(), facts, self.flags, self.errors)
 
     def record(self) -> Mapping[str, object]:
@@ -169,6 +180,7 @@ class GaussianFit:
             "notes": self.notes,
             "fit": self.history and asdict(self.history),
             "standard_errors": self.errors and asdict(self.errors),
+            "predictive_covariances": self.predictive,
         }
 
 
@@ -196,6 +208,11 @@ def restore(record: Record, names: tuple[str, ...] | None) -> GaussianFit:
             saved.floats("covariances", covariances.shape),
             list(saved.items("withheld", str | None, k)),
         )
+    predictive = None
+    if record.has("predictive_covariances"):
+        predictive = record.floats("predictive_covariances", model.covariances.shape)
+        if not model.with_covariances(predictive).is_valid():
+            raise ValueError("its predictive covariances are not positive definite")
     ridge = record.part("parameters").entries.get("reg_covar")
     return GaussianFit(
         Columns(d, names),
@@ -208,4 +225,5 @@ def restore(record: Record, names: tuple[str, ...] | None) -> GaussianFit:
         history,
         errors,
         record.numbering("clusters", k),
+        predictive,
     )

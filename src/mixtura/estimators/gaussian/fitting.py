@@ -4,12 +4,14 @@ import math
 from dataclasses import replace
 
 from mixtura.data.inputs import Training
+from mixtura.data.uncertainty import carries_errors
 from mixtura.estimators.gaussian.fitted import GaussianFit, History
 from mixtura.estimators.gaussian.inference import FREE_WORK, with_errors
 from mixtura.estimators.gaussian.options import Options, make_settings
 from mixtura.estimators.notes import fit_notes
 from mixtura.finite.fit import Result, Settings, fit
-from mixtura.finite.problem import nothing_held
+from mixtura.finite.measurement.shrinkage import predictive_covariances
+from mixtura.finite.problem import COVARIANCE, nothing_held
 
 _BORROWED = "too few rows for a covariance of its own, so it borrows its shape"
 _LONE = "a single row, which may be an outlier or a typo"
@@ -54,6 +56,11 @@ def fit_gaussian(
             result.converged,
         ),
     )
+    if carries_errors(rows):
+        wide = predictive_covariances(result.model, rows)
+        held = fitted.fixed[:, COVARIANCE]
+        wide[held] = result.model.covariances[held]
+        fitted = replace(fitted, predictive=wide)
     if options.verbose:
         ending = "Converged" if result.converged else "Stopped"
         print(f"{ending} after {len(result.likelihoods)} steps.")

@@ -15,6 +15,7 @@ from mixtura.data.block import Block
 from mixtura.data.inputs import Reader
 from mixtura.data.seeds import as_random_state
 from mixtura.data.source import Answer
+from mixtura.data.uncertainty import ERRORS, Errors, require_errors
 from mixtura.estimators import clusters
 from mixtura.estimators.base import Estimator, FromFit
 from mixtura.estimators.mixture.fitted import MixtureFit
@@ -22,6 +23,7 @@ from mixtura.estimators.mixture.fitting import fit_mixture
 from mixtura.estimators.mixture.options import Options
 from mixtura.estimators.mixture.stability import N_RESAMPLES, stability
 from mixtura.estimators.rules import check_count
+from mixtura.estimators.true_values import TrueValues
 from mixtura.finite.passes import work_per_row
 from mixtura.report.summary import Summary
 
@@ -41,7 +43,9 @@ class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
     tails, how much their covariances share and each column's scale are chosen by the evidence.
 
     `X` has shape (n, d), or (n,) for one column. A frame may have categorical, text and boolean
-    columns. A NaN cell is missing at random.
+    columns. A NaN cell is missing at random. `errors` are the rows' measurement errors: standard
+    errors (n, d), covariances (n, d, d), or the names of a scan's columns. With them, the clusters
+    are those of the true values, and their components are normal.
 
     Parameters
     ----------
@@ -89,13 +93,20 @@ class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
     n_rows_ = FromFit[float]("weighting.total_weight")
     notes_ = FromFit[list[str]]("notes")
 
-    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        errors: Errors = None,
+    ) -> Self:
         """Find the clusters. A `sample_weight` of 3 equals three copies; `y` is ignored."""
         reader = Reader(MixtureFit.kind, vector=True, categories=True)
-        training = reader.training(X, sample_weight, None, self.weight_type)
+        training = reader.training(X, sample_weight, {ERRORS: errors}, self.weight_type)
         fitted, labels = fit_mixture(self, training), None
         if training.n_given <= _MOST_LABELS or isinstance(training.rows, Block):
-            rows, _ = fitted.reader.checked(X)
+            rows, _ = fitted.reader.checked(X, None, {ERRORS: errors})
             work = work_per_row(fitted.model.components)
             labels = np.concatenate(list(rows.map(fitted.labels, work)))
         for note in fitted.notes:
@@ -103,34 +114,52 @@ class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
         return self._adopt(fitted, labels_=labels)
 
     def fit_predict(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        errors: Errors = None,
     ) -> Ints:
         """`fit`, then `predict` the same rows."""
-        return self.fit(X, y, sample_weight).predict(X)
+        return self.fit(X, y, sample_weight, errors=errors).predict(X, errors=errors)
 
-    def predict(self, X: ArrayLike) -> Ints:
+    def predict(self, X: ArrayLike, *, errors: Errors = None) -> Ints:
         """Each row's likeliest cluster, shape (n,), or −1 if that group is too small."""
-        return cast(Ints, self._for_each_row(self._current().labels, X))
+        return cast(Ints, self._for_each_row(self._current().labels, X, errors))
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
+    def predict_proba(self, X: ArrayLike, *, errors: Errors = None) -> Floats:
         """Each row's probability of each cluster, shape (n, n_clusters_).
 
         What a row lacks of 1 belongs to the groups that are under `min_cluster_size`.
         """
-        return cast(Floats, self._for_each_row(self._current().probabilities, X))
+        return cast(Floats, self._for_each_row(self._current().probabilities, X, errors))
 
-    def score_samples(self, X: ArrayLike) -> Floats:
+    def score_samples(self, X: ArrayLike, *, errors: Errors = None) -> Floats:
         """Each row's log-density in the columns' own units, shape (n,)."""
-        return cast(Floats, self._for_each_row(self._current().model.log_densities, X))
+        return cast(Floats, self._for_each_row(self._current().model.log_densities, X, errors))
 
     def score(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        errors: Errors = None,
     ) -> float:
         """The mean log-density of a row."""
         fitted = self._current()
-        rows, _ = fitted.reader.checked(X, sample_weight)
+        rows, _ = fitted.reader.checked(X, sample_weight, {ERRORS: errors})
         work = work_per_row(fitted.model.components)
         return rows.reduce(fitted.total_log_density, float.__add__, work) / rows.total_weight
+
+    def posterior(self, X: ArrayLike, *, errors: Errors) -> TrueValues:
+        """Each row's true values, given its `errors`: their `mean`, `sd` and `interval(level)`.
+
+        Columns that had no errors in the fit are returned as they are.
+        """
+        fitted = self._current()
+        return TrueValues(fitted.true_values, fitted.reader, X, errors)
 
     def sample(self, n_samples: int = 1) -> tuple[Floats | Objects, Ints]:
         """New rows (n_samples, d) that could have been recorded, and their clusters.
@@ -146,7 +175,12 @@ class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
         return rows, fitted.as_labels(found)
 
     def stability(
-        self, X: ArrayLike, sample_weight: ArrayLike | None = None, n_resamples: int = N_RESAMPLES
+        self,
+        X: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        n_resamples: int = N_RESAMPLES,
+        *,
+        errors: Errors = None,
     ) -> Floats:
         """For each cluster, how often it returns when the fitted rows `X` are resampled.
 
@@ -157,11 +191,16 @@ class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
         fitted = self._current()
         check_count("n_resamples", n_resamples)
         weight_type = "sampling" if fitted.weighting.sampling else "frequency"
-        training = fitted.reader.training(X, sample_weight, None, weight_type)
+        require_errors(fitted.is_deconvolved, errors)
+        training = fitted.reader.training(X, sample_weight, {ERRORS: errors}, weight_type)
         return stability(fitted, self, training, n_resamples)
 
     def summary(
-        self, X: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        errors: Errors = None,
     ) -> Summary:
         """The clusters and the evidence for them, as text that a notebook shows as tables.
 
@@ -169,24 +208,26 @@ class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
         """
         fitted = self._current()
         if X is not None:
-            fitted = replace(fitted, stability=self.stability(X, sample_weight))
+            fitted = replace(fitted, stability=self.stability(X, sample_weight, errors=errors))
         return fitted.summary()
 
     def plot(
         self, X: ArrayLike | None = None, sample_weight: ArrayLike | None = None,
-        *, kind: str | None = None, figure: "Figure | None" = None,
+        *, kind: str | None = None, figure: "Figure | None" = None, errors: Errors = None,
     ) -> "Figure":  # fmt: skip
         """A Matplotlib figure of the clusters over the rows X: a "density", "pairs" of columns, a
         "projection" or a "heatmap", by default whichever suit."""
-        return clusters.plot(self._current(), X, sample_weight, kind, figure)
+        return clusters.plot(self._current(), X, sample_weight, kind, figure, errors)
 
-    def label(self, X: "Scan | Floats", out: str | PathLike[str]) -> list[str]:
+    def label(
+        self, X: "Scan | Floats", out: str | PathLike[str], *, errors: Errors = None
+    ) -> list[str]:
         """Write a scan's or an array's rows to the table `out`, each followed by its component,
         cluster, that cluster's probability and its log-density. Returns notes on the writing."""
-        return clusters.label(self._current(), X, out)
+        return clusters.label(self._current(), X, out, errors)
 
-    def _for_each_row(self, answer: Answer, X: ArrayLike) -> object:
-        return self._current().reader.for_each_row(answer, X, portable=False)
+    def _for_each_row(self, answer: Answer, X: ArrayLike, errors: Errors) -> object:
+        return self._current().reader.for_each_row(answer, X, {ERRORS: errors}, portable=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, cast
 
 import numpy as np
@@ -12,14 +12,16 @@ from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.device import DeviceBlock, beside, on_host
 from mixtura.data.inputs import Columns, Reader
+from mixtura.data.uncertainty import check_exact
 from mixtura.data.weights import Weighting
-from mixtura.estimators.clusters import column_names
+from mixtura.estimators.clusters import TRUE_VALUES, column_names
 from mixtura.estimators.mixture.record import clusters_record, restore_clusters, restore_columns
 from mixtura.estimators.mixture.tally import Tally
 from mixtura.estimators.saving import Record, restore_weighting
 from mixtura.files.wording import count, listed
 from mixtura.finite import distribution, passes
 from mixtura.finite.clustering import ClusterModel, Clusters
+from mixtura.finite.measurement.shrinkage import Statistic, true_columns
 from mixtura.report.clustering import Clustering
 from mixtura.report.mixture_summary import Support, summarise_mixture
 from mixtura.report.summary import Note, Summary, level_name
@@ -45,7 +47,14 @@ class MixtureFit:
 
     @cached_property
     def reader(self) -> Reader:
-        return Reader(self.kind, self.columns, vector=self.columns.count == 1)
+        spared = {*self.model.coordinates.roles.noisy.tolist(), *self.columns.levels}
+        exact = np.array([j for j in range(self.columns.count) if j not in spared], np.intp)
+        check = partial(check_exact, exact, self.columns)
+        return Reader(self.kind, self.columns, vector=self.columns.count == 1, check=check)
+
+    @property
+    def is_deconvolved(self) -> bool:
+        return len(self.model.coordinates.roles.noisy) > 0
 
     @property
     def model(self) -> ClusterModel:
@@ -114,6 +123,9 @@ class MixtureFit:
         encoded = self.model.coordinates.encode(rows)
         return distribution.tail_probability(self.model.components, encoded)
 
+    def true_values(self, statistic: Statistic, rows: Block) -> Floats:
+        return true_columns(statistic, self.model.coordinates, self.model.components, rows)
+
     def untied(self, rows: Block) -> Floats:
         """The values as the components see them: tied ones spread over their intervals."""
         roles, resolution = self.model.coordinates.roles, self.model.coordinates.resolution
@@ -166,6 +178,7 @@ class MixtureFit:
 
     def summary(self) -> Summary:
         facts = [Note(self._model_in_words()), *(Note(text, True) for text in self.notes)]
+        facts[1:1] = [Note(TRUE_VALUES)] * self.is_deconvolved
         if self.weighting.is_weighted:
             facts.insert(0, Note(f"There are {self.weighting.describe()}."))
         tally = self.tally

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mixtura.data.inputs import Training
+from mixtura.data.uncertainty import carries_errors
 from mixtura.estimators.mixture.fitted import MixtureFit
 from mixtura.estimators.mixture.options import Options, make_settings
 from mixtura.estimators.mixture.tally import Tally
@@ -16,6 +17,8 @@ _MOST_REFITS = 4
 
 def fit_mixture(options: Options, training: Training) -> MixtureFit:
     settings, rows = make_settings(options, training), training.counted()
+    if settings.df not in (None, np.inf) and carries_errors(rows):
+        raise ValueError('Measurement errors need normal tails; leave tails at "auto".')
 
     def n_large(found: Clusters) -> int:
         sizes = found.sizes * (training.weighting.size / rows.total_weight)

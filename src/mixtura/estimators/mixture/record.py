@@ -105,7 +105,10 @@ def _restore_roles(record: Record, d: int) -> Roles:
             part.floats("slopes", (m, n_dependent)),
         )
     values = tuple(Record({"levels": own}).floats("levels", (-1,)) for own in levels)
-    return Roles(d, measured, record.floats("log_units", (m,)), categorical, values, collinearity)
+    units, noisy = record.floats("log_units", (m,)), _positions(record, "noisy", d)
+    if not np.isin(noisy, measured).all():
+        raise ValueError("its columns with errors are not among the measured ones")
+    return Roles(d, measured, units, categorical, values, collinearity, noisy)
 
 
 def _positions(record: Record, name: str, d: int) -> Ints:
@@ -125,4 +128,6 @@ def _restore_components(record: Record, k: int, coordinates: Coordinates) -> Com
         raise ValueError("its components are no valid distributions")
     n_levels = len(roles.level_columns())
     log_shares = record.floats("log_shares", (k, n_levels)) if n_levels else None
+    if len(roles.noisy) and (projection or df < math.inf):
+        raise ValueError("its components cannot take the errors that it was fitted with")
     return Components(normal.table, normal.layout, df, log_shares)

@@ -10,6 +10,7 @@ from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.data.source import Source
 from mixtura.finite.clustering import ClusterModel
+from mixtura.finite.measurement.shrinkage import mean, true_columns
 from mixtura.finite.passes import work_per_row
 from mixtura.report.mixture_summary import SURE
 
@@ -49,8 +50,10 @@ def _sums(model: ClusterModel, c: int, block: Block) -> Floats:
         probabilities = model.probabilities(rows)
         labels, own = probabilities.argmax(axis=1), probabilities.max(axis=1)
         members = (np.minimum(labels, c - 1) == np.arange(c)[:, None]) * rows.counts()
-        seen = ~np.isnan(rows.values)
-        parts = [np.c_[np.ones(len(own)), own, own < SURE], seen, np.where(seen, rows.values, 0)]
+        seen, values = ~np.isnan(rows.values), rows.values
+        if len(roles.noisy):
+            values = true_columns(mean, model.coordinates, model.components, rows)
+        parts = [np.c_[np.ones(len(own)), own, own < SURE], seen, np.where(seen, values, 0)]
         columns = zip(roles.categorical, roles.levels, strict=True)
         parts += [rows.values[:, j, None] == levels for j, levels in columns]
         sums += np.hstack([members @ part for part in parts])

@@ -3,11 +3,13 @@
 import csv
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from mixtura.arrays import Floats
 from mixtura.data.columns import Levels
+from mixtura.data.uncertainty import ERRORS
 from mixtura.files import arrow, limits
 from mixtura.files.names import name_key
 from mixtura.files.read.categories import Coding, find_levels, holds_categories
@@ -44,10 +46,10 @@ class Request:
 
     def find(self, table: Table) -> dict[str, list[int]]:
         """The columns of each role. Those that have one, or are excluded, are not fitted."""
-        groups = {
-            role: [find_column(table, name) for name in ([one] if isinstance(one, str) else one)]
-            for role, one in self.roles.items()
-        }
+        named = {role: [one] if isinstance(one, str) else one for role, one in self.roles.items()}
+        if constants := self.constant_errors(table):
+            named[ERRORS] = [name for at, name in enumerate(named[ERRORS]) if at not in constants]
+        groups = {role: [find_column(table, name) for name in one] for role, one in named.items()}
         excluded = {find_column(table, name) for name in split_names(table, table.options.exclude)}
         if self.names is None:
             excluded.update(*groups.values())
@@ -57,6 +59,15 @@ class Request:
         return {
             FITTED: [j for j in fitted or range(len(table.names)) if j not in excluded]
         } | groups
+
+    def constant_errors(self, table: Table) -> dict[int, float]:
+        """Where a list of errors has a number, which holds for every row, in place of a name."""
+        names, found = self.roles.get(ERRORS, ()), {}
+        for at, name in enumerate(() if isinstance(names, str) else names):
+            if name_key(name) not in table.keys:
+                with suppress(ValueError):
+                    found[at] = float(name)
+        return found
 
 
 @dataclass(frozen=True)

@@ -122,9 +122,9 @@ def posteriors(model: Model, rows: Block) -> Iterator[tuple[slice, Floats, Float
         yield part.cut, part.shares[..., None], found[0], found[1]
 
 
-def expected_values(model: Model, rows: Block) -> Floats:
-    """The mean of each true value given its row, shape (n, d)."""
-    values = np.empty(rows.values.shape)
+def impute(model: Model, rows: Block) -> Floats:
+    """The rows (n, d) with each NaN replaced by the mean of its true value."""
+    values = rows.values.copy()
     for cut, shares, means, _ in posteriors(model, rows):
-        values[cut] = means[0] + (shares * (means - means[0])).sum(axis=0)
+        np.copyto(values[cut], (shares * means).sum(axis=0), where=np.isnan(values[cut]))
     return values

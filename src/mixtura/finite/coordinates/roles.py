@@ -1,7 +1,7 @@
 """Which columns are measurements, on what scale, and which are categories."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.source import Source
-from mixtura.data.uncertainty import noisy_columns, take_columns
+from mixtura.data.uncertainty import noisy_columns, take_columns, without_errors
 from mixtura.finite.components.categorical import LEVELS, Dirichlet
 from mixtura.finite.coordinates.scales import log_unit
 from mixtura.finite.prepare.collinearity import Collinearity, find_collinearity, keep_columns
@@ -27,6 +27,7 @@ class Roles:
 
     Each of the `categorical` columns has its sorted `levels`, and one more for any other value.
     The `collinearity` gives any other columns, numbered among those that are not categorical.
+    The `noisy` columns are those of the measured ones that have measurement errors.
     """
 
     n_columns: int
@@ -35,6 +36,7 @@ class Roles:
     categorical: Ints
     levels: tuple[Floats, ...]
     collinearity: Collinearity | None = None
+    noisy: Ints = field(default_factory=lambda: np.empty(0, np.intp))
 
     @classmethod
     def of(cls, source: Source, n_levels: Mapping[int, int]) -> "Roles":
@@ -56,7 +58,15 @@ class Roles:
             [0.0 if noisy[j] else log_unit(sample.values[:, j], weights) for j in measured]
         )
         ordered = tuple(levels[j] for j in categorical)
-        return cls(source.n_columns, measured, units, categorical, ordered, collinearity)
+        return cls(
+            source.n_columns,
+            measured,
+            units,
+            categorical,
+            ordered,
+            collinearity,
+            measured[noisy[measured]],
+        )
 
     @property
     def dependent(self) -> Ints:
@@ -65,6 +75,7 @@ class Roles:
 
     def separate(self, rows: Block) -> Block:
         """The measurements on their scales, with the categories' levels as an extra."""
+        rows = rows if len(self.noisy) else without_errors(rows)
         if len(self.measured) == self.n_columns and not self.log_units.any():
             return rows
         narrow, logged = take_columns(rows, self.measured), self.log_units > 0

@@ -14,7 +14,7 @@ from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.device import DeviceBlock, beside, namespace, to_host
 from mixtura.data.source import Source
-from mixtura.data.uncertainty import take_columns
+from mixtura.data.uncertainty import noisy_columns, take_columns
 from mixtura.data.views import View
 from mixtura.finite.model import Model
 
@@ -101,6 +101,7 @@ def find_collinearity(source: Source, sample: Block) -> Collinearity | None:
     guess = Collinearity(kept, suspects, intercepts[suspects], slopes[np.ix_(kept, suspects)])
     worst: Floats = source.reduce(guess.residuals, np.maximum, d * len(suspects) + 100, True)
     holds = worst <= [_LARGEST_RESIDUAL * _covered_length(values[:, j]) for j in suspects]
+    holds &= ~noisy_columns(source)[suspects]  # errors keep a covariance from being singular
     return guess.only(holds) if holds.any() else None
 
 
