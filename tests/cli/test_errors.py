@@ -34,7 +34,7 @@ def test_a_fit_is_saved_reported_and_applied_with_its_errors(mixtura, stars, mod
 
     again = mixtura("predict m.json stars.csv --out b.csv --json").json
     assert not again["shifted"] and again["n_unlikely"] <= 1
-    posterior = load("m.json").posterior(stars[["x", "y"]], errors=np.outer(stars["sx"], [1, 0]))
+    posterior = load("m.json").posterior(stars[["x", "y"]], errors=np.c_[stars["sx"], [0] * 500])
     for name in "a.csv", "b.csv":
         written = pd.read_csv(name)
         assert_allclose(written[["true_x", "true_y"]], posterior.mean, rtol=1e-4)

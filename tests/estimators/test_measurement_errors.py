@@ -118,7 +118,7 @@ def test_equal_rows_keep_their_own_errors_when_weighted(kind):
 )
 @holds(9, of=10)
 def test_groups_are_found_where_errors_dominate(trial, kind, typical, spread, apart, n):
-    X, errors = measure(trial.rng, two_groups(trial.rng, n, apart, 0.1, 0.5), typical, spread)
+    X, errors = measure(trial.random, two_groups(trial.random, n, apart, 0.1, 0.5), typical, spread)
     model = kind().fit(X, errors=errors)
     assert model.n_components_ == 2
     assert np.ptp(model.means_[:, 0]) == pytest.approx(apart, rel=0.15)
@@ -128,14 +128,14 @@ def test_groups_are_found_where_errors_dominate(trial, kind, typical, spread, ap
 @pytest.mark.parametrize("sd", [0.0, 1.0])
 @holds(10, of=10)
 def test_unequal_errors_invent_no_component(trial, kind, sd):
-    X, errors = measure(trial.rng, sd * trial.rng.normal(size=(500, 3)), spread=1.0)
+    X, errors = measure(trial.random, sd * trial.random.normal(size=(500, 3)), spread=1.0)
     assert kind().fit(X, errors=errors).n_components_ == 1
 
 
 @BOTH
 @holds(9, of=10)
 def test_a_minority_is_kept(trial, kind):
-    X, errors = measure(trial.rng, two_groups(trial.rng, 3000, 7.0, 0.3, 0.004))
+    X, errors = measure(trial.random, two_groups(trial.random, 3000, 7.0, 0.3, 0.004))
     model = kind().fit(X, errors=errors)
     assert model.n_components_ == 2 and model.means_[1, 0] == pytest.approx(7, abs=1)
 
@@ -197,10 +197,10 @@ def test_exact_columns_keep_their_roles_beside_noisy_ones():
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        ([1, -0.5], r"standard error of column 1 in row 7 .* is negative \(-0.5\)"),
-        ([np.nan, 1], "standard error of column 0 in row 7 .* is missing"),
+        ([1, -0.5], r"standard error in row 7 .* column 1 .* is negative \(-0.5\)"),
+        ([np.nan, 1], "standard error in row 7 .* column 0 .* is missing"),
         ([np.inf, 1], "row 7 .* is too large"),
-        ([[1, 0], [0, -1]], "variance of column 1 in row 7 .* is negative"),
+        ([[1, 0], [0, -1]], "variance in row 7 .* column 1 .* is negative"),
         ([[1, 0.5], [0, 1]], "row 7 .* is not symmetric"),
         ([[1, np.nan], [np.nan, 1]], "row 7 .* has a missing or infinite cell"),
         ([[1e-20, 2e-10], [2e-10, 1]], "row 7 .* is not positive semidefinite"),

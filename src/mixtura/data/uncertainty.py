@@ -27,14 +27,25 @@ def has_errors(rows: Block | DeviceBlock) -> bool:
     return ERRORS in rows.extras
 
 
+def _errors(rows: Block) -> Floats:
+    errors, d = rows.extras[ERRORS], rows.n_columns
+    if errors.shape[1:] not in ((), (d,), (d, d)):
+        raise ValueError(
+            f"Each row has errors of shape {errors.shape[1:]}, but the data has {d} columns; give "
+            f"standard errors of shape (n, {d}), with 0 for a column that is exact, or "
+            f"covariances of shape (n, {d}, {d})."
+        )
+    return errors
+
+
 def is_correlated(rows: Block) -> bool:
     """Are the errors whole matrices of two or more columns?"""
-    return rows.extras[ERRORS].ndim == 3 and rows.n_columns > 1
+    return _errors(rows).ndim == 3 and rows.n_columns > 1
 
 
 def error_variances(rows: Block) -> Floats:
     """Shape (n, d), with any value at missing cells."""
-    errors = rows.extras[ERRORS]
+    errors = _errors(rows)
     if errors.ndim == 3:
         return errors.diagonal(0, 1, 2)
     squares = np.square(errors[:, None] if errors.ndim == 1 else errors)
@@ -91,13 +102,7 @@ def _noisy_columns(rows: Block) -> Bools:
 
 def check_errors(rows: Block, columns: Columns) -> None:
     """Refuse errors of a wrong shape, and the first row whose errors cannot be those of any row."""
-    errors, d, seen = rows.extras[ERRORS], rows.n_columns, ~np.isnan(rows.values)
-    if errors.shape[1:] not in ((), (d,), (d, d)):
-        raise ValueError(
-            f"Each row has errors of shape {errors.shape[1:]}, but the data has {d} columns; give "
-            f"standard errors of shape (n, {d}), with 0 for a column that is exact, or "
-            f"covariances of shape (n, {d}, {d})."
-        )
+    errors, seen = _errors(rows), ~np.isnan(rows.values)
     if errors.ndim < 3:
         deviations = np.where(seen, errors.reshape(len(seen), -1), 0.0)
         _check_sizes("standard error", deviations, LARGEST, columns)
@@ -134,7 +139,7 @@ def _check_sizes(name: str, sizes: Floats, largest: float, columns: Columns) -> 
         fault = "missing, but its value is not; give it, or mark the value as missing too"
     else:
         fault = f"too large ({size:g}); mark the value as missing if nothing is known of it"
-    raise RowError(f"The {name} of column {columns.label(column)} in ", row, f" is {fault}.")
+    raise RowError(f"The {name} in ", row, f" of column {columns.label(column)} is {fault}.")
 
 
 def _check_covariances(errors: Floats) -> None:
