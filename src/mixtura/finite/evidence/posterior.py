@@ -22,7 +22,13 @@ from mixtura.finite.evidence.prior import TAIL_COST, Prior, log_partition_prior
 from mixtura.finite.measurement.reliability import Reliability
 from mixtura.finite.model import Model
 from mixtura.finite.passes import total_moments, total_sums
-from mixtura.kernels.finite.evidence import POOLING, VOLUME_VARIANCE, absorb, condition
+from mixtura.kernels.finite.evidence import (
+    POOLING,
+    VOLUME_CONFIDENCE,
+    VOLUME_VARIANCE,
+    absorb,
+    condition,
+)
 
 _VACANT = 0.5  # rows
 _SETTLING_STEPS = 3
@@ -72,6 +78,12 @@ class Posterior:
     def pooling(self) -> float:
         """The rows that the shared shape counts for in each covariance."""
         return float(self.shared[POOLING])
+
+    @property
+    def volume_variance(self) -> float:
+        """That of the components' log volumes, which is 0 if they share one covariance."""
+        tied = self.prior.vector[VOLUME_CONFIDENCE] == math.inf
+        return 0.0 if tied else float(self.shared[VOLUME_VARIANCE])
 
     def widths(self) -> Floats:
         """How much wider new rows lie than each covariance says (k,), since that is unsure."""
@@ -148,14 +160,15 @@ class Posterior:
         entropy, hidden = log_likelihood - labelled, None
         if information.size:
             hidden = Reliability.of(model, statistics[:, 0], information)
-            entropy += hidden.overcharge(self.pooling, float(self.shared[VOLUME_VARIANCE]))
+            entropy += hidden.overcharge(self.pooling, self.volume_variance)
         return statistics, entropy, df, hidden
 
     def beyond(self, before: "Posterior", hidden: Reliability) -> "Posterior":
         """Where the step from `before` leads if it goes on, since errors make EM's steps short."""
         statistics, width = self.statistics.copy(), self.prior.width
         old, new = (self.components.with_table(fit.statistics[:, :width]) for fit in (before, self))
-        statistics[:, :width] = hidden.extend(old, new, self.pooling)
+        statistics[:, :width], growth = hidden.extend(old, new, self.pooling, self.volume_variance)
+        statistics[:, width] += growth
         return self.with_statistics(statistics, learn=False)
 
     def partition(self, rows: Block, memberships: Floats | Bools) -> Floats:

@@ -58,25 +58,37 @@ class Reliability:
         volumes = (1 + volume_variance / 2 * np.einsum("kmss->k", rows) for rows in (exact, told))
         return float(saving + np.log(np.divide(*volumes)).sum()) / 2
 
-    def extend(self, before: Model, after: Model, pooling: float) -> Floats:
-        """The table that lies as far beyond an EM step as Fisher scoring would go.
+    def extend(
+        self, before: Model, after: Model, pooling: float, volume_variance: float
+    ) -> tuple[Floats, Floats]:
+        """The table that lies as far beyond an EM step as Fisher scoring would go, and by how much
+        the logarithms of its variances grow on the way (k,).
 
-        Covariances go on along a geodesic, so they stay positive semidefinite.
+        Covariances go on along a geodesic, so they stay positive semidefinite. However firmly the
+        prior holds a shape, it holds the volume only as firmly as `volume_variance` says.
         """
         n, table = self.counts[..., None], after.table.copy()
         moved = self.scores @ (after.means - before.means).reshape(*self.ratios.shape, 1)
-        further = (1 + self.counts) / (1 + self.counts * self.ratios) - 1
+        further = _further(self.counts, self.ratios, 1.0)
         table[:, after.layout.means] += (self.axes @ (further[..., None] * moved)).reshape(
             after.means.shape
         )
         grown = self.scores @ _blocks(after.covariances - before.covariances) @ self.scores.mT
-        further = (pooling + n) / (pooling + n * self._pairs() ** _BOLDNESS) - 1
-        steps, turns = np.linalg.eigh(further * grown)
-        roots = np.exp(steps.clip(-_LONGEST_STEP, _LONGEST_STEP) / 2)[..., None, :]
+        rates, held = (
+            self._pairs() ** _BOLDNESS,
+            1 / pooling + after.n_columns * volume_variance / 2,
+        )
+        steps, turns = np.linalg.eigh(_further(n, rates, pooling) * grown)
+        rate, growth = (_mean_diagonal(part) for part in (rates, grown))
+        steps += (
+            _further(self.counts, rate, 1 / held) - _further(self.counts, rate, pooling)
+        ) * growth
+        steps = steps.clip(-_LONGEST_STEP, _LONGEST_STEP)
+        roots = np.exp(steps / 2)[..., None, :]
         stretch = self.axes @ (turns * roots) @ turns.mT @ self.scores
         covariances = stretch @ _blocks(after.covariances) @ stretch.mT
         table[:, after.layout.covariances] = covariances.reshape(len(table), -1)
-        return table
+        return table, steps.mean(axis=(1, 2))
 
     def predictive(self, model: Model) -> Floats:
         """Covariances of `model`, as wide as true values lie about its uncertain parameters.
@@ -108,6 +120,16 @@ def favour_precise(rows: Block, variances: Floats) -> Block:
     ratios = variances / (variances + error_variances(rows))
     weights = rows.counts() * np.where(np.isnan(rows.values), 0, ratios**2).sum(axis=1).clip(_LEAST)
     return rows.with_weights(weights * (rows.total_weight / weights.sum()))
+
+
+def _further(n: Floats, rates: Floats, strength: float) -> Floats:
+    """How many more steps like EM's are needed, under a prior that is worth `strength` rows."""
+    return (strength + n) / (strength + n * rates) - 1
+
+
+def _mean_diagonal(blocks: Floats) -> Floats:
+    means: Floats = blocks.diagonal(0, 2, 3).mean(axis=(1, 2), keepdims=True)
+    return means
 
 
 def _blocks(matrices: Floats) -> Floats:
