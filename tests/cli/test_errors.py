@@ -27,13 +27,16 @@ def test_a_fit_is_saved_reported_and_applied_with_its_errors(mixtura, stars, mod
     fit = mixtura(
         f"cluster stars.csv {model} --errors sx,0 --out a.csv --save m.json --report r.html --json"
     ).json
-    assert fit["columns"] == ["x", "y"] and fit["errors"] == ["sx", "0"]
+    assert fit["columns"] == ["x", "y"]
+    assert fit["errors"] == ["sx", "0"]
     assert_allclose(np.sqrt(np.array(fit["covariances"])[:, 0, 0]), 0.3, atol=0.2)
     page = Path("r.html").read_text("utf-8")
-    assert "x ± sx" in page and "measurement errors taken out" in page
+    assert "x ± sx" in page
+    assert "measurement errors taken out" in page
 
     again = mixtura("predict m.json stars.csv --out b.csv --json").json
-    assert not again["shifted"] and again["n_unlikely"] <= 1
+    assert not again["shifted"]
+    assert again["n_unlikely"] <= 1
     posterior = load("m.json").posterior(stars[["x", "y"]], errors=np.c_[stars["sx"], [0] * 500])
     for name in "a.csv", "b.csv":
         written = pd.read_csv(name)
@@ -53,4 +56,6 @@ def test_faults_name_the_line_or_the_columns(mixtura, stars):
     stars.loc[9, "sx"] = -1
     stars.to_csv("stars.csv", index=False)
     message = " ".join(mixtura("cluster stars.csv --errors sx,0").err.split())
-    assert "column 'x'" in message and "negative" in message and "line 11" in message
+    assert "column 'x'" in message
+    assert "negative" in message
+    assert "line 11" in message

@@ -74,7 +74,8 @@ def test_errors_above_the_rounding_set_no_floor(kind):
     errors = rng.choice([0.6, 3.0], 20_000)
     X = (errors * rng.normal(size=len(errors))).round()[:, None]
     model = kind().fit(X, errors=np.hypot(errors, 12**-0.5))
-    assert model.n_components_ == 1 and model.covariances_.item() < 0.04  # the step's floor is 0.25
+    assert model.n_components_ == 1
+    assert model.covariances_.item() < 0.04
 
 
 @BOTH
@@ -137,7 +138,8 @@ def test_unequal_errors_invent_no_component(trial, kind, sd):
 def test_a_minority_is_kept(trial, kind):
     X, errors = measure(trial.random, two_groups(trial.random, 3000, 7.0, 0.3, 0.004))
     model = kind().fit(X, errors=errors)
-    assert model.n_components_ == 2 and model.means_[1, 0] == pytest.approx(7, abs=1)
+    assert model.n_components_ == 2
+    assert model.means_[1, 0] == pytest.approx(7, abs=1)
 
 
 @BOTH

@@ -47,4 +47,4 @@ def _moments_nearby(problem: Problem, rows: Block, around: Model) -> tuple[Float
 def _members(rows: Block, membership: Floats | Bools) -> Block:
     chosen = np.flatnonzero(membership)
     weights = rows.counts()[chosen] * membership[chosen]
-    return Block(rows.values.take(chosen, axis=0), weights, rows.incomplete)
+    return rows[chosen].with_weights(weights)

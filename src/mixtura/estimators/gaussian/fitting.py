@@ -16,6 +16,9 @@ from mixtura.finite.problem import COVARIANCE, nothing_held
 _BORROWED = "too few rows for a covariance of its own, so it borrows its shape"
 _LONE = "a single row, which may be an outlier or a typo"
 _SPIKE = "a spike: in some direction its rows are tied, so its variance there is the floor"
+_NO_SPREAD = (
+    "in some direction the errors explain all its spread, so its variance there is the floor"
+)
 
 # A gain so small that a million more steps like it would stay under the default tolerance.
 _NO_GAIN = 1e-8
@@ -36,6 +39,8 @@ def fit_gaussian(
     notes = fit_notes(training, result.dependent, limit)
     if not result.converged and options.max_iter:
         notes.append(not_converged(options.max_iter))
+    noisy = carries_errors(rows)
+    flat = _NO_SPREAD if noisy else _SPIKE
     alone = result.model.weights * rows.total_weight < 1.5
     fitted = GaussianFit(
         training.columns,
@@ -43,7 +48,7 @@ def fit_gaussian(
         result.model,
         nothing_held(len(result.model)) if settings.fixed is None else settings.fixed,
         tuple(
-            _BORROWED if borrowed else _SPIKE if floored else _LONE if lone else None
+            _BORROWED if borrowed else flat if floored else _LONE if lone else None
             for borrowed, floored, lone in zip(result.borrowed, result.floored, alone, strict=True)
         ),
         tuple(notes),
@@ -56,7 +61,7 @@ def fit_gaussian(
             result.converged,
         ),
     )
-    if carries_errors(rows):
+    if noisy:
         wide = predictive_covariances(result.model, rows)
         held = fitted.fixed[:, COVARIANCE]
         wide[held] = result.model.covariances[held]
