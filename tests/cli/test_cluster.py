@@ -78,7 +78,14 @@ def test_written_rows_agree_with_the_printed_model(mixtura, out):
     parts = zip(found["weights"], found["means"], found["covariances"], strict=True)
     joint = np.array([w * multivariate_normal(m, c).pdf(original) for w, m, c in parts])
 
-    assert list(written) == [*original, "component", "cluster", "probability", "log_density"]
+    assert list(written) == [
+        *original,
+        "component",
+        "cluster",
+        "probability",
+        "log_density",
+        "outlier_pvalue",
+    ]
     assert written[list(original)].equals(original)
     assert written["component"].tolist() == joint.argmax(axis=0).tolist()
     assert_allclose(written["probability"], joint.max(axis=0) / joint.sum(axis=0))

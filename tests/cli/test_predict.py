@@ -16,7 +16,7 @@ def test_columns_are_matched_by_name(mixtura, faithful):
     result = mixtura("predict m.json other.csv --out new.csv --json")
     assert (result.json["shifted"], result.json["n_unlikely"], result.err) == (False, 0, "")
     assert round(result.json["log_likelihood"], 2) == -1130.26
-    results = ["component", "cluster", "probability", "log_density"]
+    results = ["component", "cluster", "probability", "log_density", "outlier_pvalue"]
     assert pandas.read_csv("new.csv")[results].equals(pandas.read_csv("fit.csv")[results])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from mixtura.arrays import Floats
 from mixtura.cli.comparison import Comparison
 from mixtura.cli.job import Job
+from mixtura.cli.unusual import Unusual
 from mixtura.data.block import Block
 from mixtura.data.columns import Levels
 from mixtura.data.inputs import Reader, Training
@@ -80,10 +81,12 @@ def fit_clusters(
         return {CAPTIONS[kind]: plot_clusters(scene, [kind]) for kind in default_kinds(scene.fit)}
 
     compared = None if compare is None else Comparison(compare, fitted, scan)
-    if compared or job.writes_rows:
+    unusual, more = Unusual(scan, "cluster"), []
+    if compared or job.writes_rows or "report" in job.targets:
         answer = compared.answers if compared else clusters.answers
-        job.write_rows(clusters.results(fitted, scan, answer))
-    job.conclude(fitted.summary(), compared.conclude(job) if compared else [])
+        job.write_rows(unusual.watch(clusters.results(fitted, scan, answer)))
+        more = compared.conclude(job) if compared else []
+    job.conclude(fitted.summary(), more + (unusual.blocks() if "report" in job.targets else []))
     job.write_model(lambda: to_saved(fitted, asdict(options), {"weight": weight, ERRORS: errors}))
     job.write_plot(lambda: clusters.plot(fitted, X, weights, errors=noise))
     job.write_report(pictures)
@@ -157,6 +160,7 @@ def predict_clusters(
     names: list[str] | None,
     weight: str | None,
     errors: str | None,
+    rate: float,
 ) -> None:
     if fitted.is_deconvolved and errors is None:
         raise ValueError(
@@ -170,14 +174,19 @@ def predict_clusters(
             "name them in order with --columns."
         )
     fitted = replace(fitted, columns=replace(fitted.columns, names=tuple(scan.columns)))
-    fit, verdict, judged = fitted.clustering(), shift.Verdict(), shift.rows_to_judge(scan.n_rows)
+    fit, verdict, judged = (
+        fitted.clustering(),
+        shift.Verdict(rate),
+        shift.rows_to_judge(scan.n_rows),
+    )
     sizes, samples = np.zeros(len(fit.shares)), []
 
     def answer(fitted: clusters.ClusterFit, block: Block) -> clusters.Answers:
         advance("Labelling")
         found = clusters.answers(fitted, block)
         weights, chosen = block.counts(), within(judged, verdict.n_rows, block.n_rows)
-        unlikely = verdict.see(fitted.tail_probability(block), weights, found["log_density"])
+        surprise = fitted.tail_probability(block)
+        unlikely = verdict.see(surprise, weights, found["log_density"], found["outlier_pvalue"])
         sizes[:] += np.bincount(found["cluster"] % len(sizes), weights, minlength=len(sizes))
         some = block[chosen]
         values = fitted.true_values(shrinkage.mean, some) if errors else fitted.untied(some)

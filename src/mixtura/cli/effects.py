@@ -83,7 +83,7 @@ def fit_effects(
 
 def predict_effects(
     job: Job, fit: MixingFit, names: list[str] | None, saved_roles: Mapping[str, str], known: Known,
-    weight: str | None, questions: Questions,
+    weight: str | None, questions: Questions, rate: float,
 ) -> None:  # fmt: skip
     family, noise = fit.model.family, fit.model.noise
     needed = {family.known: noise.known, SCALE_DF if noise.moderation else None: noise.scale_df}
@@ -100,7 +100,7 @@ def predict_effects(
     if len(scan.columns) > 1:
         raise ValueError("The model takes one column; name it with --columns.")
     model, _ = fit.bound(scan, numbers, questions.smooth)
-    verdict, judged, samples = shift.Verdict(), shift.rows_to_judge(scan.n_rows), []
+    verdict, judged, samples = shift.Verdict(rate), shift.rows_to_judge(scan.n_rows), []
 
     def marks(start: int, block: Block) -> Added:
         rows = model.noise.observations(block)

@@ -111,7 +111,7 @@ class Job:
             where = f" (the first is {self.table.place(row)})"
         self.notes.append(
             f"Log-likelihood {verdict.log_likelihood:.2f}. The model finds "
-            f"{count(verdict.n_unlikely, 'row')} very unlikely{where}."
+            f"{count(verdict.n_unlikely, 'row')} {verdict.marked_as}{where}."
         )
         if warning := verdict.warning():
             self.warnings.append(warning)

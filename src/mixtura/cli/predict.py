@@ -17,6 +17,9 @@ def predict(
     ] = None,
     errors: shared.Errors = None,
     weight: shared.Weight = None,
+    unlikely: Annotated[
+        float, option("RATE", "The share of ordinary rows that may be marked as unlikely.")
+    ] = 1e-4,
     *,
     known: shared.Known,
     questions: shared.Posteriors,
@@ -34,6 +37,8 @@ def predict(
     from mixtura.files.names import name_key
     from mixtura.files.read.selection import find_column
 
+    if not 0 < unlikely < 1:
+        raise ValueError(f"--unlikely cannot be {unlikely:g}; give a share such as 0.01.")
     saved = read_model(model)
     with running(files, reading, outputs, model) as job:
         names = job.names_in(columns) or saved.columns
@@ -51,8 +56,10 @@ def predict(
         if isinstance(fitted := restore_fitted(saved, model), MixingFit):
             if errors is not None:
                 raise ValueError(f"{model} is from deconvolve; give --scale in place of --errors.")
-            predict_effects(job, fitted, names, saved.roles, known, weight, questions)
+            predict_effects(job, fitted, names, saved.roles, known, weight, questions, unlikely)
         elif known or questions != Questions():
             raise ValueError(f"{model} is from cluster; leave out the options for deconvolve.")
         else:
-            predict_clusters(job, fitted, names, weight, errors or saved.roles.get("errors"))
+            predict_clusters(
+                job, fitted, names, weight, errors or saved.roles.get("errors"), unlikely
+            )

@@ -62,6 +62,9 @@ class ClusterFit(Fitted, Protocol):
     def tail_probability(self, rows: Block) -> Floats:
         """The chance that a draw from each row's component lies as far out."""
 
+    def outlier_pvalue(self, rows: Block) -> Floats:
+        """The share of ordinary new rows that would look at least as unusual as each."""
+
 
 def column_names(columns: Columns) -> list[str]:
     """For display, where columns without names are x0, x1 and so on."""
@@ -77,6 +80,7 @@ def answers(fitted: ClusterFit, rows: Block) -> Answers:
         "cluster": fitted.clusters[components],
         "probability": np.minimum(probability, 1.0),
         "log_density": log_density,
+        "outlier_pvalue": fitted.outlier_pvalue(rows),
     } | (_true_columns(fitted, rows) if has_errors(rows) else {})
 
 

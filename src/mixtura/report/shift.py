@@ -16,7 +16,7 @@ from mixtura.mixing.observations import Observations
 from mixtura.report.clustering import Clustering
 from mixtura.report.summary import percent
 
-UNLIKELY = 1e-4  # a row is marked if fewer of the model's own rows lie as far out
+UNLIKELY = 1e-4  # a row is very unlikely if fewer ordinary rows are as unusual
 _SIGNIFICANT = 4.0  # standard errors
 _UNIFORM_SD = math.sqrt(1 / 12)
 _MATTERS = 0.3  # standard deviations
@@ -69,6 +69,7 @@ def surprise_among_atoms(family: Family, support: Floats, data: Observations) ->
 class Verdict:
     """Running totals over the rows."""
 
+    rate: float = UNLIKELY  # below which a row's p-value marks it
     directions: dict[str, int] = field(default_factory=dict)  # by column
     n_rows: int = 0
     n_unlikely: int = 0
@@ -78,15 +79,23 @@ class Verdict:
     log_likelihood: float = 0.0
     score: float = 0.0  # the weighted sum of the surprises' level scores
 
-    def see(self, surprise: Floats, weights: Floats, log_density: Floats) -> Bools:
-        """Which of the next rows are unlikely, given the share of the model's as far out."""
-        unlikely = surprise < UNLIKELY
+    @property
+    def marked_as(self) -> str:
+        return "very unlikely" if self.rate == UNLIKELY else f"unlikely at a rate of {self.rate:g}"
+
+    def see(
+        self, surprise: Floats, weights: Floats, log_density: Floats, pvalues: Floats | None = None
+    ) -> Bools:
+        """Which of the next rows are unlikely. `surprise` is the share of the nearest component's
+        rows that lie as far out, and serves as the `pvalues` unless those are given."""
+        pvalues = surprise if pvalues is None else pvalues
+        unlikely = pvalues < self.rate
         if self.first_unlikely is None and unlikely.any():
             self.first_unlikely = self.n_rows + int(unlikely.argmax())
         self.n_rows += len(surprise)
         self.n_unlikely += int(np.count_nonzero(unlikely))
         self.total_weight += float(weights.sum())
-        self.unlikely_weight += float(weights @ unlikely)
+        self.unlikely_weight += float(weights @ (pvalues < UNLIKELY))
         self.log_likelihood += float(weights @ log_density)
         self.score += float(weights @ np.nan_to_num(level_scores(surprise)))
         return unlikely

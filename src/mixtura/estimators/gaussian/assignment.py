@@ -73,5 +73,5 @@ def assign(
     fixed = fitted.fixed if len(model) == fitted.n_components else new.fixed
     return replace(
         fitted, columns=columns, model=model, fixed=fixed, flags=new.flags, errors=None,
-        saved_clusters=None, predictive=None,
+        saved_clusters=None, predictive=None, calibration=None,
     )  # fmt: skip

@@ -178,6 +178,16 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
         """Each row's log-density, shape (n,)."""
         return cast(Floats, self._for_each_row(passes.log_densities, X, errors))
 
+    def outlier_pvalue(self, X: ArrayLike, *, errors: Errors = None) -> Floats:
+        """For each row, the share of ordinary new rows that would look at least as unusual.
+
+        A row is unusual if it is far from every component, or near only to rare ones. The shares
+        are calibrated on the fitted rows, each held out in its turn. The result has shape (n,).
+        """
+        fitted = self._current()
+        found = fitted.reader.for_each_row(fitted.outliers.pvalue, X, {ERRORS: errors}, False)
+        return cast(Floats, found)
+
     def score(
         self,
         X: ArrayLike,

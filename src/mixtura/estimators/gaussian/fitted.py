@@ -10,11 +10,13 @@ import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
+from mixtura.data.deferred import Deferred
 from mixtura.data.device import DeviceBlock, beside, namespace
 from mixtura.data.inputs import Columns, Reader
 from mixtura.data.weights import Weighting
 from mixtura.estimators.clusters import TRUE_VALUES, column_names
 from mixtura.estimators.gaussian.parameters import PARTS, check_model, structure_named
+from mixtura.estimators.outliers import outliers_record, restore_outliers
 from mixtura.estimators.saving import Record, restore_weighting
 from mixtura.files.wording import count
 from mixtura.finite import distribution, passes
@@ -22,6 +24,7 @@ from mixtura.finite.clusters.modes import find_clusters
 from mixtura.finite.covariances import Covariance
 from mixtura.finite.measurement.shrinkage import Statistic, true_values
 from mixtura.finite.model import Model
+from mixtura.finite.outliers import Outliers
 from mixtura.finite.problem import COVARIANCE, MEAN, WEIGHT, nothing_held
 from mixtura.report.cluster_summary import summarise_components
 from mixtura.report.clustering import Clustering
@@ -72,6 +75,7 @@ class GaussianFit:
     errors: StandardErrors | None = None
     saved_clusters: Ints | None = None  # a file's, which a later rule for clusters must not change
     predictive: Floats | None = None  # the covariances for posteriors, after a fit with errors
+    calibration: Deferred[Outliers] | None = None  # None if the fitted rows are not known
 
     @classmethod
     def given(cls, model: Model, covariance_type: str, columns: Columns | None = None) -> Self:
@@ -150,6 +154,13 @@ class GaussianFit:
         wide = self.model.covariances if self.predictive is None else self.predictive
         return true_values(statistic, self.model.with_covariances(wide), rows)
 
+    @cached_property
+    def outliers(self) -> Outliers:
+        return self.calibration.get() if self.calibration else Outliers.of_normals(self.model)
+
+    def outlier_pvalue(self, rows: Block) -> Floats:
+        return self.outliers.pvalue(rows)
+
     def clustering(self) -> Clustering:
         n_rows = None if self.history is None else self.history.weighting.size
         shares = np.bincount(self.clusters, self.weights).astype(np.float64)
@@ -181,6 +192,7 @@ class GaussianFit:
             "fit": self.history and asdict(self.history),
             "standard_errors": self.errors and asdict(self.errors),
             "predictive_covariances": self.predictive,
+            "outliers": self.calibration and outliers_record(self.outliers),
         }
 
 
@@ -226,4 +238,5 @@ def restore(record: Record, names: tuple[str, ...] | None) -> GaussianFit:
         errors,
         record.numbering("clusters", k),
         predictive,
+        restore_outliers(record.part("outliers"), model) if record.has("outliers") else None,
     )

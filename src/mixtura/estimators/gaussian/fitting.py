@@ -9,6 +9,7 @@ from mixtura.estimators.gaussian.fitted import GaussianFit, History
 from mixtura.estimators.gaussian.inference import FREE_WORK, with_errors
 from mixtura.estimators.gaussian.options import Options, make_settings
 from mixtura.estimators.notes import fit_notes
+from mixtura.estimators.outliers import calibrate
 from mixtura.finite.fit import Result, Settings, fit
 from mixtura.finite.measurement.shrinkage import predictive_covariances
 from mixtura.finite.problem import COVARIANCE, nothing_held
@@ -60,6 +61,7 @@ def fit_gaussian(
             math.ceil(result.passes),
             result.converged,
         ),
+        calibration=calibrate(result.model, rows),
     )
     if noisy:
         wide = predictive_covariances(result.model, rows)

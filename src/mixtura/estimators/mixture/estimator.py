@@ -139,6 +139,14 @@ class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
         """Each row's log-density in the columns' own units, shape (n,)."""
         return cast(Floats, self._for_each_row(self._current().model.log_densities, X, errors))
 
+    def outlier_pvalue(self, X: ArrayLike, *, errors: Errors = None) -> Floats:
+        """For each row, the share of ordinary new rows that would look at least as unusual.
+
+        A row is unusual if it is far from every component, or near only to rare ones. The shares
+        are calibrated on the fitted rows, each held out in its turn. The result has shape (n,).
+        """
+        return cast(Floats, self._for_each_row(self._current().outlier_pvalue, X, errors))
+
     def score(
         self,
         X: ArrayLike,

@@ -10,6 +10,7 @@ import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
+from mixtura.data.deferred import Deferred
 from mixtura.data.device import DeviceBlock, beside, on_host
 from mixtura.data.inputs import Columns, Reader
 from mixtura.data.uncertainty import check_exact
@@ -17,11 +18,13 @@ from mixtura.data.weights import Weighting
 from mixtura.estimators.clusters import TRUE_VALUES, column_names
 from mixtura.estimators.mixture.record import clusters_record, restore_clusters, restore_columns
 from mixtura.estimators.mixture.tally import Tally
+from mixtura.estimators.outliers import outliers_record, restore_outliers
 from mixtura.estimators.saving import Record, restore_weighting
 from mixtura.files.wording import count, listed
 from mixtura.finite import distribution, passes
 from mixtura.finite.clustering import ClusterModel, Clusters
 from mixtura.finite.measurement.shrinkage import Statistic, true_columns
+from mixtura.finite.outliers import Outliers
 from mixtura.report.clustering import Clustering
 from mixtura.report.mixture_summary import Support, summarise_mixture
 from mixtura.report.summary import Note, Summary, level_name
@@ -43,6 +46,7 @@ class MixtureFit:
     weighting: Weighting
     tally: Tally
     notes: tuple[str, ...]
+    calibration: Deferred[Outliers]
     stability: Floats | None = None  # (n_clusters,), once it has been worked out
 
     @cached_property
@@ -125,6 +129,9 @@ class MixtureFit:
 
     def true_values(self, statistic: Statistic, rows: Block) -> Floats:
         return true_columns(statistic, self.model.coordinates, self.model.components, rows)
+
+    def outlier_pvalue(self, rows: Block) -> Floats:
+        return self.calibration.get().pvalue(self.model.coordinates.encode(rows))
 
     def untied(self, rows: Block) -> Floats:
         """The values as the components see them: tied ones spread over their intervals."""
@@ -212,6 +219,7 @@ class MixtureFit:
             "weighting": asdict(self.weighting),
             "tally": asdict(self.tally),
             "notes": self.notes,
+            "outliers": outliers_record(self.calibration.get()),
             "stability": self.stability,
         }
 
@@ -238,5 +246,6 @@ def restore(record: Record, names: tuple[str, ...] | None) -> MixtureFit:
         restore_weighting(record),
         tally,
         record.items("notes", str),
+        restore_outliers(record.part("outliers"), found.model.components),
         record.floats("stability", (n_clusters,)) if record.has("stability") else None,
     )

@@ -10,6 +10,7 @@ from mixtura.estimators.mixture.fitted import MixtureFit
 from mixtura.estimators.mixture.options import Options, make_settings
 from mixtura.estimators.mixture.tally import Tally
 from mixtura.estimators.notes import fit_notes
+from mixtura.estimators.outliers import calibrate
 from mixtura.finite.clustering import Clusters, fit_clusters
 
 _MOST_REFITS = 4
@@ -54,4 +55,5 @@ def fit_mixture(options: Options, training: Training) -> MixtureFit:
         training.weighting,
         Tally.of(rows, found.model, n_clusters),
         tuple(notes),
+        calibrate(found.model.components, rows, found.model.coordinates),
     )
