@@ -34,7 +34,7 @@ def as_frame(table: object) -> Frame:
 def find_levels(frame: Frame) -> Levels:
     """The values that occur in each categorical, text or boolean column."""
     return {
-        position: in_order(map(_level, _present(column)))
+        position: in_order(map(as_level, _present(column)))
         for position, column in enumerate(frame.iter_columns())
         if column.dtype in _CATEGORIES or (column.dtype == nw.Object and _has_labels(column))
     }
@@ -71,7 +71,7 @@ def _numbers(column: nw.Series[IntoSeries]) -> Floats:
 
 def _codes(column: nw.Series[IntoSeries], levels: tuple[Level, ...]) -> Floats:
     position = {level: code for code, level in enumerate(levels)}
-    code = {cell: position.get(_level(cell), np.nan) for cell in _present(column)}
+    code = {cell: position.get(as_level(cell), np.nan) for cell in _present(column)}
     return np.fromiter(map(code.get, column.to_list(), repeat(np.nan)), np.float64, len(column))
 
 
@@ -84,7 +84,7 @@ def _has_labels(column: nw.Series[IntoSeries]) -> bool:
     return any(isinstance(cell, str | bool | np.bool_) for cell in column.to_list())
 
 
-def _level(cell: object) -> Level:
+def as_level(cell: object) -> Level:
     """A value that a model file can hold: intervals, dates and the like become their text."""
     plain = cell.item() if isinstance(cell, np.generic) else cell
     return plain if isinstance(plain, Level) else str(plain)

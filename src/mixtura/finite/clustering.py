@@ -66,7 +66,7 @@ class ClusterModel:
         """Each row's likeliest cluster, shape (n,)."""
         if self.n_clusters == len(self.clusters):
             return self.clusters[passes.likeliest(self.components, self.coordinates.encode(rows))]
-        parts = (self.probabilities(part).argmax(axis=1) for part in self._slices(rows))
+        parts = (self.probabilities(part).argmax(axis=1) for part in self.slices(rows))
         return np.concatenate([np.empty(0, np.intp), *parts])
 
     def log_densities(self, rows: Block) -> Floats:
@@ -86,7 +86,7 @@ class ClusterModel:
         clusters[self.background[drawn]] = self.labels(Block(values[self.background[drawn]]))
         return values, clusters
 
-    def _slices(self, rows: Block) -> list[Block]:
+    def slices(self, rows: Block) -> list[Block]:
         size = max(_CELLS_AT_ONCE // len(self.clusters), 1)
         return [rows[start : start + size] for start in range(0, rows.n_rows, size)]
 
@@ -121,7 +121,7 @@ class Clusters:
 def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
     """Of checked rows, whose weights count observations."""
     with serial_blas():
-        coordinates, observations, floor = _choose_coordinates(source, settings)
+        coordinates, observations, floor = choose_coordinates(source, settings)
         categories = coordinates.roles.prior(observations)
         structure, wanted = settings.structure, settings.n_clusters
         search = Search(observations, structure, floor, settings.seed, settings.df, categories)
@@ -139,7 +139,7 @@ def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
             table = components.with_covariances(predictive_covariances(components, observations))
             components = Components(table.table, table.layout, log_shares=components.log_shares)
         model = ClusterModel(coordinates, components, clusters, background)
-        log_likelihood, sizes, means, variances = _describe(source, model)
+        log_likelihood, sizes, means, variances = describe(source, model)
 
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))[clusters]
     order = np.lexsort((-components.weights, ranks))
@@ -152,7 +152,7 @@ def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
     return Clusters(model, *parts, log_likelihood, evidence, fit.pooling, at_limit)
 
 
-def _choose_coordinates(
+def choose_coordinates(
     source: Source, settings: ClusterSettings
 ) -> tuple[Coordinates, Source, Floats]:
     """Also the rows in them, as independent observations without ties, and the variances' floor."""
@@ -167,7 +167,7 @@ def _choose_coordinates(
     return Coordinates(roles, prepared.resolution, projection), observations, floor
 
 
-def _describe(source: Source, model: ClusterModel) -> tuple[float, Floats, Floats, Floats]:
+def describe(source: Source, model: ClusterModel) -> tuple[float, Floats, Floats, Floats]:
     """The log-likelihood, the clusters' sizes, and the components' means and variances."""
     centres = model.coordinates.typical_rows(model.components)
     work = 3 * passes.work_per_row(model.components)
@@ -187,7 +187,7 @@ def _describe(source: Source, model: ClusterModel) -> tuple[float, Floats, Float
 
 def _sums(model: ClusterModel, centres: Floats, block: Block) -> Floats:
     log_likelihood, sizes, moments = 0.0, np.zeros(model.n_clusters), np.zeros((3, *centres.shape))
-    for rows in model._slices(block):
+    for rows in model.slices(block):
         encoded, weights = model.coordinates.encode(rows), rows.counts()
         shares = passes.responsibilities(model.components, encoded)
         jacobian = model.coordinates.log_jacobian(rows, encoded)
