@@ -144,7 +144,7 @@ class _Fitter:
     @cached_property
     def _search_problem(self) -> Problem:
         spread = self._prepared.spread_by(self._prepared.resolution, floored=True)
-        return self._floored(spread, self._settings.structure.relaxed)
+        return self._floored(spread, self._settings.structure)
 
     def _floored(self, source: Source, structure: Covariance) -> Problem:
         floor = structure.even_out(self._prepared.resolution.floor())

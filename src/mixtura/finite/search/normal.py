@@ -83,7 +83,7 @@ class NormalSearch:
             source = changed(source, projection.project, projection.n_coordinates)
             floor = projection.floor()
         assert floor is not None
-        return Search(source, self._problem.structure, floor, self._seed)
+        return Search(source, self._problem.structure.relaxed, floor, self._seed)
 
     def _resized(self, stage: Greedy, k: int) -> tuple[Posterior, Model]:
         rows, restarts = stage.rows, Restarts(stage.rows, self._search.bulk)
@@ -91,8 +91,11 @@ class NormalSearch:
         if self._projection:  # the likelihood on the axes is not the one that is wanted
             fit = at_least(k, fit, rows, stage.splitter, restarts)
             return fit, self._in_columns(fit)
-        if len(stage.fit) == k and stage.is_clean():
-            return fit, fit.normal()  # k components, each of which looks normal, have no rival
+        # k components that each look normal have no rival, unless the evidence, which knows only
+        # the relaxed structure, has overlooked a constraint.
+        structure = self._problem.structure
+        if len(stage.fit) == k and structure.relaxed == structure and stage.is_clean():
+            return fit, fit.normal()
         # With too few components, several layouts may fit a sample alike but for chance.
         sampled = rows.n_rows < self._problem.source.n_rows and len(stage.fit) > k
         margin = budget.CLOSE * math.sqrt(rows.total_weight) * sampled
