@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.yardstick.cases import CASES
+from benchmarks.yardstick.trial import read_table
 from mixtura import GaussianMixture
 from tests.rates import holds
 
@@ -45,3 +46,17 @@ def test_a_mean_that_starts_far_off_loses_no_digits_of_the_covariance(trial):
     start = {"means_init": np.full((1, 3), 1e20), "covariances_init": [np.eye(3)]}
     fitted = GaussianMixture(1, **start).fit(X)
     np.testing.assert_allclose(fitted.covariances_[0], np.cov(X.T, bias=True), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
+@holds(8, of=8)
+def test_more_components_than_the_rows_can_use_leave_none_empty(trial, kind):
+    X = trial.random.poisson(1.5, (12 + 28 * (trial.seed % 2), 1 + trial.seed % 3))
+    fitted = GaussianMixture(8, covariance_type=kind).fit(X)
+    assert fitted.weights_.min() * len(X) > 0.01
+
+
+@pytest.mark.parametrize("kind", ["tied", "spherical"])
+def test_with_k_unknown_components_that_end_empty_are_dropped(real_data, kind):
+    X, _ = read_table("battery/rare/glass")
+    assert_sound(GaussianMixture(covariance_type=kind).fit(X))

@@ -31,7 +31,7 @@ from mixtura.finite.problem import COVARIANCE, WEIGHT, Problem, nothing_held, sp
 from mixtura.finite.search.normal import NormalSearch
 
 _SAMPLE_SIZE = 2500  # rows, enough to see collinear columns and the share of missing cells
-_EMPTY = 1e-3  # rows
+_EMPTY = 0.01  # rows
 _ALIKE = 0.01  # in standard deviations
 _MOST_RESTARTS = 3  # of a climb, under higher floors
 _FLOOR_SLACK = 0.8  # steps are estimates, and a little less than their floor is no spike
@@ -180,23 +180,41 @@ class _Fitter:
         return self._lender.pool(model)
 
     def _climb_from_search(self, start: Model) -> tuple[Maximum, Floats | None]:
-        """Components that shared the spread rows of one point mass end as one."""
+        """With k unknown, components that end without rows are dropped, and those that shared the
+        spread rows of one point mass end as one."""
         fit, floor = self._climb(start, pooled=True)
-        if self._settings.k is None and self._prepared.resolution.has_ties:
-            merged = _without_twins(fit.model)
-            if len(merged) < len(start):
-                return self._climb(merged, pooled=True)
-        return fit, floor
+        if self._settings.k is not None:
+            return self._refilled(fit, floor, nothing_held(len(start)))
+        while True:
+            kept = fit.model[fit.point.counts >= _EMPTY].weighing(1.0)
+            kept = _without_twins(kept) if self._prepared.resolution.has_ties else kept
+            if len(kept) == len(fit.model):
+                return fit, floor
+            fit, floor = self._climb(kept, pooled=True)
 
     def _climb_from_given(self, start: Model) -> tuple[Maximum, Floats | None]:
-        """If a free component ends without rows, restart it."""
-        fit, floor = self._climb(start, self._settings.fixed)
         fixed = nothing_held(len(start)) if self._settings.fixed is None else self._settings.fixed
-        empty = (fit.point.counts < _EMPTY) & ~fixed.any(axis=1)
+        return self._refilled(*self._climb(start, fixed), fixed)
+
+    def _refilled(
+        self, fit: Maximum, floor: Floats | None, fixed: Bools
+    ) -> tuple[Maximum, Floats | None]:
+        """Restart the free components that ended without rows. If that fails or loses likelihood,
+        the rows have no use for them, and they take shares of the largest components instead."""
+        free = np.count_nonzero(fixed, axis=1) == 0
+        empty = (fit.point.counts < _EMPTY) & free
         if not fit.converged or not empty.any():
             return fit, floor
-        grown = self._lender.regrown(fit.model[~empty].weighing(1.0), len(start))
-        return self._climb(_in_place_of(fit.model, grown, empty, start, fixed), fixed)
+        grown = self._lender.regrown(fit.model[~empty].weighing(1.0), len(empty))
+        restarted = self._climb(_in_place_of(fit.model, grown, empty, fixed), fixed)
+        point = restarted[0].point
+        gained = point.log_likelihood >= fit.point.log_likelihood
+        if (gained and (point.counts[free] >= _EMPTY).all()) or not (free & ~empty).any():
+            return restarted
+        model, originals = _with_twins(fit.model, empty, free)
+        floor = floor[originals] if floor is not None and floor.ndim == 2 else floor
+        point = self.problem.evaluate(model, fixed)
+        return fit._replace(point=point, borrowed=fit.borrowed[originals]), floor
 
     def _climb(
         self, start: Model, fixed: Bools | None = None, pooled: bool = False
@@ -252,17 +270,28 @@ def _without_twins(model: Model) -> Model:
     return Model.of(weights, model.means[kept], model.covariances[kept])
 
 
-def _in_place_of(model: Model, grown: Model, empty: Bools, start: Model, fixed: Bools) -> Model:
-    """`grown` in the order of `model`, whose `empty` components it replaces, and with the `fixed`
-    parameters of `start`."""
+def _with_twins(model: Model, empty: Bools, free: Bools) -> tuple[Model, Ints]:
+    """The same density, with each `empty` component made half of the largest `free` one; and the
+    component that each is a copy of, shape (k,)."""
+    table, originals = model.table.copy(), np.arange(len(model))
+    for c in np.flatnonzero(empty):
+        largest = (table[:, 0] * free).argmax()
+        table[largest, 0] = (table[largest, 0] + table[c, 0]) / 2
+        table[c], originals[c] = table[largest], originals[largest]
+    return model.with_table(table), originals
+
+
+def _in_place_of(model: Model, grown: Model, empty: Bools, fixed: Bools) -> Model:
+    """`grown` in the order of `model`, whose `empty` components it replaces, and whose `fixed`
+    parameters it keeps."""
     # Each survivor takes the place of the grown component that best explains its mean.
     places = np.flatnonzero(~empty)
     shares = responsibilities(grown, Block(model.means[places]))
-    order = np.empty(len(start), np.intp)
+    order = np.empty(len(model), np.intp)
     order[places] = linear_sum_assignment(shares, maximize=True)[1]
-    order[empty] = np.setdiff1d(np.arange(len(start)), order[places])
-    held = np.repeat(fixed, [1, start.n_columns, start.covariances[0].size], axis=1)
-    table = np.where(held, start.table, grown.table[order])
+    order[empty] = np.setdiff1d(np.arange(len(model)), order[places])
+    held = np.repeat(fixed, [1, model.n_columns, model.covariances[0].size], axis=1)
+    table = np.where(held, model.table, grown.table[order])
     free = ~fixed[:, WEIGHT]
     table[free, 0] *= (1 - table[~free, 0].sum()) / table[free, 0].sum()
-    return start.with_table(table)
+    return model.with_table(table)

@@ -1,7 +1,7 @@
 """A likelihood to maximise: rows, a covariance structure and constraints, and its EM map M."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,7 +35,8 @@ class Point(NamedTuple):
 
     @property
     def ascent(self) -> Floats:
-        return self.state[ASCENT]  # type: ignore[no-any-return]
+        ascent: Floats = self.state[ASCENT]
+        return ascent
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,6 @@ class Problem:
     floor: Floats | None = None
     ridge: float = 0.0
     sparsity: float = 1.0
-    _last_pass: dict[Model, tuple[float, Floats]] = field(default_factory=dict, init=False)
 
     @cached_property
     def fewest_rows(self) -> float:
@@ -70,11 +70,8 @@ class Problem:
         return self.source.n_rows * work_per_row(model) + 500_000
 
     def evaluate(self, model: Model, held: Bools) -> Point:
-        """Make one pass, unless the last was with this very model."""
-        if model not in self._last_pass:
-            self._last_pass.clear()
-            self._last_pass[model] = total_moments(self.source, model)
-        log_likelihood, moments = self._last_pass[model]
+        """Make one pass over the rows, and take the EM step that follows from it."""
+        log_likelihood, moments = total_moments(self.source, model)
         image = self.maximise(model, moments, held, self.fewest_rows)
         image = self.constrain(image, held, moments[:, 0], model)
         d, shared = model.n_columns, self.structure.shared

@@ -17,11 +17,11 @@ from mixtura.kernels.finite.secants import GRADIENT
 _ROUNDING = 1e-14  # the relative error of a log-likelihood
 # Secants understate the gain along directions not yet explored, so the estimate must be this
 # much smaller than the tolerance, this many times running.
-_CAUTION = 1e4
+_SAFETY_FACTOR = 1e4
 _CONFIRMATIONS = 3
 _SLOWEST_TAU = 1e-6
 _MOST_HALVINGS = 8
-_PATIENCE = 30  # steps like the last that a climb may be from its goal
+_STEPS_TO_GOAL = 30  # steps like the last that a climb may be from its goal
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def climb(problem: Problem, start: Model, held: Bools, effort: Effort) -> Climb:
     point = problem.evaluate(problem.constrain(start, held) if effort.max_steps else start, held)
     curvature = Curvature(point.state.shape[1])
     likelihoods: list[float] = []
-    before, calm = effort.earlier_likelihood, 0
+    before, settled = effort.earlier_likelihood, 0
     while len(likelihoods) < effort.max_steps:
         likelihood = point.log_likelihood
         likelihoods.append(likelihood)
@@ -67,22 +67,22 @@ def climb(problem: Problem, start: Model, held: Bools, effort: Effort) -> Climb:
             done = abs(likelihood - before) < effort.per_row * problem.source.total_weight
             before = likelihood
         else:
-            calm = _count_calm(calm, point, point.log_likelihood - likelihood, curvature, effort)
-            done = calm >= (_CONFIRMATIONS if effort.cautious else 1)
+            settled = _count_settled(settled, point, point.log_likelihood - likelihood, curvature, effort)
+            done = settled >= (_CONFIRMATIONS if effort.cautious else 1)
         if done:
             return Climb(point, likelihoods, True)
         if len(likelihoods) > 1:
             pace = abs(point.log_likelihood - likelihoods[-2]) / 2
-            if point.log_likelihood + _PATIENCE * pace < effort.goal:
+            if point.log_likelihood + _STEPS_TO_GOAL * pace < effort.goal:
                 break
     return Climb(point, likelihoods, False)
 
 
-def _count_calm(
-    calm: int, point: Point, gained: float, curvature: Curvature, effort: Effort
+def _count_settled(
+    settled: int, point: Point, gained: float, curvature: Curvature, effort: Effort
 ) -> int:
     """For how many steps running has too little been left to gain?"""
-    limit = effort.remaining / _CAUTION if effort.cautious else effort.remaining
+    limit = effort.remaining / _SAFETY_FACTOR if effort.cautious else effort.remaining
     em_gain = 0.5 * abs(point.state[GRADIENT] @ point.ascent)
     # A slope this small needs no confirming if the last step made it so. One that was already
     # small may be a saddle's.
@@ -93,8 +93,8 @@ def _count_calm(
     if em_gain > limit or gained > 10 * limit:
         return 0
     if abs(gained) <= _ROUNDING * abs(point.log_likelihood):
-        return calm + 1
-    return calm + 1 if not curvature.convex_run and curvature.newton(point)[1] < limit else 0
+        return settled + 1
+    return settled + 1 if not curvature.convex_run and curvature.newton(point)[1] < limit else 0
 
 
 def _step(
