@@ -10,11 +10,11 @@ from mixtura.finite.covariances.floor import on_floor
 from mixtura.finite.model import Model
 from mixtura.finite.optimize.climb import Effort, climb
 from mixtura.finite.prepare.repeats import HEAVIEST
-from mixtura.finite.problem import COVARIANCE, Point, Problem, nothing_held
+from mixtura.finite.problem import COVARIANCE, Iterate, Problem, nothing_held
 
 
 class Maximum(NamedTuple):
-    point: Point
+    point: Iterate
     borrowed: Bools  # (k,)
     likelihoods: list[float]  # before each step of the last climb
     converged: bool
@@ -58,7 +58,7 @@ def climb_or_borrow(
         model, new, borrowed, first = point.model, lacking & ~borrowed, lacking, False
 
 
-def _lacks_rows(problem: Problem, point: Point) -> Bools:
+def _lacks_rows(problem: Problem, point: Iterate) -> Bools:
     """Rows that are each recorded twice can be enough in number, and still lie flat."""
     lacking = problem.lacks_rows(point.counts)
     doubtful = ~lacking & (point.counts < HEAVIEST * problem.fewest_rows)

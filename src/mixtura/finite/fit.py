@@ -27,7 +27,7 @@ from mixtura.finite.optimize.climb import Effort
 from mixtura.finite.passes import responsibilities, total_moments
 from mixtura.finite.prepare.collinearity import Collinearity, find_collinearity, keep_columns
 from mixtura.finite.prepare.observations import Prepared, prepare
-from mixtura.finite.problem import COVARIANCE, WEIGHT, Problem, nothing_held, sparsity
+from mixtura.finite.problem import COVARIANCE, WEIGHT, Problem, missingness_factor, nothing_held
 from mixtura.finite.search.normal import NormalSearch
 
 _SAMPLE_SIZE = 2500  # rows, enough to see collinear columns and the share of missing cells
@@ -148,8 +148,8 @@ class _Fitter:
 
     def _floored(self, source: Source, structure: Covariance) -> Problem:
         floor = structure.even_out(self._prepared.resolution.floor())
-        holes = sparsity(self._source.sample(_SAMPLE_SIZE, 0), structure)
-        return Problem(source, structure, floor, sparsity=holes)
+        holes = missingness_factor(self._source.sample(_SAMPLE_SIZE, 0), structure)
+        return Problem(source, structure, floor, missingness_factor=holes)
 
     def _searched_starts(self) -> list[Model]:
         """Likelihoods compare models of one size only, so with k unknown one start is chosen."""

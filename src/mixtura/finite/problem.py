@@ -20,7 +20,7 @@ from mixtura.kernels.finite.secants import ASCENT
 WEIGHT, MEAN, COVARIANCE = range(3)
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     """A model and all that one pass tells about it."""
 
     model: Model
@@ -43,33 +43,34 @@ class Point(NamedTuple):
 class Problem:
     """With a `floor`, (d,) or (k, d), covariances stay above it; without, `ridge` is added to them.
 
-    `sparsity` rows with missing cells determine a covariance as well as one complete row.
+    It takes `missingness_factor` rows with missing cells to determine a covariance as well as one
+    complete row does.
     """
 
     source: Source
     structure: Covariance
     floor: Floats | None = None
     ridge: float = 0.0
-    sparsity: float = 1.0
+    missingness_factor: float = 1.0
 
     @cached_property
     def fewest_rows(self) -> float:
         """A component with fewer cannot determine a covariance: one more than makes it regular."""
         if self.floor is None or self.structure.shared:
             return 0.0
-        return (self.structure.rank(self.source.n_columns) + 1.5) * self.sparsity
+        return (self.structure.rank(self.source.n_columns) + 1.5) * self.missingness_factor
 
     def lacks_rows(self, counts: Floats) -> Bools:
         """Which components, with these counts (k,), cannot determine their covariance."""
         if self.floor is None or not self.structure.shared:
             return counts < self.fewest_rows
-        spare = counts.sum() / self.sparsity - len(counts)
+        spare = counts.sum() / self.missingness_factor - len(counts)
         return np.full(len(counts), spare < self.structure.rank(self.source.n_columns) + 0.5)
 
     def work_per_pass(self, model: Model) -> int:
         return self.source.n_rows * work_per_row(model) + 500_000
 
-    def evaluate(self, model: Model, held: Bools) -> Point:
+    def evaluate(self, model: Model, held: Bools) -> Iterate:
         """Make one pass over the rows, and take the EM step that follows from it."""
         log_likelihood, moments = total_moments(self.source, model)
         image = self.maximise(model, moments, held, self.fewest_rows)
@@ -78,7 +79,7 @@ class Problem:
         repeats = (len(moments) - 1) * (moments.shape[1] - 1 - d) if shared else 0
         state = np.empty((3, moments.size - repeats))
         differentiate(model.table, d, shared, model.factors, moments, image.table, state)
-        return Point(model, log_likelihood, moments, image, state)
+        return Iterate(model, log_likelihood, moments, image, state)
 
     def maximise(self, model: Model, moments: Floats, held: Bools, fewest_rows: float) -> Model:
         """The parameters that fit moments about `model`'s means, before `constrain`."""
@@ -105,7 +106,7 @@ class Problem:
         return self.structure.constrain(model, counts, near or model, self.floor, kept)
 
 
-def sparsity(rows: Block, structure: Covariance) -> float:
+def missingness_factor(rows: Block, structure: Covariance) -> float:
     """A likelihood has no maximum unless enough rows are complete, with a margin for chance. With
     many holes a sound local maximum appears sooner: in simulations, by 3/(share of cells seen)³."""
     if not rows.incomplete:

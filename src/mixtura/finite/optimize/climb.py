@@ -10,7 +10,7 @@ from mixtura.arrays import Bools, Floats
 from mixtura.finite.model import Model
 from mixtura.finite.optimize.curvature import Curvature
 from mixtura.finite.optimize.steps import StepRule, quasi_newton_step
-from mixtura.finite.problem import Point, Problem
+from mixtura.finite.problem import Iterate, Problem
 from mixtura.kernels.finite.parameters import take_step
 from mixtura.kernels.finite.secants import GRADIENT
 
@@ -43,7 +43,7 @@ class Effort:
 
 
 class Climb(NamedTuple):
-    point: Point
+    point: Iterate
     likelihoods: list[float]  # before each step
     converged: bool
 
@@ -67,7 +67,9 @@ def climb(problem: Problem, start: Model, held: Bools, effort: Effort) -> Climb:
             done = abs(likelihood - before) < effort.per_row * problem.source.total_weight
             before = likelihood
         else:
-            settled = _count_settled(settled, point, point.log_likelihood - likelihood, curvature, effort)
+            settled = _count_settled(
+                settled, point, point.log_likelihood - likelihood, curvature, effort
+            )
             done = settled >= (_CONFIRMATIONS if effort.cautious else 1)
         if done:
             return Climb(point, likelihoods, True)
@@ -79,7 +81,7 @@ def climb(problem: Problem, start: Model, held: Bools, effort: Effort) -> Climb:
 
 
 def _count_settled(
-    settled: int, point: Point, gained: float, curvature: Curvature, effort: Effort
+    settled: int, point: Iterate, gained: float, curvature: Curvature, effort: Effort
 ) -> int:
     """For how many steps running has too little been left to gain?"""
     limit = effort.remaining / _SAFETY_FACTOR if effort.cautious else effort.remaining
@@ -98,8 +100,8 @@ def _count_settled(
 
 
 def _step(
-    problem: Problem, point: Point, held: Bools, rule: StepRule, curvature: Curvature
-) -> Point | None:
+    problem: Problem, point: Iterate, held: Bools, rule: StepRule, curvature: Curvature
+) -> Iterate | None:
     """The safeguard of every rule: shorten a step until it is valid, refuse it if it descends.
 
     The last resort is the EM step. In exact arithmetic it cannot descend, so if it does, what is
@@ -119,7 +121,7 @@ def _step(
     return trial if trial.log_likelihood >= least or problem.ridge else None
 
 
-def _valid_model(problem: Problem, point: Point, step: Floats) -> Model | None:
+def _valid_model(problem: Problem, point: Iterate, step: Floats) -> Model | None:
     """The model that `step` leads to, halving its difference from the EM step as need be."""
     model = point.model
     for _ in range(_MOST_HALVINGS):

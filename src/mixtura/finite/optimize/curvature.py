@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mixtura.arrays import Floats
-from mixtura.finite.problem import Point
+from mixtura.finite.problem import Iterate
 from mixtura.kernels.finite.secants import ASCENT, GRADIENT, POSITION, newton_step
 
 _MEMORY = 30
@@ -21,7 +21,7 @@ class Curvature:
         self._count = 0
         self.convex_run = 0  # how many secants in a row curved upwards, as they do near a saddle
 
-    def learn(self, old: Point, new: Point) -> None:
+    def learn(self, old: Iterate, new: Iterate) -> None:
         secant = new.state - old.state
         if secant[POSITION] @ secant[GRADIENT] < 0:
             self._secants[self._count % len(self._secants)] = secant
@@ -33,7 +33,7 @@ class Curvature:
     def forget(self) -> None:
         self._count = self.convex_run = 0
 
-    def newton(self, point: Point) -> tuple[Floats, float]:
+    def newton(self, point: Iterate) -> tuple[Floats, float]:
         """The quasi-Newton step (p,) from `point`, and the gain that it promises."""
         step = np.empty(point.state.shape[1])
         return step, newton_step(self._secants, self._count, point.state, step)

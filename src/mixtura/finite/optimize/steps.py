@@ -13,26 +13,26 @@ from functools import partial
 
 from mixtura.arrays import Floats
 from mixtura.finite.optimize.curvature import Curvature
-from mixtura.finite.problem import Point
+from mixtura.finite.problem import Iterate
 
-StepRule = Callable[[Point, Curvature], Iterator[Floats]]
+StepRule = Callable[[Iterate, Curvature], Iterator[Floats]]
 
 _LONGEST = 1.99  # at 2 the fastest mode would never die out
 
 
-def fixed_step(size: float, point: Point, curvature: Curvature) -> Iterator[Floats]:
+def fixed_step(size: float, point: Iterate, curvature: Curvature) -> Iterator[Floats]:
     """The step ε = `size`, then one half as far from 1."""
     if size != 1:
         yield size * point.ascent
         yield (size + 1) / 2 * point.ascent
 
 
-def optimal_step(point: Point, curvature: Curvature) -> Iterator[Floats]:
+def optimal_step(point: Iterate, curvature: Curvature) -> Iterator[Floats]:
     """The step 2/(1 + τ), with τ estimated from the steps before."""
     return fixed_step(min(2 / (1 + curvature.tau()), _LONGEST), point, curvature)
 
 
-def quasi_newton_step(point: Point, curvature: Curvature) -> Iterator[Floats]:
+def quasi_newton_step(point: Iterate, curvature: Curvature) -> Iterator[Floats]:
     """L-BFGS in the metric Q; where that overshoots twice, the optimal step."""
     for _ in range(2):  # the loop learns from a failed step, so the second differs
         step, gain = curvature.newton(point)
