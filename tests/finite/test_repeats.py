@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+from benchmarks.yardstick.cases.recorded import RECORDINGS
+from benchmarks.yardstick.trial import sizes
+from mixtura import GaussianMixture
 from mixtura.data.block import Block
 from mixtura.finite.prepare.observations import prepare
 from mixtura.finite.prepare.repeats import collapsed
@@ -73,3 +76,21 @@ def test_rows_that_differ_only_in_an_extra_stay_apart():
         (0, 2),
         (1, 4),
     ]
+
+
+@pytest.mark.parametrize("kind", ["heaped", "surveyed", "joined"])
+@holds(2, of=2)
+def test_streamed_rows_are_prepared_as_those_in_memory_are(trial, kind):
+    array = pytest.importorskip("dask.array")
+    labels = trial.random.choice(3, 100_000, p=[0.7, 0.2995, 0.0005])
+    X, weights = trial.normal(np.array([100, 160, 260])[labels, None], 8, (100_000, 2)), None
+    if kind == "heaped":
+        X = RECORDINGS["heaped"](X, trial.random)
+    elif kind == "surveyed":
+        X, weights = X.round(), trial.random.lognormal(0, 1, len(X))
+    else:
+        rows = trial.random.integers(20_000, size=len(X))
+        X, labels = X[rows], labels[rows]
+    for given in (X, array.from_array(X, chunks=(30_000, 2))):
+        model = GaussianMixture().fit(given, sample_weight=weights)
+        assert sizes(model.predict_cluster(X)) == pytest.approx(sizes(labels), rel=0.01)
