@@ -96,7 +96,7 @@ def to_figures(x, figures):
     return to_step(x, 10.0 ** (np.floor(np.log10(np.abs(x))) + 1 - figures))
 
 
-# Ways to record values of about 125 ± 15. The model was developed on the first eight only.
+# Ways to record values of about 125 ± 15.
 RECORDINGS = {
     "whole numbers": lambda x, _: x.round(),
     "tens": lambda x, _: to_step(x, 10),
@@ -112,6 +112,9 @@ RECORDINGS = {
     "reciprocal": lambda x, _: 4000 / np.round(4000 / x),
     "decibels": lambda x, _: 10 ** to_step(np.log10(x), 0.01),
     "a few imputed": lambda x, random: np.where(random.random(x.shape) < 0.02, x, to_step(x, 5)),
+    "rounded down to sevens": lambda x, _: 7 * np.floor(x / 7) + 3.5,
+    "dozens": lambda x, random: to_steps(x, random, {1: 0.75, 12: 0.15, 6: 0.1}),
+    "squared": lambda x, _: to_step(np.sqrt(x), 0.2) ** 2,
     "both ends clipped": lambda x, _: np.clip(x.round(), 105, 150),
 }
 
