@@ -1,7 +1,8 @@
 """Fits with measurement errors: `python -m benchmarks.measurement_errors [speed|choice|coverage]`.
 
 The peer for speed is pygmmis, which `uv run --with pygmmis` provides. Each library fits from the
-same start for two numbers of steps, and the difference gives the time of a step.
+same start for two numbers of steps, and the difference gives the time of a step. Only their first
+steps' means are compared, since pygmmis takes its covariances about the means of the step before.
 """
 
 import importlib.util
@@ -53,13 +54,13 @@ def speed():
     if not importlib.util.find_spec("pygmmis"):
         print("pygmmis is not installed.")
         return
-    print_header("Rows, columns, k", "pygmmis (ms)", "mixtura (ms)", "Ratio", "Means differ by")
+    print_header("Rows, columns, k", "pygmmis (ms)", "mixtura (ms)", "Ratio", "First steps apart")
     for n, d, k in SHAPES:
         X, _ = mixture(0, n, d, k, distance=2)
         roots = np.random.default_rng(0).normal(0, 0.5 / np.sqrt(d), (n, d, d))
         problem = X, roots @ roots.mT, even_start(X, k, "full")
         theirs, ours = step_time(pygmmis_steps, problem, 4), step_time(mixtura_steps, problem, 100)
-        apart = np.abs(pygmmis_steps(*problem, 3) - mixtura_steps(*problem, 3)).max()
+        apart = np.abs(pygmmis_steps(*problem, 1) - mixtura_steps(*problem, 1)).max()
         times = milliseconds(theirs), milliseconds(ours), f"{theirs / ours:.0f}"
         print_row(f"{n:,}, {d}, {k}", *times, f"{apart:.0e}")
 

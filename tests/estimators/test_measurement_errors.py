@@ -225,3 +225,26 @@ def test_correlations_that_only_conflict_together_are_refused():
         model.score(X, errors=errors)
     with pytest.raises(ValueError, match=r"shape \(2,\), but the data has 3 columns"):
         model.predict(X, errors=np.ones((5, 2)))
+
+
+def test_errors_in_the_wrong_unit_are_warned_of(rows):
+    X, errors = rows
+    with pytest.warns(UserWarning, match="errors alone would make them: 1 "):
+        Mixture().fit(X, errors=errors * [1, 3])
+
+
+@pytest.mark.parametrize("start", ["kmeans", "k-means++"])
+def test_a_start_of_single_rows_is_no_point_mass(rows, start):
+    X, errors = rows
+    model = GaussianMixture(2, init_params=start, random_state=0).fit(X, errors=errors)
+    best = GaussianMixture(2).fit(X, errors=errors)
+    assert model.log_likelihood_ == pytest.approx(best.log_likelihood_, abs=0.05)
+
+
+@BOTH
+def test_a_star_cluster_is_far_tighter_than_it_looks(kind, real_data):
+    table = pd.read_csv(real_data / "gaia_field.csv").to_numpy()
+    model = kind().fit(table[:, :3], errors=table[:, 3:])
+    cluster = model.covariances_[:, 0, 0].argmin()
+    assert 240 < model.weights_[cluster] * len(table) < 360
+    assert np.sqrt(model.covariances_[cluster, 2, 2]) < 0.02  # its parallaxes scatter by 0.045

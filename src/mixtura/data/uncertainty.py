@@ -6,6 +6,7 @@ They are standard errors (n, d), one standard error for all the cells of a row (
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import chdtr
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
@@ -21,6 +22,8 @@ ERRORS = "errors"
 Errors = ArrayLike | None  # as a caller gives them; for a scan, the names of columns
 
 _ROUNDING = 1e-6  # by which correlations that were kept in float32 can miss
+_JUDGED_ROWS = 1000
+_OVERSTATED, _CHANCE = 0.5, 1e-6  # a share of the errors' variance, and the chance of so little
 
 
 def has_errors(rows: Block | DeviceBlock) -> bool:
@@ -98,6 +101,20 @@ def noisy_columns(source: Source) -> Bools:
 
 def _noisy_columns(rows: Block) -> Bools:
     return np.asarray(((error_variances(rows) > 0) & ~np.isnan(rows.values)).any(axis=0))
+
+
+def overstated_columns(source: Source) -> Ints:
+    """Those that scatter far less than their errors would, even if all true values were equal."""
+    if not carries_errors(source):
+        return np.empty(0, np.intp)
+    rows = source.sample(_JUDGED_ROWS, 0)
+    variances = error_variances(rows)
+    used = (variances > LARGEST**-2) & ~np.isnan(rows.values)
+    precisions, values = used / np.where(used, variances, 1.0), np.where(used, rows.values, 0.0)
+    centres = (precisions * values).sum(axis=0) / np.maximum(precisions.sum(axis=0), 1e-300)
+    with np.errstate(over="ignore"):
+        squares, df = (precisions * (values - centres) ** 2).sum(axis=0), used.sum(axis=0) - 1
+    return np.flatnonzero((squares < _OVERSTATED * df) & (chdtr(df.clip(1), squares) < _CHANCE))
 
 
 def check_errors(rows: Block, columns: Columns) -> None:

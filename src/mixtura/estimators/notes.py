@@ -2,6 +2,7 @@
 
 from mixtura.arrays import Ints
 from mixtura.data.inputs import Training
+from mixtura.data.uncertainty import overstated_columns
 
 
 def fit_notes(training: Training, dependent: Ints, limit: int | None) -> list[str]:
@@ -12,6 +13,12 @@ def fit_notes(training: Training, dependent: Ints, limit: int | None) -> list[st
         notes.append(
             f"These columns are constant or follow exactly from earlier ones: {names}. "
             "They add nothing to the fit; leave them out."
+        )
+    if len(overstated := overstated_columns(training.rows)):
+        names = ", ".join(map(training.columns.label, overstated))
+        notes.append(
+            f"These columns vary far less than their errors alone would make them: {names}. Check "
+            "that the errors are in their units, and are standard errors and not variances."
         )
     if limit:
         notes.append(
