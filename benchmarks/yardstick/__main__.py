@@ -4,12 +4,12 @@ import argparse
 import time
 
 from benchmarks.timing import print_header, print_row
-from benchmarks.yardstick import battery, planted
+from benchmarks.yardstick import battery, classes, planted, pvalues
 from benchmarks.yardstick.cases import CASES
 from benchmarks.yardstick.trial import ESTIMATORS, NoDataError, Trial
 
 CASE_PARTS = ("fitting", "recorded", "weights", "clusters")
-PARTS = (*battery.MODES, "planted", *CASE_PARTS)
+PARTS = (*battery.MODES, "classes", "pvalues", "planted", *CASE_PARTS)
 
 
 def parse():
@@ -72,6 +72,12 @@ if __name__ == "__main__":
     try:
         for reserved in (False, True)[: 1 + options.held_out]:
             report_battery(options, reserved)
+            if "classes" in options.names:
+                print(f"\n## Classification{', reserved tables' * reserved}\n")
+                classes.report(battery.tables("real", reserved), options.seeds, options.limit)
+            if "pvalues" in options.names:
+                print(f"\n## Rates of outliers{', reserved tables' * reserved}\n")
+                pvalues.report(options.estimator, battery.tables("real", reserved))
     except NoDataError as error:
         print(f"The battery is not run: {error}.")
     if "planted" in options.names:

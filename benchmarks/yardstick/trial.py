@@ -66,7 +66,7 @@ class Trial:
 
     def outlier_scores(self, model, X):
         """Larger for rows that are more unusual."""
-        return -(model.outlier_pvalue if self.estimator == "Mixture" else model.score_samples)(X)
+        return -model.outlier_pvalue(X)
 
 
 def sizes(labels):

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from mixtura.cli.classify import classify
 from mixtura.cli.cluster import cluster
 from mixtura.cli.deconvolve import deconvolve
 from mixtura.cli.options import with_groups
@@ -19,7 +20,7 @@ from mixtura.cli.terminal import complain
 _STOPS = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="rich")
-for subcommand in (cluster, deconvolve, predict):
+for subcommand in (cluster, classify, deconvolve, predict):
     app.command()(with_groups(subcommand))
 
 

@@ -1,6 +1,6 @@
 """The work of `cluster`, and of `predict` with its models."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from mixtura.data.columns import Levels
 from mixtura.data.inputs import Reader, Training
 from mixtura.data.named import NamedColumns
 from mixtura.data.progress import advance
-from mixtura.data.uncertainty import ERRORS
+from mixtura.data.uncertainty import ERRORS, has_errors
 from mixtura.estimators import clusters
 from mixtura.estimators.gaussian.fitted import GaussianFit
 from mixtura.estimators.gaussian.fitting import fit_gaussian
@@ -35,6 +35,8 @@ from mixtura.report.summary import Grid, Summary, percent, rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from mixtura.report.panels.scene import Scene
 
 Options = GaussianOptions | MixtureOptions
 
@@ -74,12 +76,6 @@ def fit_clusters(
         job.facts |= _description(fitted, fitted.clustering().shares * total)
         job.facts |= {"total_weight": total, "covariances": fitted.covariances}
 
-    def pictures() -> dict[str, "Figure"]:
-        from mixtura.report.cluster_plots import CAPTIONS, default_kinds, plot_clusters
-
-        scene = clusters.scene(fitted, X, weights, noise)
-        return {CAPTIONS[kind]: plot_clusters(scene, [kind]) for kind in default_kinds(scene.fit)}
-
     compared = None if compare is None else Comparison(compare, fitted, scan)
     unusual, more = Unusual(scan, "cluster"), []
     if compared or job.writes_rows or "report" in job.targets:
@@ -89,7 +85,14 @@ def fit_clusters(
     job.conclude(fitted.summary(), more + (unusual.blocks() if "report" in job.targets else []))
     job.write_model(lambda: to_saved(fitted, asdict(options), {"weight": weight, ERRORS: errors}))
     job.write_plot(lambda: clusters.plot(fitted, X, weights, errors=noise))
-    job.write_report(pictures)
+    job.write_report(lambda: pictures(clusters.scene(fitted, X, weights, noise)))
+
+
+def pictures(scene: "Scene") -> dict[str, "Figure"]:
+    """Those of a report, by their captions."""
+    from mixtura.report.cluster_plots import CAPTIONS, default_kinds, plot_clusters
+
+    return {CAPTIONS[kind]: plot_clusters(scene, [kind]) for kind in default_kinds(scene.fit)}
 
 
 def _read(
@@ -154,6 +157,47 @@ def _fit_mixture(job: Job, options: MixtureOptions, training: Training) -> Mixtu
     return fitted
 
 
+def label_new_rows(
+    job: Job,
+    fitted: GaussianFit | MixtureFit,
+    scan: Scan,
+    rate: float,
+    answers: Callable[[clusters.ClusterFit, Block], clusters.Answers] = clusters.answers,
+    same_shares: bool = True,
+) -> Floats:
+    """Write the rows' `answers`, and judge whether the model suits them. Returns the weight of the
+    rows in each cluster. Unless those should have the `same_shares`, any shares will do."""
+    if len(scan.columns) != (width := fitted.columns.count):
+        raise ValueError(
+            f"The model takes {count(width, 'column')}, not {len(scan.columns)}; "
+            "name them in order with --columns."
+        )
+    fitted = replace(fitted, columns=replace(fitted.columns, names=tuple(scan.columns)))
+    fit, verdict = fitted.clustering(), shift.Verdict(rate)
+    judged, sizes, samples = shift.rows_to_judge(scan.n_rows), np.zeros(len(fit.shares)), []
+
+    def answer(fitted: clusters.ClusterFit, block: Block) -> clusters.Answers:
+        advance("Labelling")
+        found = answers(fitted, block)
+        weights, chosen = block.counts(), within(judged, verdict.n_rows, block.n_rows)
+        surprise = fitted.tail_probability(block)
+        unlikely = verdict.see(surprise, weights, found["log_density"], found["outlier_pvalue"])
+        groups = fitted.clusters[found["component"]] % len(sizes)
+        sizes[:] += np.bincount(groups, weights, minlength=len(sizes))
+        some = block[chosen]
+        values = (
+            fitted.true_values(shrinkage.mean, some) if has_errors(some) else fitted.untied(some)
+        )
+        samples.append((values, found["component"][chosen], weights[chosen]))
+        return found | {"unlikely": unlikely}
+
+    job.write_rows(clusters.results(fitted, scan, answer))
+    values, components, weights = map(np.concatenate, zip(*samples, strict=True))
+    verdict.directions = shift.column_directions(fit, values, components, weights, same_shares)
+    job.judge(scan, verdict)
+    return sizes
+
+
 def predict_clusters(
     job: Job,
     fitted: GaussianFit | MixtureFit,
@@ -168,36 +212,7 @@ def predict_clusters(
             "stands for a column that is exact."
         )
     scan = _read(job, names, {"weight": weight}, errors, fitted.columns.levels)
-    if len(scan.columns) != (width := fitted.columns.count):
-        raise ValueError(
-            f"The model takes {count(width, 'column')}, not {len(scan.columns)}; "
-            "name them in order with --columns."
-        )
-    fitted = replace(fitted, columns=replace(fitted.columns, names=tuple(scan.columns)))
-    fit, verdict, judged = (
-        fitted.clustering(),
-        shift.Verdict(rate),
-        shift.rows_to_judge(scan.n_rows),
-    )
-    sizes, samples = np.zeros(len(fit.shares)), []
-
-    def answer(fitted: clusters.ClusterFit, block: Block) -> clusters.Answers:
-        advance("Labelling")
-        found = clusters.answers(fitted, block)
-        weights, chosen = block.counts(), within(judged, verdict.n_rows, block.n_rows)
-        surprise = fitted.tail_probability(block)
-        unlikely = verdict.see(surprise, weights, found["log_density"], found["outlier_pvalue"])
-        sizes[:] += np.bincount(found["cluster"] % len(sizes), weights, minlength=len(sizes))
-        some = block[chosen]
-        values = fitted.true_values(shrinkage.mean, some) if errors else fitted.untied(some)
-        samples.append((values, found["component"][chosen], weights[chosen]))
-        return found | {"unlikely": unlikely}
-
-    job.write_rows(clusters.results(fitted, scan, answer))
-    verdict.directions = shift.column_directions(
-        fit, *map(np.concatenate, zip(*samples, strict=True))
-    )
-    job.judge(scan, verdict)
+    fit, sizes = fitted.clustering(), label_new_rows(job, fitted, scan, rate)
     job.facts |= _description(fitted, sizes)
     body = [
         [

@@ -27,9 +27,11 @@ def predict(
     reading: shared.Reading,
 ) -> None:
     """Label or estimate the rows of a file with a saved model."""
+    from mixtura.cli.classes import predict_classes
     from mixtura.cli.clusters import predict_clusters
     from mixtura.cli.effects import predict_effects
     from mixtura.cli.job import running
+    from mixtura.estimators.classifier.fitted import ClassifierFit
     from mixtura.estimators.loading import restore_fitted
     from mixtura.estimators.nonparametric.fitted import MixingFit
     from mixtura.estimators.nonparametric.labels import Questions
@@ -58,7 +60,12 @@ def predict(
                 raise ValueError(f"{model} is from deconvolve; give --scale in place of --errors.")
             predict_effects(job, fitted, names, saved.roles, known, weight, questions, unlikely)
         elif known or questions != Questions():
-            raise ValueError(f"{model} is from cluster; leave out the options for deconvolve.")
+            command = "classify" if isinstance(fitted, ClassifierFit) else "cluster"
+            raise ValueError(f"{model} is from {command}; leave out the options for deconvolve.")
+        elif isinstance(fitted, ClassifierFit):
+            if errors is not None:
+                raise ValueError(f"{model} is from classify, which takes no errors; omit --errors.")
+            predict_classes(job, fitted, names, weight, unlikely)
         else:
             predict_clusters(
                 job, fitted, names, weight, errors or saved.roles.get("errors"), unlikely

@@ -121,7 +121,11 @@ def results(
 
 
 def label(
-    fitted: ClusterFit, X: "Scan | np.ndarray", out: str | PathLike[str], errors: Errors = None
+    fitted: ClusterFit,
+    X: "Scan | np.ndarray",
+    out: str | PathLike[str],
+    errors: Errors = None,
+    answer: Callable[[ClusterFit, Block], Answers] = answers,
 ) -> list[str]:
     from mixtura.estimators.labelling import as_scan, write_results
 
@@ -131,7 +135,7 @@ def label(
             scan = scan.with_roles(errors=names)
         elif errors is not None and (numbers := as_floats(ERRORS, errors)).ndim:
             check_one_a_row(ERRORS, numbers.shape, scan.n_rows)
-        return write_results(scan, results(fitted, scan, errors=numbers), out)
+        return write_results(scan, results(fitted, scan, answer, numbers), out)
 
 
 def scene(

@@ -10,16 +10,30 @@ from mixtura.data.block import Block
 from mixtura.data.source import Source
 from mixtura.finite.coordinates.chain import Coordinates
 from mixtura.finite.coordinates.projection import Projection
+from mixtura.finite.prepare.repeats import collapsed
 
 N_FOLDS = 10
 _MOST_ROWS, _MOST_CELLS = 20_000, 2**21
 _POWER_STEPS = 8
 
 
+def validation_size(source: Source) -> int:
+    return min(_MOST_ROWS, max(_MOST_CELLS // source.n_columns, 200))
+
+
 def rows_to_validate(source: Source) -> Block:
     """A bounded sample, which later changes to the caller's arrays do not reach."""
-    rows = source.sample(min(_MOST_ROWS, max(_MOST_CELLS // source.n_columns, 200)), 0)
+    rows = source.sample(validation_size(source), 0)
     return rows[np.arange(rows.n_rows)] if rows is source else rows
+
+
+def as_copies(rows: Block) -> Block:
+    """The rows in an order of their own, with those that count several times written out, so that
+    the copies fall in different folds however they were given."""
+    rows = collapsed(rows)
+    most = min(max(2 * _MOST_ROWS // rows.n_rows, 1), N_FOLDS)
+    copies = np.where(rows.weights % 1 == 0, np.minimum(rows.weights, most), 1).astype(np.intp)
+    return rows.with_weights(rows.weights / copies)[np.repeat(np.arange(rows.n_rows), copies)]
 
 
 def folds(

@@ -21,7 +21,7 @@ from mixtura.finite import distribution
 from mixtura.finite.components import categorical
 from mixtura.finite.components.mixed import Components
 from mixtura.finite.coordinates.chain import Coordinates
-from mixtura.finite.folds import folds
+from mixtura.finite.folds import as_copies, folds
 from mixtura.finite.model import Model
 from mixtura.finite.passes import squared_distances, total_sums
 
@@ -47,6 +47,7 @@ class Outliers:
         cls, model: Model, rows: Block, coordinates: Coordinates | None = None
     ) -> "Outliers":
         """From recorded rows, whose weights count observations, and the model fitted to them."""
+        rows = as_copies(rows)
         surprises = np.empty(rows.n_rows)
         for held, encoded in folds(rows, coordinates):
             rest = encoded[~held] if rows.n_rows > 1 else encoded

@@ -43,15 +43,16 @@ def level_scores(levels: Floats) -> Floats:
 
 
 def column_directions(
-    fit: Clustering, values: Floats, components: Ints, weights: Floats
+    fit: Clustering, values: Floats, components: Ints, weights: Floats, same_shares: bool = True
 ) -> dict[str, int]:
-    """Each column's shift within the components or, failing that, within its whole range."""
+    """Each column's shift within its whole range, if the components should have the `same_shares`
+    as in the fit, or else within the components."""
     found, values = {}, fit.measurements(values)
     for j, name in enumerate(fit.names):
         levels = fit.below(j, values[:, j])
         own = ndtri(levels[components, np.arange(len(values))]).clip(-3, 3)
         overall = level_scores(fit.weights @ levels)
-        found[name] = direction(overall, weights) or direction(own, weights)
+        found[name] = same_shares * direction(overall, weights) or direction(own, weights)
     return found
 
 

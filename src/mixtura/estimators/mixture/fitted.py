@@ -118,10 +118,15 @@ class MixtureFit:
     def assign(self, rows: Block) -> tuple[Ints, Floats, Floats]:
         model = self.model
         probabilities = model.probabilities(rows)
-        each = passes.responsibilities(model.components, model.coordinates.encode(rows))
-        is_own = probabilities.argmax(axis=1)[:, None] == model.clusters
-        components = np.where(is_own, each, -1).argmax(axis=1)
+        components = self.components_in(probabilities.argmax(axis=1), rows)
         return components, probabilities.max(axis=1), model.log_densities(rows)
+
+    def components_in(self, clusters: Ints, rows: Block) -> Ints:
+        """Each row's likeliest component among those of its entry of `clusters` (n,)."""
+        model = self.model
+        each = passes.responsibilities(model.components, model.coordinates.encode(rows))
+        best: Ints = np.where(clusters[:, None] == model.clusters, each, -1).argmax(axis=1)
+        return best
 
     def tail_probability(self, rows: Block) -> Floats:
         encoded = self.model.coordinates.encode(rows)
@@ -183,16 +188,20 @@ class MixtureFit:
                 shown[f"{name}={level_name(levels[level])}"] = shares[level]
         return shown
 
-    def summary(self) -> Summary:
+    def facts(self) -> list[Note]:
+        """What a summary says of the model and of the rows."""
         facts = [Note(self._model_in_words()), *(Note(text, True) for text in self.notes)]
         facts[1:1] = [Note(TRUE_VALUES)] * self.is_deconvolved
         if self.weighting.is_weighted:
             facts.insert(0, Note(f"There are {self.weighting.describe()}."))
+        return facts
+
+    def summary(self) -> Summary:
         tally = self.tally
         support = Support(
             self.evidence, self.model.n_clusters, tally.certainty, tally.unsure, self.stability
         )
-        return summarise_mixture(self.clustering(), self.columns.count, facts, support)
+        return summarise_mixture(self.clustering(), self.columns.count, self.facts(), support)
 
     def _model_in_words(self) -> str:
         coordinates, df = self.model.coordinates, self.model.components.df

@@ -1,0 +1,65 @@
+"""The work of `classify`, and of `predict` with its models."""
+
+from dataclasses import asdict
+
+from mixtura.cli.clusters import label_new_rows, pictures
+from mixtura.cli.job import Job
+from mixtura.cli.unusual import Unusual
+from mixtura.data.inputs import Reader
+from mixtura.data.progress import advance
+from mixtura.estimators import clusters
+from mixtura.estimators.classifier.fitted import ClassifierFit
+from mixtura.estimators.classifier.fitting import Options, fit_classifier
+from mixtura.estimators.classifier.labels import number_classes
+from mixtura.estimators.saving import to_saved
+from mixtura.finite.classification import LABEL
+from mixtura.report.class_summary import summarise_scene
+
+
+def fit_classes(
+    job: Job, options: Options, names: list[str] | None, label: str, weight: str | None
+) -> None:
+    scan = job.read(names, {"weight": weight, LABEL: label}, None)
+    advance("Fitting")
+    training = Reader("classify", categories=True).training(scan, None, None, options.weight_type)
+    fitted = fit_classifier(options, number_classes(training, scan.role_levels(LABEL)[0]))
+    mixture, total = fitted.mixture, training.weighting.total_weight
+    job.warnings += mixture.notes
+    job.facts |= _description(fitted) | {
+        "class_rows": mixture.tally.shares * total,
+        "class_means": mixture.centres,
+        "n_labelled": fitted.n_labelled,
+        "recall": fitted.recall,
+        "temperature": fitted.temperature,
+        "total_weight": total,
+        "log_likelihood": mixture.log_likelihood,
+    }
+    unusual, reports = Unusual(scan, "class"), "report" in job.targets
+    if job.writes_rows or reports:
+        job.write_rows(unusual.watch(clusters.results(mixture, scan, fitted.answers)))
+    job.conclude(fitted.summary(), unusual.blocks() if reports else [])
+    job.write_model(lambda: to_saved(fitted, asdict(options), {"weight": weight}))
+    job.write_plot(lambda: clusters.plot(mixture, scan, None))
+    job.write_report(lambda: pictures(clusters.scene(mixture, scan, None)))
+
+
+def predict_classes(
+    job: Job, fitted: ClassifierFit, names: list[str] | None, weight: str | None, rate: float
+) -> None:
+    scan = job.read(names, {"weight": weight}, fitted.columns.levels)
+    sizes = label_new_rows(job, fitted.mixture, scan, rate, fitted.answers, same_shares=False)
+    advance("Estimating the shares")
+    _, shares, errors = fitted.shares(Reader("predict").checked(scan)[0], "auto")
+    job.facts |= _description(fitted)
+    job.facts |= {"class_rows": sizes, "shares": shares, "standard_errors": errors}
+    job.conclude(summarise_scene(fitted.names, sizes, shares, errors, fitted.priors))
+
+
+def _description(fitted: ClassifierFit) -> dict[str, object]:
+    return {
+        "kind": fitted.kind,
+        "classes": fitted.levels,
+        "new_clusters": fitted.new_clusters.tolist(),
+        "n_components": fitted.mixture.n_components,
+        "priors": fitted.priors,
+    }

@@ -1,0 +1,1 @@
+"""`MixtureClassifier`: its labels, its fitted value and its record."""

@@ -1,0 +1,132 @@
+"""`MixtureClassifier`: a mixture for each class, from labelled and unlabelled rows together."""
+
+import warnings
+from os import PathLike
+from typing import TYPE_CHECKING, Self, cast
+
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+
+from mixtura.arrays import Floats
+from mixtura.data.columns import Level
+from mixtura.data.inputs import Reader
+from mixtura.data.source import Answer, ExternalSource
+from mixtura.estimators import clusters
+from mixtura.estimators.base import Estimator, FromFit
+from mixtura.estimators.classifier.fitted import ClassifierFit, Labels, Shares
+from mixtura.estimators.classifier.fitting import Options, fit_classifier
+from mixtura.estimators.classifier.labels import coded, number_classes
+from mixtura.finite.classification import LABEL
+from mixtura.report.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from mixtura.files.scan import Scan
+
+
+class MixtureClassifier(Options, ClassifierMixin, Estimator[ClassifierFit]):
+    """Classify rows by a mixture for each class, which unlabelled rows help to fit.
+
+    The components are those of `Mixture`, and `X` is as there: it may have NaN cells, and in a
+    frame categorical, text and boolean columns.
+
+    Parameters
+    ----------
+    new_clusters : Whether unlabelled rows that fit no class become new clusters. If not, each
+        such group joins the nearest class.
+    covariance_type, tails, max_components, weight_type, random_state : As in `Mixture`.
+
+    Attributes
+    ----------
+    classes_ : The labels of the classes, sorted.
+    new_clusters_ : The labels of any new clusters, the largest first: "new 1", "new 2" and so on,
+        or −1, −2 and so on if the classes are numbers.
+    priors_ : The share of the fitted rows in each class, and then in each new cluster.
+    n_components_ : The number of components in all.
+    temperature_ : What log-likelihoods are divided by, so that probabilities hold on new rows.
+    notes_ : What the fit warned of.
+
+    Examples
+    --------
+    >>> X = [[1.0], [1.3], [0.8], [1.1], [0.9], [9.0], [9.2], [8.9], [9.1], [8.7]]
+    >>> y = [0, 0, -1, -1, -1, 1, 1, -1, -1, -1]
+    >>> MixtureClassifier().fit(X, y).predict([[1.2], [8.8]])
+    array([0, 1])
+    """
+
+    classes_ = FromFit[Labels]("classes")
+    new_clusters_ = FromFit[Labels]("new_clusters")
+    priors_ = FromFit[Floats]("priors")
+    n_components_ = FromFit[int]("mixture.n_components")
+    temperature_ = FromFit[float]("temperature")
+    notes_ = FromFit[list[str]]("mixture.notes")
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit all rows. `y` is −1, NaN, None or "" where a row has no label, except that −1 is a
+        class if the only other label is 1. For a scan, `y` is the name of a column."""
+        if y is None:
+            raise ValueError("fit requires y to be passed, but the target y is None; give labels.")
+        reader, rows = Reader(ClassifierFit.kind, categories=True), cast(object, X)
+        levels: tuple[Level, ...]
+        if isinstance(y, str) and isinstance(rows, ExternalSource):
+            rows = scan = cast("Scan", rows.with_roles(**{LABEL: y}).with_levels(None))
+            extras, levels = None, scan.role_levels(LABEL)[0]
+        else:
+            codes, levels = coded(y)
+            extras = {LABEL: codes}
+        training = reader.training(rows, sample_weight, extras, self.weight_type)
+        fitted = fit_classifier(self, number_classes(training, levels))
+        for note in fitted.mixture.notes:
+            warnings.warn(note, stacklevel=2)
+        return self._adopt(fitted)
+
+    def predict(self, X: ArrayLike) -> Labels:
+        """Each row's likeliest class or new cluster, shape (n,)."""
+        return cast(Labels, self._for_each_row(self._current().predict, X))
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Each row's probability of each of the `classes_`, shape (n, classes).
+
+        What a row lacks of 1 belongs to the new clusters.
+        """
+        return cast(Floats, self._for_each_row(self._current().class_probabilities, X))
+
+    def class_shares(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> Shares:
+        """How much of a new scene `X` belongs to each class and new cluster.
+
+        The classes must look as they did in the fit, but may be as rare or common as they like.
+        The result has `labels`, `shares` and `standard_errors`.
+        """
+        fitted = self._current()
+        return fitted.shares(fitted.reader.checked(X, sample_weight)[0], self.weight_type)
+
+    def outlier_pvalue(self, X: ArrayLike) -> Floats:
+        """For each row, the share of ordinary new rows that would look at least as unusual."""
+        return cast(Floats, self._for_each_row(self._current().mixture.outlier_pvalue, X))
+
+    def summary(self) -> Summary:
+        """The classes and any new clusters, as text that a notebook shows as tables."""
+        return self._current().summary()
+
+    def plot(
+        self, X: ArrayLike | None = None, sample_weight: ArrayLike | None = None,
+        *, kind: str | None = None, figure: "Figure | None" = None,
+    ) -> "Figure":  # fmt: skip
+        """As `Mixture.plot`, with the classes numbered as in the `summary`."""
+        return clusters.plot(self._current().mixture, X, sample_weight, kind, figure)
+
+    def label(self, X: "Scan | Floats", out: str | PathLike[str]) -> list[str]:
+        """Write a scan's or an array's rows to the table `out`, each followed by its class and
+        other results. Returns notes on the writing."""
+        fitted = self._current()
+        return clusters.label(fitted.mixture, X, out, answer=fitted.answers)
+
+    def _for_each_row(self, answer: Answer, X: ArrayLike) -> object:
+        return self._current().reader.for_each_row(answer, X, portable=False)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

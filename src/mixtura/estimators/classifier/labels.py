@@ -1,0 +1,87 @@
+"""From the labels that a caller gives to training rows whose classes are numbered from 0."""
+
+import warnings
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mixtura.arrays import Floats
+from mixtura.data.block import Block
+from mixtura.data.columns import Level
+from mixtura.data.inputs import Training
+from mixtura.data.views import changed
+from mixtura.finite.classification import LABEL
+
+MOST_CLASSES = 500
+_BLANKS = frozenset(["None", "nan", "<NA>", "NaT"])  # as `str` writes them
+
+
+class Labelled(NamedTuple):
+    training: Training
+    classes: tuple[Level, ...]
+    counts: Floats  # the weight of the rows that are labelled as each class
+
+
+def coded(y: ArrayLike) -> tuple[Floats, tuple[Level, ...]]:
+    """Each label's position (n,) among the distinct ones, which are sorted; NaN for a blank."""
+    from sklearn.exceptions import DataConversionWarning
+
+    from mixtura.data.frames import as_level, in_order
+
+    # The errors and the warning have scikit-learn's words, which its checks look for.
+    labels = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if labels.shape[1:] == (1,):
+        text = "A column-vector y was passed when a 1d array was expected; use y.ravel()."
+        warnings.warn(text, DataConversionWarning, stacklevel=3)
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise ValueError(
+            f"y should be a 1d array, not of shape {labels.shape}; give one label a row."
+        )
+    if labels.dtype != object:
+        labels, which = np.unique(labels, return_inverse=True)
+    else:
+        which = np.arange(len(labels))
+    cells = [None if _is_blank(cell) else as_level(cell) for cell in labels]
+    levels = in_order(cell for cell in cells if cell is not None)
+    if any(isinstance(level, float) and not level.is_integer() for level in levels):
+        raise ValueError("Unknown label type: y is continuous; give whole numbers or text.")
+    positions = {level: float(j) for j, level in enumerate(levels)}
+    return np.array([np.nan if cell is None else positions[cell] for cell in cells])[which], levels
+
+
+def _is_blank(cell: object) -> bool:
+    return not cell if isinstance(cell, str) else str(cell) in _BLANKS
+
+
+def number_classes(training: Training, levels: tuple[Level, ...]) -> Labelled:
+    """The rows' extra `LABEL` holds positions among `levels`. Those that mean "no label", and those
+    of no row that counts, are no classes."""
+    counts: Floats = training.rows.reduce(partial(_counts, len(levels)), np.add, 10)
+    present = {level for level, weight in zip(levels, counts, strict=True) if weight}
+    # Two classes are often called −1 and 1.
+    blanks = () if present == {-1, 1} else (-1, "-1")
+    kept = [j for j, level in enumerate(levels) if level in present and level not in blanks]
+    if not kept:
+        raise ValueError("No row has a label; label a row of each class, or find clusters instead.")
+    if len(kept) > MOST_CLASSES:
+        raise ValueError(
+            f"There are {len(kept):,} different labels, over the limit of {MOST_CLASSES} classes; "
+            "give the rows' classes, and not names or measurements."
+        )
+    numbers = np.full(len(levels) + 1, np.nan)
+    numbers[kept] = range(len(kept))
+    rows = changed(training.rows, partial(_renumbered, numbers), training.rows.n_columns)
+    return Labelled(training._replace(rows=rows), tuple(levels[j] for j in kept), counts[kept])
+
+
+def _counts(n_levels: int, rows: Block) -> Floats:
+    positions = np.nan_to_num(rows.extras[LABEL], nan=n_levels).astype(np.intp)
+    return np.bincount(positions, rows.counts(), n_levels + 1)[:-1].astype(np.float64)
+
+
+def _renumbered(numbers: Floats, rows: Block) -> Block:
+    labels = numbers[np.nan_to_num(rows.extras[LABEL], nan=-1).astype(np.intp)]
+    return Block(rows.values, rows.weights, rows.incomplete, {LABEL: labels})

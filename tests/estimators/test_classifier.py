@@ -1,0 +1,190 @@
+"""`MixtureClassifier`: few labels, new clusters, calibration, shares, and every kind of input."""
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize_scalar
+from sklearn.utils.estimator_checks import check_estimator
+
+from benchmarks.yardstick.classes import few_labels_accuracy
+from benchmarks.yardstick.trial import NoDataError
+from mixtura import MixtureClassifier, load, scan
+from mixtura.data.block import Block
+from mixtura.finite.shares import estimate_shares
+from tests.rates import holds
+
+
+def classes(random, sizes, distance=6.0, d=3):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    return random.normal(size=(len(y), d)) + distance * np.eye(len(sizes), d)[y], y
+
+
+def hidden(random, y, share):
+    return np.where(random.random(len(y)) < share, -1, y)
+
+
+def test_scikit_learns_checks_pass():
+    results = check_estimator(MixtureClassifier(), on_fail=None, on_skip=None)
+    assert len(results) > 50
+    assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
+
+
+def test_three_labels_a_class_find_the_crabs():
+    try:
+        accuracies = [few_labels_accuracy("crabs", seed) for seed in range(20)]
+    except NoDataError as error:
+        pytest.skip(str(error))
+    assert np.mean(accuracies) > 0.9
+
+
+@holds(9, of=10)
+def test_a_class_takes_as_many_components_as_it_needs(trial):
+    def draw(n):
+        corners = trial.random.choice([-3, 3], size=(n, 2))
+        return corners + trial.normal(size=(n, 2)), corners[:, 0] == corners[:, 1]
+
+    model = MixtureClassifier().fit(*draw(300))
+    assert model.n_components_ == 4
+    assert model.score(*draw(1000)) > 0.98
+
+
+@holds(9, of=10)
+def test_rows_of_no_known_class_are_a_new_cluster(trial):
+    X, y = classes(trial.random, [300, 200, 15])
+    model = MixtureClassifier().fit(X, np.where(y == 2, -1, hidden(trial.random, y, 0.8)))
+    assert (model.classes_.tolist(), model.new_clusters_.tolist()) == ([0, 1], [-1])
+    assert np.mean(model.predict(X) == np.where(y == 2, -1, y)) > 0.99
+    assert model.predict_proba(X[y == 2]).mean() < 0.05
+    assert "-1 (15 rows)" in model.summary()
+
+
+@holds(9, of=10)
+def test_the_unlabelled_tail_of_a_skewed_class_is_nothing_new(trial):
+    X, y = classes(trial.random, [1000, 1000], distance=12, d=2)
+    X += trial.random.gamma(1.5, 1.5, size=X.shape) * [-1, 0]
+    model = MixtureClassifier().fit(X, hidden(trial.random, y, 0.99))
+    assert np.mean(model.predict(X) < 0) < 0.003
+
+
+def test_new_clusters_can_be_given_to_the_nearest_class():
+    X = np.random.default_rng(0).normal(size=(300, 1)) + np.repeat([[0], [40], [55]], 100, axis=0)
+    model = MixtureClassifier(new_clusters=False).fit(X, np.repeat(["a", "b", ""], 100))
+    assert model.predict(X).tolist() == ["a"] * 100 + ["b"] * 200
+
+
+@pytest.mark.parametrize(("d", "n"), [(2, 300), (12, 60), (100, 60)])
+def test_probabilities_hold_on_new_rows(d, n):
+    gaps = []
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        y = random.integers(2, size=n + 1000)
+        X = random.standard_t(5, size=(len(y), d)) + 2 / d**0.35 * y[:, None]
+        probabilities = MixtureClassifier().fit(X[:n], y[:n]).predict_proba(X[n:])
+        gaps.append(probabilities.max(axis=1).mean() - np.mean(probabilities.argmax(1) == y[n:]))
+    assert abs(np.mean(gaps)) < 0.03
+
+
+def test_the_shares_of_a_new_scene_have_honest_errors():
+    scores, counted = [], []
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        model = MixtureClassifier().fit(*classes(random, [150, 150, 150], distance=1.8))
+        scene, _ = classes(random, random.multinomial(2000, [0.7, 0.2, 0.1]), distance=1.8)
+        _, shares, errors = model.class_shares(scene)
+        scores.append((shares - [0.7, 0.2, 0.1]) / errors)
+        counted.append(np.mean(model.predict(scene) == 0))
+    assert np.mean(np.abs(scores) < 1.96) > 0.9
+    assert np.std(scores) > 0.65
+    assert np.mean(counted) < 0.65  # which is why counting will not do
+
+
+@pytest.mark.parametrize("share", [0.0, 0.02, 0.4])
+def test_shares_maximise_the_likelihood(share):
+    random = np.random.default_rng(1)
+    x = random.normal(size=3000) + 2 * (random.random(3000) < share)
+    f = np.exp(-((x[:, None] - [0, 2]) ** 2) / 2)
+    best = minimize_scalar(lambda p: -np.log(f @ [1 - p, p]).sum(), bounds=(0, 1)).x
+    shares, errors = estimate_shares(Block(f), np.full(2, np.inf), 1)
+    assert shares == pytest.approx([1 - best, best], abs=1e-4)
+    if share:
+        information = (((f[:, 1] - f[:, 0]) / (f @ shares)) ** 2).sum()
+        assert errors == pytest.approx(information**-0.5, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        [3, 7, -1],
+        [3.0, 7.0, np.nan],
+        ["a", "b", None],
+        ["a", "b", -1],
+        ["a", "b", np.nan],
+        pd.Series(["a", "b", None], dtype="category"),
+        pd.Series([3, 7, None], dtype="Int64"),
+        pd.Series([False, True, None], dtype="boolean"),
+    ],
+)
+def test_every_way_to_leave_a_label_out(y):
+    X, truth = classes(np.random.default_rng(0), [30, 30], distance=10)
+    which = np.where(np.arange(60) % 3, 2, truth)
+    model = MixtureClassifier().fit(
+        X, y[which] if isinstance(y, pd.Series) else [y[i] for i in which]
+    )
+    assert model.predict(X).tolist() == [y[i] for i in truth]
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        ([-1] * 600, "No row has a label"),
+        (np.linspace(0, 1, 600), "continuous"),
+        (np.arange(600), "over the limit of 500 classes"),
+        ([0, 1], "label"),
+    ],
+)
+def test_labels_that_cannot_be_classes_are_refused(y, message):
+    with pytest.raises(ValueError, match=message):
+        MixtureClassifier().fit(np.random.default_rng(0).normal(size=(600, 2)), y)
+
+
+def test_gaps_categories_files_and_saving(tmp_path):
+    random = np.random.default_rng(0)
+    X, y = classes(random, [150, 150, 30], distance=9)
+    X[y == 1] -= [-9, 9, 0]  # so that only its colour tells the second class from the first
+    X[random.random(330) < 0.2, 1] = np.nan
+    table = pd.DataFrame(X.round(6), columns=list("uvw")).assign(
+        colour=np.where(y == 1, "red", "tan")
+    )
+    labels = np.array(["a", "b", None, None])[hidden(random, y, 0.5)]
+    model = MixtureClassifier().fit(table, labels)
+    assert np.mean(model.predict(table) == np.array(["a", "b", "new 1"])[y]) > 0.98
+
+    model.save(tmp_path / "model.json")
+    again = load(tmp_path / "model.json")
+    for method in ("predict", "predict_proba", "outlier_pvalue"):
+        assert (getattr(again, method)(table) == getattr(model, method)(table)).all()
+    assert again.summary() == model.summary()
+
+    table.assign(kind=labels).to_csv(tmp_path / "rows.csv", index=False)
+    rows = scan(tmp_path / "rows.csv", list(table))
+    assert MixtureClassifier().fit(rows, "kind").predict_proba(rows) == pytest.approx(
+        model.predict_proba(table), abs=1e-6
+    )
+    assert model.class_shares(rows).shares == pytest.approx(np.bincount(y) / 330, abs=0.02)
+    model.label(rows, tmp_path / "out.parquet")
+    assert pd.read_parquet(tmp_path / "out.parquet")["class"].tolist() == [*model.predict(table)]
+
+
+def test_a_few_labels_among_many_rows_are_all_used():
+    X, y = classes(np.random.default_rng(0), [80_000, 20_000, 20], distance=12)
+    labels = np.full(len(y), -1)
+    labels[[5, 90_001]] = 0, 1
+    model = MixtureClassifier().fit(da.from_array(X, chunks=(30_000, 3)), labels)
+    assert (model.predict(X) == np.where(y == 2, -1, y)).all()
+
+
+def test_a_class_of_one_light_row_is_kept():
+    X, y = classes(np.random.default_rng(0), [50, 50, 1], distance=10)
+    model = MixtureClassifier().fit(X, y, sample_weight=np.where(y == 2, 0.2, 1.1))
+    assert (model.predict(X) == y).all()
