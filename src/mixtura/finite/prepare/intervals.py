@@ -30,7 +30,7 @@ _NEARBY = np.arange(1, 21)[:, None]  # the heaps on each side among which one lo
 _BLEND = 0.5  # normals with this standard deviation, one apart, add up to an even density
 _HIDDEN = 25.0  # e rows among m on each side are within chance if e² / m is no more
 _PARTS = np.array([1.0, 0.5, 0.25, 0.125])
-_POPULATIONS = 0.75 ** np.arange(9)  # shares of the rows beside a censored value
+_POPULATIONS = 0.8 ** np.arange(16)  # shares of the rows beside a censored value
 _PROBES = np.array([0.2, 0.5, 0.85])  # quantiles of those rows
 _MISFIT = 4.0  # between the logarithms of scales by chance, times the root of the number of rows
 _CODE = 0.6  # the deviation of a normal whose two halves have their means one apart
@@ -253,16 +253,17 @@ def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
     """For values with neighbours above (`inward` 1) or below (−1) only: a normal's tail."""
     counts, around = cells.counts[levels], _Surroundings(cells, smooth, levels, inward)
     # Farther rows may be of other clusters, so several numbers of them are tried as the rest of
-    # the normal. The right one gives the same scale at each of their quantiles.
-    others = np.minimum(around.rows, 8 * counts) * _POPULATIONS[:, None]
+    # the normal. The right one gives the same scale at each of their quantiles, which few rows
+    # can do by chance.
+    others = np.minimum(around.rows, 32 * counts) * _POPULATIONS[:, None]
     # The last value on that side may be censored too, and then tells nothing about lengths.
     measurable = around.rows - np.where(inward > 0, *cells.counts[[-1, 0]])
     rows = np.minimum(others, measurable / _PROBES[-1]) * _PROBES[:, None, None]
     rises = ndtri((counts + rows) / (counts + others)) - ndtri(counts / (counts + others))
     widths = cells.widths[levels]
     scales = np.where(rises > 1e-9, around.distance(rows) / (rises + 1e-12), _CODE * widths)
-    misfits = np.ptp(np.log(scales + 1e-300), axis=0) - _MISFIT / np.sqrt(others)
-    best = np.maximum(misfits, 0).argmin(axis=0), np.arange(len(levels))
+    misfits = np.ptp(np.log(scales + 1e-300), axis=0) + _MISFIT / np.sqrt(others)
+    best = misfits.argmin(axis=0), np.arange(len(levels))
     scale, share = scales[1][best], counts / (counts + others[best])
     edge = ndtri(share)
     room = cells.gaps[levels + (inward < 0)] / 3  # so as not to fill the gap to another cluster
