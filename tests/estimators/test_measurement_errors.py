@@ -227,6 +227,12 @@ def test_correlations_that_only_conflict_together_are_refused():
         model.predict(X, errors=np.ones((5, 2)))
 
 
+def test_the_centres_of_overlapping_clusters_are_the_true_ones():
+    rng = np.random.default_rng(0)
+    X, errors = measure(rng, two_groups(rng, 8000, 3.0, 0.3))
+    assert_allclose(Mixture().fit(X, errors=errors).cluster_centers_, [[0, 0], [3, 0]], atol=0.08)
+
+
 def test_errors_in_the_wrong_unit_are_warned_of(rows):
     X, errors = rows
     with pytest.warns(UserWarning, match="errors alone would make them: 1 "):

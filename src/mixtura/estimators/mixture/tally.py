@@ -10,7 +10,6 @@ from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.data.source import Source
 from mixtura.finite.clustering import ClusterModel
-from mixtura.finite.measurement.shrinkage import mean, true_columns
 from mixtura.finite.passes import work_per_row
 from mixtura.report.mixture_summary import SURE
 
@@ -39,7 +38,18 @@ class Tally:
         owners = roles.categorical.repeat([len(levels) for levels in roles.levels])
         with np.errstate(invalid="ignore"):  # a cluster may have no value in a column
             parts = certainty / sizes, unsure / sizes, totals / seen, counts / seen[:, owners]
+        if len(roles.noisy):
+            parts[2][:, roles.noisy] = _true_means(model, c)[:, roles.noisy]
         return cls(sizes / sizes.sum(), *parts)
+
+
+def _true_means(model: ClusterModel, c: int) -> Floats:
+    """Those of the components (c, d), since errors carry rows across to other clusters' labels."""
+    members = np.minimum(model.clusters, c - 1) == np.arange(c)[:, None]
+    weights = members * model.components.weights * ~model.background
+    centres = model.coordinates.typical_rows(model.components)
+    means: Floats = weights / weights.sum(axis=1, keepdims=True) @ centres
+    return means
 
 
 def _sums(model: ClusterModel, c: int, block: Block) -> Floats:
@@ -50,10 +60,8 @@ def _sums(model: ClusterModel, c: int, block: Block) -> Floats:
         probabilities = model.probabilities(rows)
         labels, own = probabilities.argmax(axis=1), probabilities.max(axis=1)
         members = (np.minimum(labels, c - 1) == np.arange(c)[:, None]) * rows.counts()
-        seen, values = ~np.isnan(rows.values), rows.values
-        if len(roles.noisy):
-            values = true_columns(mean, model.coordinates, model.components, rows)
-        parts = [np.c_[np.ones(len(own)), own, own < SURE], seen, np.where(seen, values, 0)]
+        seen = ~np.isnan(rows.values)
+        parts = [np.c_[np.ones(len(own)), own, own < SURE], seen, np.where(seen, rows.values, 0)]
         columns = zip(roles.categorical, roles.levels, strict=True)
         parts += [rows.values[:, j, None] == levels for j, levels in columns]
         sums += np.hstack([members @ part for part in parts])
