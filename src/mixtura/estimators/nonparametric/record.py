@@ -20,6 +20,8 @@ from mixtura.mixing.prior.distribution import NO_KERNELS, Prior
 from mixtura.mixing.prior.kernels import Kernels
 from mixtura.mixing.prior.trend import Term, Trend
 
+_BESIDE_IN_VERSION_1 = 0.04
+
 
 def family_entries(family: Family) -> dict[str, object]:
     """The arguments from which `make_family` makes it again."""
@@ -51,6 +53,7 @@ def to_record(model: MixingModel) -> dict[str, object]:
             **prior.atoms._asdict(),
             "kernels": prior.kernels._asdict(),
             "trend": asdict(prior.trend),
+            "beside": prior.beside,
         },
         "curve": certificate.curve._asdict(),
         "findings": {
@@ -111,7 +114,8 @@ def _prior(record: Record, family: Family, known: Atoms, n: float, n_covariates:
     if (np.r_[kernels.widths, kernels.weights] <= 0).any():
         raise ValueError("a kernel's width or weight is not positive")
     _check_sum(np.r_[atoms.weights, kernels.weights])
-    return Prior(family, kernels, atoms, null, known, n, trend)
+    beside = _number(record, "beside", 0) if record.has("beside") else _BESIDE_IN_VERSION_1
+    return Prior(family, kernels, atoms, null, known, n, trend, beside)
 
 
 def _term(record: Record, n_covariates: int) -> Term:

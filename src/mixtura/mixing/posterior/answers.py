@@ -13,13 +13,16 @@ from scipy.stats import rankdata
 from mixtura.arrays import Floats, Ints
 from mixtura.data.blas import serial_blas
 from mixtura.mixing.likelihood.shortcuts import for_all_rows
+from mixtura.mixing.likelihood.tiling import log_table, own_log_density
 from mixtura.mixing.observations import Observations
 from mixtura.mixing.posterior.bayes import for_each_posterior
+from mixtura.mixing.posterior.grids import FOR_QUANTILES, FOR_SUMS, Rule
 from mixtura.mixing.posterior.masses import Masses
 from mixtura.mixing.prior.cases import Cases
 from mixtura.mixing.prior.distribution import Prior, check_level
 
 _RANK_DRAWS, _RANKED_VALUES = 2000, 1 << 22
+_PLAUSIBLE = 2.0  # log-likelihood units
 
 Seed = int | np.random.Generator | np.random.RandomState | None
 
@@ -80,12 +83,22 @@ class Posterior:
     def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
         """The central interval (low, high) that holds θ with probability `level`."""
         check_level(level)
-
-        def ends(masses: Masses, index: Ints | slice) -> list[Floats]:
-            return [self._quantile(masses, (1 + side * level) / 2, side) for side in (-1, 1)]
-
-        low, high = self._compute(ends, 2)
-        return low, high
+        ends, family, rows = (
+            self.quantile([(1 - level) / 2, (1 + level) / 2]),
+            self._prior.family,
+            self._cases.rows,
+        )
+        for end, bound, edge in zip(ends, family.bounds, family.span, strict=True):
+            if math.isfinite(edge) and len(self._prior.kernels.weights):
+                # θ may sit exactly on a bound, which the data cannot tell from its neighbourhood.
+                low, high = family.stabilize(ends)
+                near = np.flatnonzero(
+                    np.abs(family.stabilize(end) - edge) < self._prior.beside * (high - low)
+                )
+                if len(near):
+                    there = log_table(family, rows[near], np.array([[bound]]))[0]
+                    end[near[there > own_log_density(family, rows[near]) - _PLAUSIBLE]] = bound
+        return ends[0], ends[1]
 
     def prob_above(self, threshold: ArrayLike) -> Floats:
         """P(θ > threshold), for one threshold or one for each row."""
@@ -158,7 +171,7 @@ class Posterior:
             to_null = np.sqrt(masses.at_null) * (self._null - mean)
             return [mean, np.hypot(np.sqrt(masses.squares_about(mean)), to_null)]
 
-        mean, sd = self._compute(moments, 2)
+        mean, sd = self._compute(moments, 2, FOR_SUMS)
         return mean, sd
 
     @cached_property
@@ -174,7 +187,7 @@ class Posterior:
         def rates(masses: Masses, index: Ints | slice) -> list[Floats]:
             return [masses.at_null, masses.at_null + masses.lesser_side(self._null)]
 
-        lfdr, lfsr = np.minimum(self._compute(rates, 2), 1.0)
+        lfdr, lfsr = np.minimum(self._compute(rates, 2, FOR_SUMS), 1.0)
         return lfdr, np.maximum(lfdr, lfsr)
 
     def _tail(self, threshold: ArrayLike, side: float) -> Floats:
@@ -189,10 +202,10 @@ class Posterior:
 
         return np.asarray(np.minimum(self._compute(tail, 1, by_row=limits.ndim > 0)[0], 1.0))
 
-    def _quantile(self, masses: Masses, level: float, widen: int = 0) -> Floats:
+    def _quantile(self, masses: Masses, level: float) -> Floats:
         def invert(levels: Floats | float) -> Floats:
             reachable = np.minimum(levels, (1 - masses.at_null) * (1 - 1e-13))
-            return masses.invert(np.maximum(reachable, 1e-300), widen)
+            return masses.invert(np.maximum(reachable, 1e-300))
 
         if not masses.at_null.any():
             return invert(level)
@@ -206,6 +219,7 @@ class Posterior:
         self,
         answer: Callable[[Masses, Ints | slice], Sequence[Floats] | Floats],
         count: int,
+        rule: Rule = FOR_QUANTILES,
         by_row: bool = False,
     ) -> Floats:
         """`count` numbers for each row. Unless `by_row`, `answer` makes no use of the index."""
@@ -217,7 +231,7 @@ class Posterior:
             def visit(index: Ints | slice, masses: Masses) -> None:
                 result[:, index] = answer(masses, index)
 
-            for_each_posterior(self._prior, some, visit)
+            for_each_posterior(self._prior, some, rule, visit)
             return result
 
         def answers_alike(rows: Observations) -> Floats:

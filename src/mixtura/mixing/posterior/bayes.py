@@ -9,7 +9,7 @@ from mixtura.arrays import Floats, Ints
 from mixtura.data.threads import map_in_order
 from mixtura.families.normal import LOG_ROOT_2PI
 from mixtura.mixing.likelihood.tiling import even_runs, for_each_tile, log_table, normalize
-from mixtura.mixing.posterior.grids import for_each_grid
+from mixtura.mixing.posterior.grids import Rule, for_each_grid
 from mixtura.mixing.posterior.masses import CellMasses, Masses, NormalMasses
 from mixtura.mixing.prior.cases import Cases, has_normal_terms, normal_terms
 from mixtura.mixing.prior.distribution import Prior
@@ -21,16 +21,16 @@ _FARTHEST = 1e150  # standard deviations; its square is finite
 Visit = Callable[[Ints | slice, Masses], None]
 
 
-def for_each_posterior(prior: Prior, cases: Cases, visit: Visit) -> None:
+def for_each_posterior(prior: Prior, cases: Cases, rule: Rule, visit: Visit) -> None:
     """Call `visit(index of rows, their masses)` until all rows are done, on all threads."""
     if not len(prior.kernels.weights):
         _on_atoms(prior, cases, visit)
     elif has_normal_terms(prior.family):
         parts = len(prior.kernels.weights) * len(normal_terms(cases[:1])[0])
-        runs = even_runs(len(cases), _TABLE_SIZE // parts // 16 * 16 + 24)
+        runs = even_runs(len(cases), _TABLE_SIZE // parts // 64 * 64 + 32)
         map_in_order(lambda run: visit(run, _conjugate(prior, cases[run])), runs)
     else:
-        _on_grids(prior, cases, visit)
+        _on_grids(prior, cases, rule, visit)
 
 
 def _on_atoms(prior: Prior, cases: Cases, visit: Visit) -> None:
@@ -67,7 +67,7 @@ def _conjugate(prior: Prior, cases: Cases) -> NormalMasses:
     return NormalMasses(mean.reshape(mass.shape), mass, at_null, (kept * noise).reshape(mass.shape))
 
 
-def _on_grids(prior: Prior, cases: Cases, visit: Visit) -> None:
+def _on_grids(prior: Prior, cases: Cases, rule: Rule, visit: Visit) -> None:
     family = prior.family
 
     def work(index: Ints, kernels: Kernels, points: Floats, start: Floats, width: Floats) -> None:
@@ -77,7 +77,7 @@ def _on_grids(prior: Prior, cases: Cases, visit: Visit) -> None:
         weighed = _weigh(prior, table, _log_null(prior, part))
         visit(index, CellMasses(theta, *weighed, family, start, width))
 
-    for_each_grid(family, prior.kernels, cases, prior.null, work)
+    for_each_grid(family, prior.kernels, cases, prior.null, rule, work)
 
 
 def _log_normal(distance: Floats, sd: Floats) -> Floats:

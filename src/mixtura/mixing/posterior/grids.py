@@ -1,12 +1,13 @@
 """Grids on which to integrate a row's likelihood against the prior's kernels.
 
-The stabilised scale is cut into panels no wider than the row's spread, or than any kernel that
-matters there, and each panel gets a Gauss–Legendre rule. A point's weight is also the width of the
-cell over which its mass is spread. Neighbouring rows share a grid, which is much the cheaper.
+The stabilised scale is cut into panels about as wide as the row's spread, or as any narrower kernel
+that matters there, and each panel gets a Gauss–Legendre rule. A point's weight is also the width of
+the cell over which its mass is spread. Neighbouring rows share a grid, which is much the cheaper.
 """
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
@@ -19,18 +20,30 @@ from mixtura.mixing.observations import is_constant, run_starts
 from mixtura.mixing.prior.cases import Cases
 from mixtura.mixing.prior.kernels import Kernels
 
-_NODES, _WEIGHTS = (
-    (values[:, None] + end) / 2 for values, end in zip(leggauss(5), (1, 0), strict=True)
-)
-_REACH = 7.0  # standard deviations
-_PANEL, _SKEWED_PANEL = 1.15, 0.8  # standard deviations
-_KERNEL_EDGES = np.array([-7, -5, -3.6, -2.4, -1.2, 0, 1.2, 2.4, 3.6, 5, 7])[:, None, None]
-_HEAVY_TAIL_EDGES = _REACH * np.geomspace(1.25, 100, 16)[:, None]
-_BOUND_EDGES = np.array([0.3, 0.7])[:, None]
-_ROUNDING = 4.0  # spreads
+_REACH, _KERNEL_REACH = 6.5, 5.5  # standard deviations
+_SKEWED = 0.7  # times the panel, for a likelihood with a heavy tail
+_HEAVY_TAIL_EDGES = np.geomspace(2, 1000, 13)[:, None]
+_BOUND_EDGES = np.array([0.25, 0.5])[:, None]
+_ROUNDING = 2.0  # spreads
 _FEWEST_SHARING = 6
-_TABLE_SIZE = 1 << 18
+_TABLE_SIZE = 1 << 16
 _BLOCK = 1 << 16
+
+
+class Rule(NamedTuple):
+    panel: float
+    """Its largest width, in spreads."""
+    nodes: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, panel: float, n_nodes: int) -> "Rule":
+        nodes, weights = leggauss(n_nodes)
+        return cls(panel, (1 + nodes[:, None]) / 2, weights[:, None] / 2)
+
+
+# Sums over whole panels converge far faster than the interpolation within a cell does.
+FOR_SUMS, FOR_QUANTILES = Rule.of(2.6, 5), Rule.of(1.4, 6)
 
 Work = Callable[[Ints, Kernels, Floats, Floats, Floats], None]
 """Takes the index of some rows, their kernels (k, n), and the points, the cells' starts and the
@@ -38,7 +51,7 @@ cells' widths (m, n); n is 1 where the rows share them."""
 
 
 def for_each_grid(
-    family: Family, kernels: Kernels, cases: Cases, null: float | None, work: Work
+    family: Family, kernels: Kernels, cases: Cases, null: float | None, rule: Rule, work: Work
 ) -> None:
     border = [] if null is None else [float(family.stabilize(np.array(null)))]
 
@@ -47,13 +60,13 @@ def for_each_grid(
         spread = np.minimum(family.spread(part.rows.known), np.ptp(family.span) / 6)
         low, high = _extents(family, kernels, part, spread)
         # Rounded, so that a grid is the same whichever other rows are asked about.
-        spread = np.exp2(np.floor(2 * np.log2(spread)) / 2)
-        step = _ROUNDING * spread
-        low, high = step * np.floor(low / step), step * np.ceil(high / step)
-        for index, shared in _tiles(part, low, high, spread, len(kernels.weights)):
+        step = _power_of_two(rule.panel * spread * (1 if family.horizon < math.inf else _SKEWED))
+        rounding = step * math.ceil(_ROUNDING / rule.panel)
+        low, high = rounding * np.floor(low / rounding), rounding * np.ceil(high / rounding)
+        for index, shared in _tiles(part, low, high, step, len(kernels.weights)):
             own = index[:1] if shared else index
             moved = kernels.moved(part.shift[own], part.stretch[own]).mirrored(family.span)
-            grid = _grid(family, moved, low[own], high[own], spread[own], border)
+            grid = _grid(family, moved, low[own], high[own], step[own], border, rule)
             for run in even_runs(len(index), _TABLE_SIZE // len(grid[0]) if shared else len(index)):
                 work(block.start + index[run], moved, *grid)
 
@@ -82,13 +95,13 @@ def _extents(
 
 
 def _tiles(
-    cases: Cases, low: Floats, high: Floats, spread: Floats, n_kernels: int
+    cases: Cases, low: Floats, high: Floats, step: Floats, n_kernels: int
 ) -> list[tuple[Ints, bool]]:
     """Sets of rows, and whether each shares one grid."""
     tiles, alone = [], np.arange(len(cases))
     if is_constant(cases.shift) and is_constant(cases.stretch):
-        order = np.lexsort((high, low, spread))
-        starts = run_starts(spread[order], low[order], high[order])
+        order = np.lexsort((high, low, step))
+        starts = run_starts(step[order], low[order], high[order])
         sizes = np.diff(starts, append=len(order))
         crowded = sizes >= _FEWEST_SHARING
         tiles = [
@@ -99,32 +112,44 @@ def _tiles(
 
 
 def _grid(
-    family: Family, kernels: Kernels, low: Floats, high: Floats, spread: Floats, border: list[float]
+    family: Family,
+    kernels: Kernels,
+    low: Floats,
+    high: Floats,
+    step: Floats,
+    border: list[float],
+    rule: Rule,
 ) -> tuple[Floats, Floats, Floats]:
     first, last = np.maximum(low, family.span[0]), np.minimum(high, family.span[1])
-    panel = _PANEL if family.horizon < math.inf else _SKEWED_PANEL
-    count = math.ceil(((high - low) / spread).max() / panel) + 1
-    edges = [np.minimum(low + panel * spread * np.arange(count + 1)[:, None], high)]
+    edges = [np.minimum(low + step * np.arange(((high - low) / step).max() + 2)[:, None], high)]
     centres, widths, _ = kernels
+    finer = _power_of_two(rule.panel * widths)
     if family.horizon == math.inf:  # a heavy tail reaches the kernels from anywhere
-        outwards = (_HEAVY_TAIL_EDGES - _REACH) * spread
-        edges += [low - outwards, high + outwards]
-        needed = (widths < 2 * spread) | (centres < low) | (centres > high)
+        edges += [low - step * _HEAVY_TAIL_EDGES, high + step * _HEAVY_TAIL_EDGES]
+        needed = (finer <= 2 * step) | (centres < low) | (centres > high)
         first, last = (np.full(1, end) for end in family.span)
     else:
         near = (centres + _REACH * widths > first) & (centres - _REACH * widths < last)
-        needed = near & (widths < 0.8 * spread)
-    chosen = needed.any(axis=1)
-    around = np.where(needed[chosen], centres[chosen] + widths[chosen] * _KERNEL_EDGES, low)
-    edges.append(around.reshape(-1, len(low)))
+        needed = near & (finer < step)
+    chosen, count = needed.any(axis=1), math.ceil(2 * _KERNEL_REACH / rule.panel)
+    offsets = np.arange(-count, count + 1)[:, None, None]
+    centres, widths, finer = centres[chosen], widths[chosen], finer[chosen]
+    reach = np.ceil(_KERNEL_REACH * widths / finer + 0.5)
+    around = finer * (np.round(centres / finer) + np.clip(offsets, -reach, reach))
+    edges.append(np.where(needed[chosen], around, low).reshape(-1, len(low)))
     for end, inwards in zip(family.span, (1, -1), strict=True):  # a likelihood is steep there
-        edges += [end + inwards * spread * _BOUND_EDGES] if math.isfinite(end) else []
+        edges += [end + inwards * step * _BOUND_EDGES] if math.isfinite(end) else []
     edges += [np.full((1, len(low)), value) for value in border if math.isfinite(value)]
     panels = np.sort(np.clip(np.concatenate(edges), first, last), axis=0)
     sizes = np.diff(panels, axis=0)
     kept = sizes.max(axis=1) > 0
     kept[0] |= not kept.any()
     starts, sizes = panels[:-1][kept, None], np.maximum(sizes[kept, None], 1e-290)
-    offsets = (_NODES, np.cumsum(_WEIGHTS, axis=0) - _WEIGHTS)
-    points, start = ((starts + sizes * offset).reshape(-1, len(low)) for offset in offsets)
-    return points, start, (sizes * _WEIGHTS).reshape(-1, len(low))
+    within = (rule.nodes, np.cumsum(rule.weights, axis=0) - rule.weights)
+    points, start = ((starts + sizes * offset).reshape(-1, len(low)) for offset in within)
+    return points, start, (sizes * rule.weights).reshape(-1, len(low))
+
+
+def _power_of_two(width: Floats) -> Floats:
+    """The largest that is no wider. Panels of such widths nest, and so share their edges."""
+    return np.asarray(np.exp2(np.floor(np.log2(width))))

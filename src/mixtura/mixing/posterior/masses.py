@@ -11,8 +11,8 @@ from scipy.special import ndtr
 
 from mixtura.arrays import Floats, Ints
 from mixtura.families import Family
-from mixtura.kernels.compiler import frozen
-from mixtura.kernels.mixing.quantiles import invert_normal_mixtures, locate_levels
+from mixtura.kernels.mixing.normal_mixtures import normal_quantiles
+from mixtura.kernels.mixing.quantiles import locate_levels
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,8 @@ class Masses:
         """The smaller of the masses above and below a limit."""
         return np.minimum(self.beyond(np.array(limit), 1), self.beyond(np.array(limit), -1))
 
-    def invert(self, level: Floats, widen: int) -> Floats:
-        """The θ at which the cumulative mass reaches each row's level, which is above zero.
-
-        With `widen` −1 or 1, one that lies right beside the lower or upper bound moves onto it.
-        """
+    def invert(self, level: Floats) -> Floats:
+        """The θ at which the cumulative mass reaches each row's level, which is above zero."""
         return np.asarray(self.theta[_locate(self.mass, level)[0], 0])
 
     def draw(self, size: int, random: np.random.Generator) -> Floats:
@@ -79,10 +76,8 @@ class NormalMasses(Masses):
         other = np.where(likely_lesser > 1e-9, self.mass.sum(axis=0) - likely_lesser, 1.0)
         return np.minimum(likely_lesser, other)
 
-    def invert(self, level: Floats, widen: int) -> Floats:
-        result = np.array(level)
-        invert_normal_mixtures(frozen(self.theta), frozen(self.sd), frozen(self.mass), result)
-        return result
+    def invert(self, level: Floats) -> Floats:
+        return normal_quantiles(self.theta, self.sd, self.mass, level)
 
     def _draw_within(self, part: Ints, random: np.random.Generator) -> Floats:
         return random.normal(_pick(self.theta, part), _pick(self.sd, part))
@@ -102,13 +97,10 @@ class CellMasses(Masses):
             inside = self.start + self.width - border if side > 0 else border - self.start
             return self.total(np.clip(inside / self.width, 0.0, 1.0))
 
-    def invert(self, level: Floats, widen: int) -> Floats:
+    def invert(self, level: Floats) -> Floats:
         cell, remainder = _locate(self.mass, level)
         mass, start, width = (_pick(a, cell) for a in (self.mass, self.start, self.width))
         position = start + np.minimum(remainder / np.maximum(mass, 1e-300), 1.0) * width
-        if widen:  # θ may sit exactly on a bound, where a smooth prior has no mass
-            bound = self.family.span[widen > 0]
-            position = np.where(widen * (bound - position) < width, bound, position)
         return self.family.theta_at(position)
 
     def _draw_within(self, part: Ints, random: np.random.Generator) -> Floats:

@@ -45,6 +45,8 @@ class Prior:
     n: float
     """The effective number of fitted rows."""
     trend: Trend = Trend()  # noqa: RUF009 (it is frozen)
+    beside: float = 0.2
+    """An interval that ends within this share of its length from a bound of θ is extended to it."""
 
     def __repr__(self) -> str:
         sizes = f"{len(self.kernels.weights)} kernels, {len(self.atoms.weights)} point masses"

@@ -23,7 +23,7 @@ _WIDENING = 0.75
 no width at all, which gives intervals of no length (Chung and others, 2013)."""
 _KERNEL_PSEUDO_COUNT = 1.0
 _ROWS_PER_NULL_PSEUDO_COUNT = 40
-_TOLERANCE, _MOST_STEPS = 0.02, 60
+_TOLERANCE, _MOST_STEPS = 0.04, 60
 _LONGEST_STEP = 2.0
 
 
@@ -231,7 +231,7 @@ def maximize(start: Candidate, goal: float = -math.inf, regress: bool = False) -
         gain = trial.penalised - best.penalised
         if gain > 0:
             best = trial
-            if gain < max(_TOLERANCE, 0.03 * (goal - best.value)) and damping < 0.01:
+            if gain < max(_TOLERANCE, 0.05 * (goal - best.value)) and damping < 0.01:
                 break
             damping /= 8
         elif gain > -_TOLERANCE / 10 or (damping := max(damping * 10, 1e-4)) > 1e3:
