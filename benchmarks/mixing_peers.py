@@ -1,11 +1,13 @@
-"""NonparametricMixture beside R's mixsqp, Weka and numpy.sort.
+"""NonparametricMixture beside R's mixsqp and ashr, Weka and numpy.sort.
 
-uv run python -m benchmarks.mixing_peers [normal] [families] [weka] [sort] [--only TEXT]
+uv run python -m benchmarks.mixing_peers [normal] [families] [ashr] [weka] [sort] [--only TEXT]
 
-The peers are Debian's r-cran-mixsqp with libopenblas0, and weka with a JDK.
+The peers are Debian's r-cran-mixsqp with libopenblas0, and weka with a JDK. ashr is run by the
+Rscript that the variable RSCRIPT names, if it is set.
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 from functools import cache, partial
@@ -13,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.calibration import DESIGNS, draw, one_scale, own_scales
+from benchmarks.calibration import DESIGNS, SPARSE_EFFECTS, draw, one_scale, own_scales
 from benchmarks.timing import PEERS, best_time, print_header, print_row, run_peer
 from mixtura import NonparametricMixture
 
@@ -74,6 +76,27 @@ def family_cases():
             yield label, (options, known, next(iter(truths.values()))), n
 
 
+def against_ashr():
+    """Both fit with a null, and give each row's mean, sd, lfdr, lfsr and s-value."""
+
+    def job(x, arguments):
+        posterior = NonparametricMixture(null=0.0).fit(x, **arguments).posterior(x, **arguments)
+        return posterior.mean, posterior.sd, posterior.lfdr, posterior.svalue
+
+    rscript = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
+    found = (
+        rscript
+        and not subprocess.run([rscript, "-e", "library(ashr)"], capture_output=True).returncode
+    )
+    print_header("Effects", "n", "ashr (ms)", "mixtura (ms)", "Ratio")
+    for name in ("20% N(0, 2²)", "50% t₃ · 2"):
+        for n in (10_000, 30_000, 100_000):
+            x, arguments, _ = draw(NORMAL, own_scales, SPARSE_EFFECTS[name], n, 0)
+            values = np.r_[x, arguments["scale"]]
+            peer = run_peer([rscript, PEERS / "ashr_time.R"], values, LIMIT) if found else None
+            print_row(name, f"{n:,}", *compared(peer, best_time(partial(job, x, arguments))))
+
+
 def against_weka():
     print_header("Data", "n", "Weka (ms)", "mixtura (ms)", "Ratio")
     chi2 = {"family": "noncentral-chi2", "df": 1}
@@ -99,12 +122,14 @@ def against_sort():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("parts", nargs="*", default=["normal", "families", "weka", "sort"])
+    parser.add_argument("parts", nargs="*", default=["normal", "families", "ashr", "weka", "sort"])
     parser.add_argument("--only", default="", help="the mixsqp cases whose label contains this")
     given = parser.parse_args()
     for part, cases in {"normal": normal_cases, "families": family_cases}.items():
         if part in given.parts:
             against_mixsqp(case for case in cases() if given.only in case[0])
+    if "ashr" in given.parts:
+        against_ashr()
     if "weka" in given.parts:
         against_weka()
     if "sort" in given.parts:

@@ -75,7 +75,7 @@ def time_design(design, methods, n):
 
 
 def print_designs(designs, methods, only):
-    steps = "smoothing", "mean and sd", "intervals"
+    steps = "prior", "mean and sd", "intervals"
     print_header("Data (seconds)", "Atoms", *(f"`{method}`" for method in methods), *steps)
     for label, design in designs.items():
         if only in label:

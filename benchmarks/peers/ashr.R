@@ -1,17 +1,9 @@
 # Rscript ashr.R FILE N: FILE holds samples of six vectors of N doubles (x, scale and true value, of
 # fitted rows and of new ones). It is replaced by whether each 95% interval covers, and each mean.
-# Rscript ashr.R FILE N time: FILE holds x and scale; prints the seconds that ash takes on them.
 suppressMessages(library(ashr))
 arguments <- commandArgs(trailingOnly = TRUE)
 n <- as.integer(arguments[2])
 values <- readBin(arguments[1], "double", file.size(arguments[1]) / 8)
-
-if (length(arguments) == 3) {
-  rows <- matrix(values, n)
-  invisible(ash(rows[1:100, 1], rows[1:100, 2]))
-  cat(system.time(ash(rows[, 1], rows[, 2]))[["elapsed"]], "\n")
-  quit()
-}
 
 answers <- function(prior, x, scale, theta) {
   data <- set_data(x, scale)

@@ -23,6 +23,7 @@ GAP = "gap"
 _SIGNIFICANT = 3.3  # standard errors: about one false alarm in a thousand
 _CLEAR_GAIN = 4.5  # log-likelihood units that the NPMLE seldom gains by chance
 _NUDGE = 0.3  # spreads
+_LEAST_SIGNIFICANT = 1.2  # z: below the laxest threshold in use, one-sided at 10%
 _MISSING_ROWS = 12.0  # expected in an empty stretch, which chance then leaves empty once in 10⁵
 _EMPIRICAL = 'If most rows should be null, fit with null="empirical" (--null empirical).'
 _ESTIMATED = "If the scales were estimated from a few replicates, give scale_df (--scale-df)."
@@ -39,16 +40,22 @@ def model_findings(
 ) -> tuple[Finding, Finding | None]:
     """Whether the rows differ, and whether the noise is narrower than stated.
 
-    Both judge the model, so they use a free NPMLE of the rows' nodes.
+    Both judge the model, so they use a free NPMLE of the rows' nodes. `start` is one, unless
+    it has a null.
     """
     free = replace(settings, support=None, null=None)
-    ascent = solve(family, rows, free, max(0.01, 1e-8 * rows.total_weight), start)
-    narrower = _narrower(family, rows, ascent.point.atoms)
+    atoms = start
+    if atoms is None or settings.null is not None:
+        tol = max(0.01, 1e-8 * rows.total_weight) * (len(start.support) if start else 1)
+        atoms = solve(family, rows, free, tol, start).point.atoms
+    narrower = _narrower(family, rows, atoms)
     if narrower and family.known == "scale" and not is_constant(rows.known):
         narrower = narrower._replace(text=f"{narrower.text} {_ESTIMATED}")
     if narrower and settings.null is not None and family.known == "scale":
         narrower = narrower._replace(text=f"{narrower.text} {_EMPIRICAL}")
-    return _common_value(family, rows, ascent.log_likelihood), narrower
+    return _common_value(
+        family, rows, float(rows.weight @ log_mixture(family, rows, atoms))
+    ), narrower
 
 
 def gap(family: Family, rows: Observations, atoms: Atoms, null: float | None) -> Finding | None:
@@ -56,7 +63,9 @@ def gap(family: Family, rows: Observations, atoms: Atoms, null: float | None) ->
     centre, stated = null or 0.0, np.abs(rows.x - (null or 0.0)) / rows.known
     # A few rows may have slipped through, and rounding blurs the edge.
     edge = float(weighted_quantiles(stated, rows.weight, [0.003])[0])
-    if not 0.5 < edge < 10 or rows.total_weight < _MISSING_ROWS:
+    if not _LEAST_SIGNIFICANT < edge < 10 or rows.total_weight < _MISSING_ROWS:
+        return None
+    if null is None and not rows.x.min() < 0 < rows.x.max():  # zero may mean nothing here
         return None
     some = rows[:: 1 + len(rows) // 500]
     low, high = (
@@ -219,7 +228,9 @@ def _narrower(family: Family, rows: Observations, atoms: Atoms) -> Finding | Non
     change = np.expm1(np.minimum(blurred - log_mixture(family, rows, atoms), 9)) * 2 / _NUDGE**2
     total, n = float(rows.weight @ change), rows.total_weight
     error = math.sqrt(max(float(rows.weight @ change**2), 0.0))
-    if total > -_SIGNIFICANT * error - 2 * len(atoms.support) or total > -0.03 * n:
+    # The atoms were fitted to these rows, which biases the score, most where θ takes few values.
+    bias = 2 * len(atoms.support) + 0.6 * math.sqrt(n * (len(atoms.support) - 1))
+    if total > -_SIGNIFICANT * error - bias or total > -0.03 * n:
         return None
     stated = "stated" if family.known == "scale" else f"the {family.name} family implies"
     text = (

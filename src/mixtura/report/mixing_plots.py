@@ -75,7 +75,7 @@ def _draw_cdf(axes: Axes, model: MixingModel) -> None:
     low, high = model.prior.cdf_interval(steps)
     axes.fill_between(steps, low, high, color=GREY, linewidth=0, label="95% confidence")
     axes.plot(theta, model.prior.cdf(theta), color=BLUE, linewidth=1.6)
-    axes.legend(loc="upper left", frameon=False, fontsize=9)
+    axes.legend(loc="lower right", fontsize=9, edgecolor="white")
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     tidy(axes, "The share of true values below each point", model.family.parameter, "share")
 
@@ -83,7 +83,7 @@ def _draw_cdf(axes: Axes, model: MixingModel) -> None:
 def _prior_points(model: MixingModel, count: int) -> Floats:
     """Across the atoms and the bulk of the prior, within the parameter's range."""
     span, (lowest, highest) = _parameter_span(model), model.family.bounds
-    share = min(max(0.005, 2 / model.prior.n), 0.1)
+    share = min(max(0.005, 2 / model.prior.n), 0.05)
     low, high = model.prior.quantile([share, 1 - share])
     return np.linspace(
         max(min(span.low, low), lowest), min(max(span.high, high), highest), count + 2

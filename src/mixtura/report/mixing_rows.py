@@ -48,7 +48,7 @@ class RowPanels:
             width = np.ceil((last - first + 1) / 120)
             edges = np.arange(first - 0.5, last + width, width)
             x = np.unique(np.rint(np.linspace(first, last, 800)))
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+            axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
         else:
             edges = canvas.bin_edges(values, span, n_rows)
             x = x[family.contains(x, np.ones_like(x))]
@@ -98,15 +98,20 @@ class RowPanels:
         height = np.arange(len(order)) + is_cut * (np.arange(len(order)) >= len(order) // 2)
         low, high = (ends[order] for ends in posterior.interval(0.95))
         raw = _raw(self.model.noise, rows)[order]
+        # Far rows wait at the edge, so that the others can still be read.
+        span, mean = Span.of(np.r_[low, high, raw]), posterior.mean[order]
+        if span.n_beyond:
+            low, high, mean, raw = map(span.pin, (low, high, mean, raw))
         axes.hlines(height, low, high, BLUE, linewidth=1.6)
-        axes.scatter(posterior.mean[order], height, 16, INK, zorder=3, label="estimate")
+        axes.scatter(mean, height, 16, INK, zorder=3, label="estimate")
         axes.scatter(raw, height, 22, RED, marker="x", linewidths=0.9, zorder=2, label="observed")
         if self.model.null is not None:
             axes.axvline(self.model.null, color=GREY, zorder=0)
         axes.legend(loc="best", frameon=False, fontsize=9)
         axes.set_yticks(height, [f"{number + 1:,}" for number in numbers[order]])
         title = f"The {_ROWS_AT_EACH_END} highest and lowest" if is_cut else "Every row"
-        tidy(axes, f"{title}, with 95% intervals", self.model.family.parameter, "row")
+        name = self.model.family.parameter + " (far values at the edge)" * bool(span.n_beyond)
+        tidy(axes, f"{title}, with 95% intervals", name, "row")
         axes.tick_params("y", labelsize=8 if len(order) <= 25 else 6, length=0)
 
     @cached_property

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 _KEPT_ENTRIES = 1 << 24
 _THREADED_ENTRIES = 1 << 18
 _TILE_WORTH_A_THREAD = 1 << 14
-_BATCH = 8
+_BATCH, _BATCH_ENTRIES = 16, 1 << 21
 
 
 class Tile(NamedTuple):
@@ -103,7 +103,8 @@ class Banded:
             negative = values[:, weights[rows] < 0]
             return np.asarray(values @ values.T - 2 * (negative @ negative.T))
 
-        for columns, part in zip(cores, self._each(product), strict=True):
+        batch = min(max(_BATCH_ENTRIES // hessian.band**2, 2), _BATCH)
+        for columns, part in zip(cores, self._each(product, batch=batch), strict=True):
             hessian.matrix[columns, columns] += part
         return hessian
 
@@ -117,15 +118,17 @@ class Banded:
                 result[columns] += values @ (weights[rows] * totals)
         return np.maximum(result, 0.0)
 
-    def _each(self, work: Callable[[int], Result], cheap: bool = False) -> Iterator[Result]:
+    def _each(
+        self, work: Callable[[int], Result], cheap: bool = False, batch: int = _BATCH
+    ) -> Iterator[Result]:
         """The work on each tile in order, on all threads where that pays."""
         indices = range(len(self.windows))
         threaded = self.entries > (_KEPT_ENTRIES if cheap else _THREADED_ENTRIES)
         if not threaded or self.entries < _TILE_WORTH_A_THREAD * len(indices):
             yield from map(work, indices)
             return
-        for start in indices[::_BATCH]:
-            yield from map_in_order(work, indices[start : start + _BATCH])
+        for start in indices[::batch]:
+            yield from map_in_order(work, indices[start : start + batch])
 
 
 @dataclass(frozen=True)

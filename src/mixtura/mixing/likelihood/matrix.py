@@ -35,7 +35,7 @@ NULL_PSEUDO_COUNT = 9.0
 _WORTH_INTERPOLATING = 64  # rows
 _NEAR = 12.0  # spreads
 _FEW_ATOMS = 64
-_MANY_ATOMS, _ATOMS_PER_SPREAD = 400, 8
+_MANY_ATOMS, _ATOMS_PER_SPREAD = 400, 10
 _MANY_FAR = 150  # columns
 _TINY = 1e-140  # its inverse square is still finite
 

@@ -27,6 +27,7 @@ _WIDEST_MERGE, _TWINS, _NARROWEST_MERGE = 0.3, 0.03, 0.002
 _LONGEST_MOVE = 0.3
 _STENCIL = 0.004
 _PATIENCE = 12
+_FIRST_ROUNDS, _MANY_ATOMS = 3, 2000
 _ABANDONED = 100.0  # D over n: some row has a hundredth of the density that it could earn alone
 
 
@@ -106,8 +107,11 @@ def _ascend(
         if gap > _ABANDONED * likelihood.total:
             point = _rescue(likelihood, point, direction)
             direction = _Directions.of(likelihood, point, direction.theta)
+        curve = Curve(direction.theta, direction.slopes)
         point = _reweigh(likelihood, point, direction, noise, slack)
-        if search.free:
+        del direction  # its columns can be the largest thing in memory
+        # Most of a large start's atoms are about to drop out, and are not worth moving.
+        if search.free and (n_iter >= _FIRST_ROUNDS or len(point.atoms.support) < _MANY_ATOMS):
             merged = _merge(search, point, radius)
             moved = _slide(search, merged, stride, slack)
             if moved.value < point.value - noise:
@@ -116,7 +120,7 @@ def _ascend(
             point, tidy = moved if accepted else point, accepted or not had_twins
             stride = min(2 * stride, _LONGEST_MOVE) if accepted else stride / 3
         if goal is not None and point.value - before < 0.03 * abs(goal - point.value) + 0.1 * tol:
-            return Ascent(search, point, Curve(direction.theta, direction.slopes), n_iter + 1)
+            return Ascent(search, point, curve, n_iter + 1)
         stalled = point.value < before + 1e-3 * tol and gap > lowest / 2
         if stalled or not tidy:  # a merge may be undoing what the first step does
             radius = max(radius / 2, _NARROWEST_MERGE)

@@ -12,8 +12,8 @@ from mixtura.mixing.observations import Atoms, Observations, weighted_quantiles
 from mixtura.mixing.prior.cases import Cases
 from mixtura.mixing.prior.distribution import Prior
 from mixtura.mixing.prior.kernels import Kernels
-from mixtura.mixing.prior.scoring import Candidate, Problem, Regression
-from mixtura.mixing.prior.selection import centre_errors, select_kernels
+from mixtura.mixing.prior.scoring import Problem, Regression
+from mixtura.mixing.prior.selection import centre_errors, one_kernel, select_kernels
 from mixtura.mixing.prior.trend import Trend, location_error, select_terms
 
 _BACKGROUND_WIDTHS = np.array([2.0, 6.0, 24.0, 200.0, 1e4])  # in widths of the data
@@ -39,9 +39,7 @@ def fit_kernels(
     scaled = Cases.of(family, rows, cases.df, origin, unit)
     placement = Problem(family, scaled, null, background, regression).placed(np.empty(0))
 
-    share = 1.0 if null is None else 0.3
-    first = Kernels(np.zeros(1), np.array([0.8 if null is None else 1.5]), np.array([share]))
-    best = select_kernels(Candidate(placement, first, 1 - share))
+    best = select_kernels(one_kernel(placement))
     variables = [
         np.log(spread) * (by_precision and spread.max() > _ALIKE * spread.min()),
         *covariates,

@@ -222,7 +222,7 @@ def maximize(start: Candidate, goal: float = -math.inf, regress: bool = False) -
 
     The regression's coefficients, whose every change needs a new expansion, move only if asked.
     """
-    best, damping = start, 1e-4
+    best, damping, tolerance = start, 1e-4, _TOLERANCE * (5 if regress else 1)
     free = slice(None if regress else 3 * len(start.kernels.weights) + 1)
     for _ in range(_MOST_STEPS):
         gradient, information = best.derivatives
@@ -231,7 +231,7 @@ def maximize(start: Candidate, goal: float = -math.inf, regress: bool = False) -
         gain = trial.penalised - best.penalised
         if gain > 0:
             best = trial
-            if gain < max(_TOLERANCE, 0.05 * (goal - best.value)) and damping < 0.01:
+            if gain < max(tolerance, 0.05 * (goal - best.value)) and damping < 0.01:
                 break
             damping /= 8
         elif gain > -_TOLERANCE / 10 or (damping := max(damping * 10, 1e-4)) > 1e3:

@@ -12,12 +12,20 @@ import numpy as np
 from mixtura.arrays import Floats
 from mixtura.mixing.observations import sums_by
 from mixtura.mixing.prior.kernels import Kernels
-from mixtura.mixing.prior.scoring import Candidate, maximize
+from mixtura.mixing.prior.scoring import Candidate, Placement, maximize
 
 MOST_KERNELS = 64
 _PRICE = 1.5  # log-likelihood units, before that of the kernel's place
 _TRIES = 2
 _CELLS_PER_WIDTH, _MOST_WIDTHS = 4, 12
+
+
+def one_kernel(placement: Placement) -> Candidate:
+    """A start about as wide as the data."""
+    width, share = (0.8, 1.0) if placement.problem.null is None else (1.5, 0.3)
+    return Candidate(
+        placement, Kernels(np.zeros(1), np.array([width]), np.array([share])), 1 - share
+    )
 
 
 def select_kernels(start: Candidate) -> Candidate:

@@ -13,10 +13,10 @@ import numpy as np
 from mixtura.arrays import Floats
 from mixtura.mixing.observations import is_constant, weighted_quantiles
 from mixtura.mixing.prior.scoring import Candidate, Regression, maximize
-from mixtura.mixing.prior.selection import evidence, select_kernels
+from mixtura.mixing.prior.selection import evidence, one_kernel, select_kernels
 
 _EVIDENCE_FOR_PRECISION, _EVIDENCE_FOR_COVARIATE = 4.5, 1.5  # logs of Bayes factors
-_KNOT_LEVELS = np.array([0, 0.05, 0.275, 0.5, 0.725, 0.95, 1])
+_KNOT_LEVELS = np.array([0, 0.01, 0.07, 0.27, 0.5, 0.73, 0.93, 0.99, 1])
 _MOST_WIDENING = 0.7  # of a log-spread
 _PRIOR_VARIANCES = 4.0 ** np.arange(-5, 2)
 
@@ -83,7 +83,12 @@ def select_terms(
     best, chosen = start, []
     while options:
         tests = [_score_test(best, option) for option in options]
-        index = int(np.argmax([test.margin for test in tests]))
+        # A location that is left out passes for a spread, so locations come first.
+        ranks = [
+            (t.margin > 0, not o.basis.moves_spread, t.margin)
+            for t, o in zip(tests, options, strict=True)
+        ]
+        index = ranks.index(max(ranks))
         (margin, variance, price), option = tests[index], options.pop(index)
         if margin <= 0:
             break
@@ -92,11 +97,12 @@ def select_terms(
         placement = replace(best.problem, regression=regression).placed(coefficients)
         trial = maximize(Candidate(placement, best.kernels, best.null_weight), regress=True)
         if evidence(trial) > evidence(best) + price:
-            best = trial
+            # Kernels that stood in for the term would now hold it back.
+            afresh = select_kernels(one_kernel(trial.placement))
+            best = maximize(afresh, regress=True) if evidence(afresh) > evidence(trial) else trial
             chosen.append(option.basis)
     if not chosen:
         return start, []
-    best = maximize(select_kernels(best), regress=True)
     coefficients, covariance, terms, first = best.placement.coefficients, _covariance(best), [], 0
     for basis in chosen:
         own = slice(first, first := first + len(basis.values))
