@@ -236,15 +236,14 @@ def alarm_rate(kind, known, truth, n, runs, noise=1.0, slope=0.0, offset=0.0, df
 
 
 def print_normal(sizes, runs):
-    print_header("True θ", "n", *(f"{look}, {who}" for look in LOOKS for who in ("ours", "ashr")))
+    """Each cell holds mixtura's figure and then ashr's."""
+    print_header("True θ", "n", *LOOKS)
     for name, truth in HELD_OUT_EFFECTS.items():
         for n in sizes:
             count = runs * (5 if n < 100 else 2 if n < 1000 else 1)
             found = where_people_look({"family": "normal"}, own_scales, truth, n, count, True)
             ours, theirs = [*map(_cells, found), ["–"] * len(LOOKS)][:2]
-            print_row(
-                name, f"{n:,}", *(cell for pair in zip(ours, theirs, strict=True) for cell in pair)
-            )
+            print_row(name, f"{n:,}", *map(" · ".join, zip(ours, theirs, strict=True)))
 
 
 def print_families(sizes, runs):

@@ -1,11 +1,10 @@
 """Non-negative fits of A · w to a target, in squares or in the largest error."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
-from scipy.optimize import linprog, nnls
+from scipy.optimize import OptimizeResult, linprog, nnls
 
 from mixtura.arrays import Bools, Floats
 from mixtura.solvers.banded import Banded, Tile
@@ -64,7 +63,7 @@ def least_maximum(design: Floats, target: Floats, *, simplex: bool) -> Solution:
         columns |= _summits(gain) & (gain > _FEASIBILITY)
 
 
-def _linear_programme(design: Floats, target: Floats, simplex: bool) -> Any:
+def _linear_programme(design: Floats, target: Floats, simplex: bool) -> OptimizeResult:
     """Its variables are the weights and, last, the largest error."""
     n_columns, error = design.shape[1], -np.ones((len(design), 1))
     solve = partial(
