@@ -19,12 +19,18 @@ def test_an_output_replaces_its_own_kind_and_no_other(mixtura):
     for more in [every, "--out o.parquet --plot o.svg", "--out o.tsv.gz --plot o.pdf"]:
         assert [mixtura(f"{FIT} {more}").status for _ in range(2)] == [0, 0]
     Path("settings.json").write_text('{"format": "other"}')
+    Path("note").write_text("A line of words")
     Path("packed").write_bytes(gzip.compress(Path("claims.csv").read_bytes()))
     polars.read_csv("claims.csv").write_parquet("typed")
     for option, own in OUTPUTS.items():
-        for other in {*OUTPUTS.values(), "galaxies.csv", "settings.json", "packed", "typed"} - {
-            own
-        }:
+        for other in {
+            *OUTPUTS.values(),
+            "galaxies.csv",
+            "settings.json",
+            "packed",
+            "typed",
+            "note",
+        } - {own}:
             target = Path(shutil.copy(other, "target" + Path(own).suffix))
             assert "left as it is" in mixtura(f"{FIT} --{option} {target}").err
             assert target.read_bytes() == Path(other).read_bytes()

@@ -7,7 +7,7 @@ from mixtura.files.write.atomic import replacing
 
 def test_an_interruption_leaves_the_old_file_and_nothing_else(tmp_path):
     target = tmp_path / "out.csv"
-    target.write_text("old")
+    target.write_text("log_density\n1.5")
 
     def interrupted():
         with replacing(target, "table of results") as draft:
@@ -17,7 +17,7 @@ def test_an_interruption_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         interrupted()
     assert list(tmp_path.iterdir()) == [target]
-    assert target.read_text() == "old"
+    assert target.read_text() == "log_density\n1.5"
 
 
 def test_a_link_and_private_permissions_survive(tmp_path):

@@ -99,3 +99,17 @@ def test_the_index_and_periods_of_pandas_are_no_measurements(read):
     frame = pandas.DataFrame({"x": [1.5, 2.5, 7], "month": months, "serial": [70, 11, 45]})
     found = read(frame.set_index("serial").to_parquet())
     assert found.left_out == {"month": "dates", "serial": "a row index"}
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        "cluster probability log_density cluster_2 probability_2 log_density_2",
+        "component cluster_2 probability log_density",
+        "posterior_mean posterior_sd posterior_low posterior_high lfdr",
+    ],
+)
+def test_no_earlier_result_is_fitted(read, added):
+    names = ["x", *added.split()]
+    frame = pandas.DataFrame(np.random.default_rng(0).random((9, len(names))), columns=names)
+    assert read(frame.to_csv(index=False)).names == ["x"]

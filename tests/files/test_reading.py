@@ -40,6 +40,8 @@ SAVED_DIFFERENTLY = {
     "title with commas": "Sizes, June, 2024, draft\n\n" + CLEAN,
     "details as wide as the table": "Source,a,b\nYear,2024,c\n\n" + CLEAN,
     "spaces before quotes": CLEAN.replace(",length,width", ', "length", "width"'),
+    "spaces before all quotes": '"' + CLEAN.replace(",", '", "').replace("\n", '"\n"')[:-1],
+    "a comma in spaced quotes": CLEAN.replace("\n", ', "x, y"\n'),
     "padded title": "Sizes,,\n,,\n" + CLEAN,
     "quoted title": '"The ""big""\nones"\n' + CLEAN,
     "export details": "# Exported: 2024-01-02\nRows,4\n" + CLEAN,
@@ -316,3 +318,18 @@ def test_typed_numbers_need_no_decimal_mark(read):
 
 def test_a_delimiter_of_several_bytes(read):
     assert_array_equal(read(CLEAN.replace(",", "§"), delimiter="§").values, VALUES)
+
+
+@pytest.mark.parametrize("cell", ["1;2;3;4;5;6;7;8;9;10;11;12;13", "x|1234567|7654321|1111111|y"])
+def test_a_list_of_numbers_in_a_cell_does_not_give_the_delimiter(read, cell):
+    text = "name,length,width\n" + "".join(f"{cell},{a},{b}\n" for a, b in VALUES)
+    assert_array_equal(read(text).values, VALUES)
+
+
+@pytest.mark.parametrize("names", ["2020,2021", "400.5,401,401.5,402,402.5,403", "9,8,7,6,5,4"])
+def test_years_and_wavelengths_are_not_taken_for_the_first_row(read, names):
+    X = np.random.default_rng(0).integers(100, size=(20, names.count(",") + 1))
+    text = f"sample,{names}\n" + "".join(f"s,{','.join(map(str, row))}\n" for row in X)
+    with pytest.raises(ValueError, match="--header-row 1 for names"):
+        read(text)
+    assert_array_equal(read(text, header_row=1).values, X)

@@ -109,3 +109,8 @@ def test_one_number_or_two_is_not_guessed(read):
         read("69,1\n66,2\n73,6\n")
     assert read("69,1\n66,2\n73,6\n", decimal=",").values[0] == 69.1
     assert read("69,1\n66,2\n73,6\n", delimiter=",").values.shape == (3, 2)
+
+
+@pytest.mark.parametrize("cell", ["Flat 3, 12, High St\nLeeds, 44, UK", "[1,2,3,\n4,5,6,\n7,8,9]"])
+def test_addresses_and_lists_of_several_lines_are_no_stray_quotes(read, cell):
+    assert_array_equal(read(table(*(row(f'"{cell}"', values) for values in X))).values, X)

@@ -324,3 +324,10 @@ def test_an_unpacked_array_is_not_left_mapped(tmp_path):
         pieces = rows.pieces()
         next(pieces)
         assert str(tmp_path) not in Path("/proc/self/maps").read_text()  # or Windows cannot delete
+
+
+def test_a_pattern_loses_no_folder_for_its_name():
+    for name in ("t/new/a.csv", "t/_old/a.csv"):
+        Path(name).parent.mkdir(parents=True)
+        Path(name).write_text("x\n1.5\n2.5\n")
+    assert scan("t/*/*.csv").n_rows == 4

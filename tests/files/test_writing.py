@@ -3,6 +3,7 @@ import gzip
 import io
 
 import numpy as np
+import pandas
 import polars
 import pyarrow
 import pytest
@@ -106,3 +107,17 @@ def test_parquet_never_turns_two_spellings_into_one_number(label):
         label(text + "3.5,1.3,4,1.10,0.5\n" * 1000 + "1,1.1,1.0,,", "o.parquet")
     )
     assert frame.row(0) == (1.5, "1.10", "1", 1.5, 1e-5, 3.0)
+
+
+def test_parquet_keeps_as_text_what_a_float_cannot_hold(label):
+    text = "x,long,dose\n1.5,0.1234567890123456789,none\n2.5,0.1234567890123456788,2.5\n"
+    frame = polars.read_parquet(label(text, "o.parquet"))
+    assert frame.row(0) == (1.5, "0.1234567890123456789", "none", 3.0)
+
+
+def test_a_frame_of_pandas_comes_back_with_its_index_names_and_types(label):
+    frame = pandas.DataFrame({"x": [1.5, 2.5], "a  b": pandas.array([2**60 + 1, None], "Int64")})
+    frame = frame.assign(wait=pandas.Timedelta("1h")).set_axis(pandas.Index([7, 3], name="who"))
+    written = pandas.read_parquet(label(frame.to_parquet(), "o.parquet"))
+    pandas.testing.assert_frame_equal(written, frame.assign(twice=2 * frame.x))
+    assert "1:00:00" in label(frame.to_parquet()).read_text()

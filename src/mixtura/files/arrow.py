@@ -1,6 +1,7 @@
 """Between Arrow and NumPy, through their buffers: Arrow's own conversions would import pandas."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow
@@ -56,11 +57,11 @@ def from_texts(texts: Sequence[str]) -> pyarrow.Array:
 
 def as_text(cells: pyarrow.Array) -> pyarrow.Array:
     """Cells of any type as text. Null is empty."""
-    try:
-        text = cells.cast(pyarrow.string())
-    except (pyarrow.ArrowNotImplementedError, pyarrow.ArrowInvalid):  # lists, records and bytes
-        return from_texts(["" if cell is None else str(cell) for cell in cells.to_pylist()])
-    return compute.coalesce(text, from_texts([""])[0]) if text.null_count else text
+    if not pyarrow.types.is_duration(cells.type):  # which Arrow would write without its unit
+        with suppress(pyarrow.ArrowNotImplementedError, pyarrow.ArrowInvalid):  # lists and bytes
+            text = cells.cast(pyarrow.string())
+            return compute.coalesce(text, from_texts([""])[0]) if text.null_count else text
+    return from_texts(["" if cell is None else str(cell) for cell in cells.to_pylist()])
 
 
 def joined(columns: Sequence[pyarrow.Array | str], separator: str = "") -> pyarrow.Array:

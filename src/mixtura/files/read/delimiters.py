@@ -17,13 +17,17 @@ def find_delimiter(text: str, mark: Mark | None, name: str) -> str:
     text = _QUOTED.sub(lambda cell: "1" * len(cell[1]) if is_amount(cell[1]) else "x", text)
     filled = [line for line in re.split("[\r\n]", text) if line.strip()]
     body = [line[:_JUDGED_CHARACTERS] for (line,) in data_rows([[line] for line in filled])]
-    scores: dict[str, int] = {}
+    scores: dict[str, tuple[bool, int]] = {}
     for delimiter in _DELIMITERS:
         rows = [line.split(delimiter.strip(" ") or None) for line in body]
-        if usual_width(rows) > 1 and not (delimiter == " " and scores):
-            score = sum(len(cell.strip()) for row in rows for cell in row if is_amount(cell))
-            if score or delimiter != " ":
-                scores[delimiter] = score
+        if (width := usual_width(rows)) > 1 and not (delimiter == " " and scores):
+            digits = [sum(len(cell.strip()) for cell in row if is_amount(cell)) for row in rows]
+            # A list such as 1;2;3 in one cell holds numbers too, but has no names above it.
+            split = (line[:_JUDGED_CHARACTERS].split(delimiter) for line in filled)
+            first = next((row for row in split if len(row) == width), ["0"])
+            has_names = 2 * digits.count(0) < len(rows) and not any(map(is_amount, first))
+            if any(digits) or delimiter != " ":
+                scores[delimiter] = has_names, sum(digits)
     best = max(scores, key=scores.__getitem__, default=ONE_COLUMN)
 
     # Under a single name, 1,5 and 9 172 are one number each and not two.

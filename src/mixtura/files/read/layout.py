@@ -82,9 +82,7 @@ def find_layout(
             f"No row starts on line {header_row} of {name}; give --header-row the line that "
             "holds the column names, or 0 if there is none."
         )
-    names = [re.sub(r'^ +"(.*)"$', r"\1", cell) for cell in header.cells]  # as in "a", "b"
-    if row_names and len(names) == width - 1:
-        names = ["", *names]
+    names = [""] * (row_names and len(header.cells) == width - 1) + header.cells
     later = [record.line for record in head if record.line > header_row]
     if not later:
         raise no_rows(name)
@@ -204,25 +202,35 @@ def _reads_as_title(record: Record, last: Record) -> bool:
 
 
 def _numbers_are_names(first: Record, filled: list[Record], numeric: list[int], name: str) -> bool:
-    """Whether the first row is a header such as 0,1,2 (from pandas) or 2020,2021."""
+    """Whether the first row is a header such as 0,1,2 (from pandas), 2020,2021 or wavelengths."""
     columns = [column for column in numeric if first.cells[column : column + 1] != [""]]
-    cells = [cell.strip() for cell in _cells_in(first, columns)]
-    if not all(cell.isdecimal() for cell in cells):
-        return False
-    values = [int(cell) for cell in cells]
-    counts_columns = values == list(range(len(values)))
-    if counts_columns and len(values) < len(first.cells) and first.cells[0] == "":
+    later = [record for record in filled if record.line > first.line][:_ROWS_TO_JUDGE]
+    cells, *below = ([c.strip() for c in _cells_in(one, columns)] for one in (first, *later))
+    counts_columns = cells == list(map(str, range(len(cells))))
+    if counts_columns and len(cells) < len(first.cells) and first.cells[0] == "":
         return True
 
-    later = [record for record in filled if record.line > first.line][:_ROWS_TO_JUDGE]
-    below = [cell.strip(" -") for record in later for cell in _cells_in(record, columns)]
-    if not below or sum(cell.isdecimal() for cell in below) > len(below) / 10:
-        return False
-    if counts_columns and len(values) > 1:
+    whole_below = [cell.strip("-").isdecimal() for row in below for cell in row]
+    is_oddly_whole = "".join(cells).isdecimal() and 10 * sum(whole_below) <= len(whole_below) > 0
+    if is_oddly_whole and counts_columns and len(cells) > 1:
         return True
-    if counts_columns or (len(values) > 1 and all(a < b for a, b in pairwise(values))):
+    if (is_oddly_whole and (counts_columns or _is_series(cells, 2))) or any(
+        below and test(cells) and not any(map(test, below)) for test in (_is_series, _are_years)
+    ):
         raise _unclear_header(first, name)
     return False
+
+
+def _is_series(cells: list[str], fewest: int = 6) -> bool:
+    """Whether the cells rise or fall all the way, as six do by chance once in 360 times."""
+    plain = [re.fullmatch(r"[0-9]+(\.[0-9]+)?", cell.replace(",", ".")) for cell in cells]
+    values = [float(cell[0]) for cell in plain if cell]
+    in_order = sorted(set(values))
+    return len(values) == len(cells) >= fewest and in_order in (values, values[::-1])
+
+
+def _are_years(cells: list[str]) -> bool:
+    return _is_series(cells, 2) and all(re.fullmatch("(19|20)[0-9]{2}", cell) for cell in cells)
 
 
 def _unclear_header(record: Record, name: str) -> ValueError:

@@ -24,7 +24,11 @@ _IDENTIFIER_WORDS = {
 _SERIAL_WORDS = {"no", "nr", "#"}  # identifiers only where no value repeats
 _LABEL_WORDS = {"label", "class", "cluster", "component"}
 _DATE_WORDS = {"date", "datetime", "timestamp"}
-_OWN_OUTPUT = {"component", "cluster", "probability", "log_density"}
+_RESULT = re.compile(
+    "(component|cluster|probability|log_density|unlikely|posterior_(mean|sd|low|high)|prob_above"
+    "|lfdr|lfsr|svalue)(_[0-9]+)?"
+)
+_RESULT_SETS = {"cluster", "probability", "log_density"}, {"posterior_mean", "posterior_low"}
 _FEWEST_FOR_A_PATTERN = 20  # rows, below which an order or a repeat may be chance
 _SURELY_TEXT = 500  # cells
 _SAMPLED_ROWS = 5_000
@@ -53,7 +57,7 @@ def reason_to_leave_out(table: Table, column: ColumnProfile) -> str | None:
         return "an identifier"
     if column.n_numbers < column.n_unreadable:
         return None if holds_numbers(cells[:20]) else _kind_of_text(cells)
-    if written in _OWN_OUTPUT and {"cluster", "probability", "log_density"} <= set(table.names):
+    if _RESULT.fullmatch(written) and _holds_results(table.names):
         return "the result of an earlier run"
     if _is_date(column, is_named=bool(_DATE_WORDS.intersection(words))):
         return "a date"
@@ -73,6 +77,11 @@ def reason_to_leave_out(table: Table, column: ColumnProfile) -> str | None:
     if (words[-1] in _SERIAL_WORDS or words[0] == "id") and column.is_distinct:
         return "an identifier"
     return None
+
+
+def _holds_results(names: list[str]) -> bool:
+    found = {result[1] for result in map(_RESULT.fullmatch, names) if result}
+    return any(one <= found for one in _RESULT_SETS)
 
 
 def _subject(name: str) -> list[str]:

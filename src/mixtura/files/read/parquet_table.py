@@ -1,5 +1,6 @@
 """Parquet files."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,7 +27,8 @@ class ParquetTable(Table):
         super().__init__(name, schema.names, schema.types, options)
         self.n_rows = n_rows
         # pandas stores its index, periods and categories as plain numbers, and says so here.
-        pandas = schema.pandas_metadata or {}
+        if pandas := schema.pandas_metadata or {}:  # but the names of results are text
+            self.metadata = {"pandas": json.dumps(pandas | {"column_indexes": []})}
         kinds = {
             column.get("field_name"): "categories"
             if column["pandas_type"] == "categorical"

@@ -24,6 +24,7 @@ class Parts(Table):
         super().__init__(name, first.header, types, first.options)
         self.has_header, self.delimiter = first.has_header, first.delimiter
         self.declared = first.declared
+        self.metadata = first.metadata if types == first.types else None
         settled = [part for part in parts if not part.notation.unsettled]
         for part in settled:
             if part.notation != settled[0].notation:

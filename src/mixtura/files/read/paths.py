@@ -17,8 +17,8 @@ def find_files(patterns: Sequence[Path]) -> list[Path]:
         matches = [pattern]
         if not pattern.exists() and glob.escape(str(pattern)) != str(pattern):
             matches = list(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
-            matches = [path for path in matches if not _is_bookkeeping(path, pattern)]
-        elif len(patterns) > 1 and _is_bookkeeping(pattern, pattern):  # a shell's pattern
+            matches = [path for path in matches if not _is_bookkeeping(path)]
+        elif len(patterns) > 1 and _is_bookkeeping(pattern):  # a shell's pattern
             continue
         if not (files := sorted(file for match in matches for file in _files_in(match))):
             raise ValueError(f"There is no such file as {pattern}; check its name and folder.")
@@ -29,13 +29,10 @@ def find_files(patterns: Sequence[Path]) -> list[Path]:
     return found
 
 
-def _is_bookkeeping(path: Path, pattern: Path) -> bool:
+def _is_bookkeeping(path: Path) -> bool:
     """Whether a match is a writer's own record, such as _SUCCESS, or its unfinished work."""
     is_record = path.name.startswith("_") and not path.suffix and path.exists()
-    in_hidden = any(
-        part.startswith("_") and part not in pattern.parts for part in path.parent.parts
-    )
-    return is_record or in_hidden or "_temporary" in path.parts
+    return is_record or "_temporary" in path.parts
 
 
 def _files_in(path: Path) -> Iterator[Path]:

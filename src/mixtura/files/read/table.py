@@ -33,6 +33,7 @@ class Table(ABC):
     has_types = True  # false where every cell is text, numbers included
     ends_its_last_line = True
     delimiter = ","
+    metadata: dict[str, str] | None = None  # pandas' record of its index and types
 
     def __init__(
         self, name: str, header: list[str], types: list[pyarrow.DataType], options: ReadOptions
@@ -193,7 +194,8 @@ def naming_faults(name: str, encoding: str | None = None) -> Iterator[None]:
     except UnicodeError:
         raise ValueError(
             f"{name} is not {encoding or 'UTF-8'} text; name its encoding, such as "
-            "--encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text)."
+            "--encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text), or if "
+            "it is not text, save it as CSV, Parquet or xlsx."
         ) from None
     except pyarrow.ArrowMemoryError:
         raise

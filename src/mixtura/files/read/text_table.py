@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,10 +21,11 @@ from mixtura.files.read.options import ReadOptions
 from mixtura.files.read.table import CellReader, Numbers
 from mixtura.files.wording import count
 
-_HEAD_MIN_ROWS, _HEAD_CHARACTERS = 60, 100_000
+_HEAD_MIN_ROWS, _HEAD_BYTES = 60, 100_000
 _HEADER_COMMENTS = 20  # the last ones, of which one may hold the names
 # Not "#1", "#DIV/0!", or a row such as "#ff0000,1.5".
 _COMMENT = re.compile(r"#(?![0-9,;\t|]|N/A|[A-Z/0]+[!?]|\w.*[,;\t|]-?[0-9.]+\s*$)|\s*$")
+_REST_OF_LINE = re.compile(rb"[^\r\n]*")
 _USUAL_MISSING = ["", "NA", "N/A", "#N/A", "null", "NULL", "None", "\\N", "?", "."]
 
 
@@ -47,13 +47,13 @@ class TextTable(LinedTable):
         self._dialect, self.delimiter = Dialect(delimiter, name), delimiter.replace(ONE_COLUMN, ",")
 
         self._width = 0  # unknown so far
-        data, head, size = b"", [], len(text.encode())
-        for section in self._sections(start, size + 1):  # more than one if a quoted cell is long
-            if 2 * len(data := data + section.data) >= size:
-                width = min(1 + lines[len(lines) // 2].count(delimiter), limits.FILE_COLUMNS)
-                cells = self._dialect.split(data, width)
-                head = cells.records(np.arange(len(cells.widths)), len(comments) + 1)
+        data, n_lines = b"", len(lines)
+        for section in self._sections(start, _HEAD_BYTES):
+            if len(data := data + section.data) >= len(text):
                 break
+        width = min(1 + "".join(lines[n_lines // 2 :][:1]).count(delimiter), limits.FILE_COLUMNS)
+        cells = self._dialect.split(data, width)
+        head = cells.records(np.arange(len(cells.widths))[:n_lines], len(comments) + 1)
         super().__init__(name, head, self._split_comments(comments), options)
 
         above = data.splitlines(keepends=True)[: self.layout.first_line - len(comments) - 1]
@@ -69,10 +69,9 @@ class TextTable(LinedTable):
         lines: list[str] = []
         length = 0
         with self._path.open(encoding="utf-8-sig", newline="") as text:
-            while len(lines) < (_HEAD_MIN_ROWS if length > _HEAD_CHARACTERS else HEAD_ROWS):
-                if not (line := text.readline(limits.LINE_LENGTH + 2)):
+            while len(lines) < (_HEAD_MIN_ROWS if length > _HEAD_BYTES else HEAD_ROWS):
+                if not (line := text.readline(limits.LINE_LENGTH)):
                     break
-                self._check_length(line, len(comments) + len(lines) + 1)
                 if lines or not _COMMENT.match(line):
                     lines.append(line)
                     length += len(line)
@@ -103,29 +102,24 @@ class TextTable(LinedTable):
             column_types=types, include_columns=list(map(str, columns)), check_utf8=False,
             null_values=[*_USUAL_MISSING, *self.options.missing], decimal_point=self.notation.mark,
         )  # fmt: skip
+
+        def read(section: Section) -> tuple[Section, Numbers, int]:
+            """Arrow reads even rows of plain numbers by itself. Any others need their text."""
+            with suppress(pyarrow.ArrowInvalid):
+                data = self._dialect.separated(section.data)
+                found = self._read(self._dialect.parse(data, self._width, convert), readers)
+                if not np.isnan(found.values[np.isnan(found.values[:, 0])]).all(axis=1).any():
+                    return section, found, 0
+            batch, n_empty = self._rows(section)
+            return section, self._read(batch.select(columns), readers), n_empty
+
         index, n_empty = [], 0
-        work = partial(self._numbers, columns, readers, convert)
-        for section, numbers, n_skipped in pipelined(work, self._sections(self._start, self._size)):
+        for section, numbers, n_skipped in pipelined(read, self._sections(self._start, self._size)):
             index.append((section.start, len(section.data), len(numbers.values)))
             n_empty += n_skipped
             yield numbers
         self._index, self._n_empty_rows = index, n_empty
         self.n_rows = sum(n_rows for *_, n_rows in index)
-
-    def _numbers(
-        self,
-        columns: Sequence[int],
-        readers: Sequence[CellReader],
-        convert: csv.ConvertOptions,
-        section: Section,
-    ) -> tuple[Section, Numbers, int]:
-        """Arrow reads even rows of plain numbers by itself. Any others need their text."""
-        with suppress(pyarrow.ArrowInvalid):
-            found = self._read(self._dialect.parse(section.data, self._width, convert), readers)
-            if not np.isnan(found.values[np.isnan(found.values[:, 0])]).all(axis=1).any():
-                return section, found, 0
-        batch, n_empty = self._rows(section)
-        return section, self._read(batch.select(columns), readers), n_empty
 
     def _rows(self, section: Section) -> tuple[pyarrow.RecordBatch, int]:
         """The rows as text, and how many empty ones were left out."""
@@ -179,11 +173,8 @@ class TextTable(LinedTable):
         while start < self._end:
             data = self._bytes(start, min(wanted, self._end - start))
             is_last = len(data) < wanted or start + wanted == self._end
-            half = limits.LINE_LENGTH // 2  # a longer line covers one of these stretches
-            if any(data.find(b"\n", at - half, at) < 0 for at in range(half, len(data), half)):
-                first = self._line_at(start) if max(map(len, data.splitlines())) > 2 * half else 0
-                for number, line in enumerate(data.splitlines() if first else [], first):
-                    self._check_length(line.decode(errors="ignore"), number)
+            if wanted > size:  # as no row fitted
+                self._check_lengths(Section(start, data))
             if not is_last:  # a last \r may be half of \r\n
                 data = data[: _after_last_line(data, 0, len(data) - data.endswith(b"\r"))]
             data = data[: self._whole_rows(Section(start, data), is_last)]
@@ -200,16 +191,19 @@ class TextTable(LinedTable):
             row_start = _after_last_line(data, previous, start) or row_start
             if end is None and not is_last and (row_start or len(data) < 4 * limits.LINE_LENGTH):
                 return row_start
-            if end is None or (
-                self._width
-                and self._dialect.holds_rows(data[start:end], self._width, len(self.layout.numeric))
-            ):
+            if end is None or self._hides_rows(data, row_start, start, end):
                 raise ValueError(
                     f"Line {self._line_at(section.start + start)} of {self.name} has a quotation "
                     "mark that is not closed at the end of its cell; close or remove it."
                 )
             previous = end
         return len(data)
+
+    def _hides_rows(self, data: bytes, row_start: int, start: int, end: int) -> bool:
+        """Whether a row would be several without the quotation marks of one cell."""
+        rest = next(_REST_OF_LINE.finditer(data, end))[0]
+        bare = data[row_start:start] + data[start:end].replace(b'"', b"") + rest
+        return self._width > 0 and self._dialect.are_rows(bare, self._width, self.layout.numeric)
 
     def _line_at(self, position: int) -> int:
         line, step = 1, 2**22
@@ -218,12 +212,13 @@ class TextTable(LinedTable):
             line += data.count(b"\n", 0, -1) + data.count(b"\r", 0, -1) - data.count(b"\r\n")
         return line
 
-    def _check_length(self, line: str, number: int) -> None:
-        if len(line) > limits.LINE_LENGTH and len(line.rstrip("\r\n")) > limits.LINE_LENGTH:
-            raise ValueError(
-                f"Line {number} of {self.name} is longer than the limit of "
-                f"{limits.LINE_LENGTH:,} characters; give a table with one row on each line."
-            )
+    def _check_lengths(self, section: Section) -> None:
+        for number, line in enumerate(section.data.splitlines()):
+            if len(line.decode(errors="ignore")) > limits.LINE_LENGTH:
+                raise ValueError(
+                    f"Line {self._line_at(section.start) + number} of {self.name} is longer than "
+                    f"the limit of {limits.LINE_LENGTH:,} characters; put one row on each line."
+                )
 
 
 def _after_last_line(data: bytes, start: int, end: int) -> int:

@@ -14,9 +14,8 @@ _SIGNS: dict[Kind, bytes] = {
     "model": rb'\s*\{.*"format"\s*:\s*"mixtura-model"',
     "page": rb"(?i)\s*<(!doctype )?html",
     "picture": rb"\x89PNG|\xff\xd8\xff|%PDF-|<\?xml.*<svg|<svg",
-    # Every table that is written has one of these columns. A lone line has no rows to lose.
-    "table of results": rb'(([^\n"]|"[^"]*")*[,;\t])?(log_density|posterior_mean)(_[0-9]+)?[\s,;]'
-    rb"|[A-Za-z][A-Za-z_ ,;]*\s*\Z",
+    # Every table that is written has one of these columns.
+    "table of results": rb'(([^\n"]|"[^"]*")*[,;\t])?(log_density|posterior_mean)(_[0-9]+)?[\s,;]',
 }
 
 
@@ -39,7 +38,5 @@ def _start(path: Path) -> bytes:
     if start.startswith(b"PAR1"):
         from pyarrow.parquet import read_schema
 
-        return ",".join(
-            ["", *(re.sub(r"\W", "", one) for one in read_schema(path).names), ""]
-        ).encode()
+        return "".join(re.sub(r"\W", "", one) + "," for one in read_schema(path).names).encode()
     return start

@@ -9,13 +9,15 @@ import numpy as np
 import pyarrow
 
 from mixtura.files import arrow
+from mixtura.files.names import unique_names
 from mixtura.files.pipeline import pipelined
-from mixtura.files.read.notation import MISSING_CELL, Notation
+from mixtura.files.read.notation import ABSENT, Notation
 from mixtura.files.read.table import Table
 
 # Text that a number type gives back unchanged, unlike 007, +44 or twenty digits.
 _WHOLE = "0|-?[1-9][0-9]{0,17}"
 _BEFORE_MARK = "-?(0|[1-9][0-9]{0,14})"
+_TOO_PRECISE = "^[^e]*[1-9]([.,]?[0-9]){18}"  # more digits than any float needs
 
 
 def write_parquet(
@@ -23,13 +25,13 @@ def write_parquet(
 ) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    names = [name.replace("\0", "") for name in table.names + added]
+    names = [name.replace("\0", "") for name in unique_names(table.header) + added]
     numeric = {} if table.has_types else _numeric_columns(table)
 
     def convert(columns: list[pyarrow.Array]) -> pyarrow.Table:
         for j, notation in numeric.items():
             columns[j] = _as_numbers(columns[j], notation)
-        return pyarrow.Table.from_arrays(columns, names)
+        return pyarrow.Table.from_arrays(columns, names, metadata=table.metadata)
 
     pieces = pipelined(convert, runs)
     first = next(pieces)
@@ -53,7 +55,8 @@ def _numeric_columns(table: Table) -> dict[int, Notation | None]:
     with table.reading():
         for batch in table.batches(unsure) if unsure else []:
             for j, cells in zip(unsure, batch.columns, strict=True):
-                spellings[j] = [one for one in spellings[j] if arrow.matches(cells, one).all()]
+                kept = [] if arrow.matches(cells, _TOO_PRECISE).any() else spellings[j]
+                spellings[j] = [one for one in kept if arrow.matches(cells, one).all()]
     whole = {j for j in unsure if any(_WHOLE in one for one in spellings[j])}
     floats = table.measurements.union(j for j in unsure if spellings[j]) - whole
     return {j: table.notation_of(j) for j in floats} | dict.fromkeys(whole)
@@ -71,7 +74,7 @@ def _spellings(table: Table, column: int) -> list[str]:
         fixed = f"{mark}[0-9]{{{len(first[1]) if first else 1}}}"
         digits = f"{mark}[0-9]{{0,20}}[1-9]"
         for fraction in (f"({digits})?", f"({digits}|{mark}0|e[+-][0-9]+)", fixed):
-            patterns.append(f"{MISSING_CELL.pattern}|^{_BEFORE_MARK}{fraction}{exponent}$")
+            patterns.append(f"(?i)^({ABSENT}|{_BEFORE_MARK}{fraction}{exponent})$")
     return [one for one in patterns if all(map(re.compile(one).match, cells))]
 
 
