@@ -283,8 +283,11 @@ def test_a_folder_may_hold_empty_parts_and_narrower_types():
         (lambda: scan("part-*.csv", decimal="dot"), "not a decimal mark"),
         (lambda: scan(iter([])), "takes a path"),
         (lambda: NonparametricMixture().fit(iter([1.0, 2.0])), "only once.*scan"),
-        (lambda: NonparametricMixture().fit(scan("part-*.csv")), "choose one"),
-        (lambda: NonparametricMixture().fit(scan("part-*.csv", "a"), scale=[1]), "name of the col"),
+        (lambda: NonparametricMixture().fit(scan("part-*.csv")), "exactly one column"),
+        (
+            lambda: NonparametricMixture().fit(scan("part-*.csv", "a"), scale=[1]),
+            "name one of their",
+        ),
         (lambda: NonparametricMixture().fit(scan("part-*.csv", trials="b")), "not use trials"),
     ],
 )

@@ -85,10 +85,10 @@ class Job:
         ]
         if reasons := [f"{name} ({reason})" for name, reason in found.left_out.items()]:
             self.notes.insert(1, f"Left out: {listed(reasons, 30)}.")
-        if n_skipped:
+        if n_skipped and (first := scan.tally.first_skipped) is not None:
             self.warnings.append(
                 f"Left out {count(n_skipped, 'row')} with missing values (the first is "
-                f"{table.place(scan.first_skipped())}); --out keeps such rows, without results."
+                f"{table.place(first)}); --out keeps such rows, without results."
             )
         if found.n_missing and len(found.names) > 1:
             empty = count(found.n_missing, "empty cell")

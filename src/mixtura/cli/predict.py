@@ -37,7 +37,6 @@ def predict(
     from mixtura.estimators.nonparametric.labels import Questions
     from mixtura.files.models import read_model
     from mixtura.files.names import name_key
-    from mixtura.files.read.selection import find_column
 
     if not 0 < unlikely < 1:
         raise ValueError(f"--unlikely cannot be {unlikely:g}; give a share such as 0.01.")
@@ -46,7 +45,7 @@ def predict(
         names = job.names_in(columns) or saved.columns
         for name in [] if columns else names or []:
             try:
-                find_column(job.table, name)
+                job.table.find(name)
             except ValueError as error:
                 raise ValueError(
                     f"{error} If the model's columns have other names here, list them in order "

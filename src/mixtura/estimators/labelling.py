@@ -11,7 +11,8 @@ import numpy as np
 from mixtura.data.shapes import check_one_a_row, count_columns
 from mixtura.data.source import locating
 from mixtura.estimators.checks import check_sample_weight
-from mixtura.files.read.opening import open_columns
+from mixtura.files.read.array_table import ArrayTable
+from mixtura.files.read.options import ReadOptions
 from mixtura.files.read.selection import Request
 from mixtura.files.scan import Piece, Scan
 from mixtura.files.write.atomic import replacing
@@ -41,7 +42,7 @@ def as_scan(X: Any, names: list[str], vectors: Mapping[str, Any]) -> Iterator[Sc
         several = tuple(f"{role}_{j}" for j in range(vector[0].size)) if vector.ndim > 1 else ()
         roles[role] = several or role
         columns |= zip(several or [role], np.atleast_2d(vector.T), strict=True)
-    with open_columns(list(columns), list(columns.values())) as table:
+    with ArrayTable("the array", [*columns], lambda: [*columns.values()], ReadOptions()) as table:
         table.files = [Path(name) for a in (X, *more) if (name := getattr(a, "filename", None))]
         yield Scan(table, Request(tuple(names), roles), False)
 

@@ -1,12 +1,10 @@
 """Columns of one or many files as a source of rows, in memory that does not grow with them."""
 
 import threading
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar, Unpack
@@ -17,25 +15,16 @@ from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block, concatenate, sample_positions
 from mixtura.data.columns import Levels
 from mixtura.data.source import ExternalSource
-from mixtura.data.threads import map_in_order, thread_count
 from mixtura.data.uncertainty import ERRORS
+from mixtura.files.pipeline import pipelined
 from mixtura.files.read.opening import open_table
 from mixtura.files.read.options import ReadKeywords, ReadOptions
-from mixtura.files.read.selection import (
-    FITTED,
-    LABEL_ROLES,
-    Request,
-    Selection,
-    find_column,
-    select,
-)
+from mixtura.files.read.selection import FITTED, LABEL_ROLES, Request, Selection, select
 from mixtura.files.read.store import Loader
 from mixtura.files.read.table import Table
 from mixtura.files.wording import quoted
 
 Result = TypeVar("Result")
-
-_BLOCKS_PER_THREAD, _MOST_BLOCKS = 4, 32  # in hand at once
 
 
 class Piece(NamedTuple):
@@ -57,16 +46,15 @@ class Piece(NamedTuple):
 class Tally(NamedTuple):
     n_rows: int
     total_weight: float
+    first_skipped: int | None  # among all the table's rows
 
 
 class Scan(ExternalSource):
     """A `Source`. The files are read when their rows are first needed."""
 
-    def __init__(
-        self, table: Table, request: Request, skip_missing: bool, cleanup: "_Cleanup | None" = None
-    ) -> None:
+    def __init__(self, table: Table, request: Request, skip_missing: bool) -> None:
         self.table, self.roles = table, request.roles
-        self._request, self._skip_missing, self._cleanup = request, skip_missing, cleanup
+        self._request, self._skip_missing = request, skip_missing
         self._groups = request.find(table)
         self._variants: list[Scan] = []
         self._selection: Selection | None = None
@@ -83,8 +71,7 @@ class Scan(ExternalSource):
 
     def close(self) -> None:
         """Delete the scratch files now, not when the scan is no longer referred to."""
-        if self._cleanup:
-            self._cleanup.run()
+        self.table.scratch.close()
 
     def with_roles(self, **roles: str | tuple[str, ...]) -> "Scan":
         """The same files with columns named for more roles, which then are not fitted."""
@@ -93,7 +80,7 @@ class Scan(ExternalSource):
         request = replace(self._request, roles={**self.roles, **roles})
         groups = request.find(self.table)
         taken = {j for role in roles for j in groups[role]}
-        rest = tuple(n for n in request.names or () if find_column(self.table, n) not in taken)
+        rest = tuple(n for n in request.names or () if self.table.find(n) not in taken)
         return self._variant(replace(request, names=rest or request.names))
 
     def with_levels(self, levels: Levels | None, **role_levels: Levels | None) -> "Scan":
@@ -116,7 +103,7 @@ class Scan(ExternalSource):
             for known in (self, *self._variants):
                 if known._request == request:
                     return known
-            self._variants.append(Scan(self.table, request, self._skip_missing, self._cleanup))
+            self._variants.append(Scan(self.table, request, self._skip_missing))
             return self._variants[-1]
 
     @property
@@ -159,8 +146,10 @@ class Scan(ExternalSource):
 
     @cached_property
     def tally(self) -> Tally:
-        n_rows, total = 0, 0.0
+        n_rows, total, first_skipped = 0, 0.0, None
         for piece in self.pieces():
+            if first_skipped is None and piece.used is not None:
+                first_skipped = n_rows + int(piece.used.argmin())
             n_rows, total = n_rows + len(piece.values), total + float(piece.counts.sum())
         if not n_rows:
             needed = [*self.columns, *self._needed.values()]
@@ -168,7 +157,7 @@ class Scan(ExternalSource):
                 f"No row of {self.table.name} has values in {quoted(needed)}; "
                 "fill them in or use other columns."
             )
-        return Tally(n_rows, total)
+        return Tally(n_rows, total, first_skipped)
 
     def pieces(self) -> Iterator[Piece]:
         """All rows in order. A piece is empty where all its rows were skipped."""
@@ -185,9 +174,13 @@ class Scan(ExternalSource):
         return Piece(np.concatenate(values), joined, None)
 
     def map(self, function: Callable[[Block], Result], work_per_row: int) -> Iterable[Result]:
+        def work(load: Loader) -> list[Result]:
+            rows = self._marked(self._piece(load()))
+            return [function(rows)] if rows.n_rows else []
+
         if self.is_held:
             return self._marked(self._sampled).map(function, work_per_row)
-        return self._results(function)
+        return chain.from_iterable(pipelined(work, self._loaders()))
 
     def sample(self, size: int, seed: int) -> Block:
         if self.is_held or size <= len(self._sampled.values):
@@ -211,15 +204,6 @@ class Scan(ExternalSource):
                 break
         return [found[position] for position in waiting.searchsorted(rows)]
 
-    def first_skipped(self) -> int:
-        """Among all the table's rows."""
-        first = 0
-        for piece in self.pieces():
-            if piece.used is not None:
-                return first + int(piece.used.argmin())
-            first += len(piece.values)
-        raise LookupError("No row was skipped.")
-
     def locate(self, row: int) -> str:
         return self.table.where(self.table_rows([row])[0])
 
@@ -236,22 +220,12 @@ class Scan(ExternalSource):
         return self._piece(self.selection.store.sample)
 
     def _check_open(self) -> None:
-        if self._cleanup and not self._cleanup.run.alive:
+        if not self.table.scratch.close.alive:
             raise ValueError(f"The scan of {self.table.name} is closed; scan the files again.")
 
     def _loaders(self) -> Iterator[Loader]:
         self._check_open()
         return self.selection.store.loaders()
-
-    def _results(self, function: Callable[[Block], Result]) -> Iterator[Result]:
-        def work(load: Loader) -> list[Result]:
-            rows = self._marked(self._piece(load()))
-            return [function(rows)] if rows.n_rows else []
-
-        loaders, most = self._loaders(), min(_BLOCKS_PER_THREAD * thread_count(), _MOST_BLOCKS)
-        while some := list(islice(loaders, most)):
-            for results in map_in_order(work, some):
-                yield from results
 
     def _marked(self, piece: Piece) -> Block:
         rows = piece.rows()
@@ -275,13 +249,6 @@ class Scan(ExternalSource):
 def within(positions: Ints, start: int, length: int) -> Ints:
     """Those of sorted row numbers that lie in a piece, counted from its start."""
     return positions[slice(*positions.searchsorted([start, start + length]))] - start
-
-
-class _Cleanup:
-    """Closes the table once no scan refers to it."""
-
-    def __init__(self, stack: ExitStack) -> None:
-        self.run = weakref.finalize(self, stack.close)
 
 
 def scan(
@@ -337,7 +304,5 @@ def scan(
             raise ValueError(f"{name!r} is not the name of a column; give names as text.")
     if names == ():
         raise ValueError("The list of columns is empty; name at least one, or leave it out.")
-    with ExitStack() as stack:
-        table = stack.enter_context(open_table(files, ReadOptions.checked(**options)))
-        plain = Scan(table, Request(names), skip_missing, _Cleanup(stack.pop_all()))
+    plain = Scan(open_table(files, ReadOptions.checked(**options)), Request(names), skip_missing)
     return plain.with_roles(**{role: name for role, name in roles.items() if name})

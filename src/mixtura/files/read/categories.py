@@ -33,10 +33,9 @@ class Coding:
 
 def holds_categories(table: Table, column: int) -> bool:
     """Whether the column's type or its first cells show words, not numbers."""
-    kind = table.types[column]
-    cells = table.first_cells(column) if arrow.is_text(kind) else []
-    if table.declared.get(column) == "categories" or pyarrow.types.is_boolean(kind):
+    if table.declared.get(column) == "categories" or pyarrow.types.is_boolean(table.types[column]):
         return True
+    cells = table.first_cells(column)
     filled = [c for c in cells if not is_missing(c) and c.strip() not in table.options.missing]
     return bool(filled) and not holds_numbers(filled)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from mixtura.files.read.notation import has_signs, holds_numbers, is_amount, is_missing, is_number
+from mixtura.files.read.notation import holds_numbers, is_amount, is_missing, is_number
 from mixtura.files.read.options import ReadOptions
 
 HEAD_ROWS = 1_000
@@ -59,11 +59,7 @@ def find_layout(
 
     if header_row is None:
         # 5% is a value above other percentages, and a name above plain numbers.
-        signed = (
-            {j for j in numeric if has_signs(filter(is_amount, columns[j]))}
-            if has_signs(map("\n".join, body))
-            else set()
-        )
+        signed = {j for j in numeric if any(not is_number(c) and is_amount(c) for c in columns[j])}
         filled = [_plainly(record, signed, options.missing) for record in filled]
         header = _find_header(filled, filled_width - row_names, numeric, name)
         for comment in reversed(comments):  # numpy.savetxt writes the names as a comment

@@ -26,7 +26,8 @@ class LinedTable(Table):
         self.has_header = bool(layout.header_line)
         filled = [record for record in comments + head if not record.is_empty]
         rows = [record.cells for record in filled if record.line >= layout.first_line]
-        self._head = list(zip_longest(self.header, *rows, fillvalue=""))
+        columns = zip_longest(self.header, *rows, fillvalue="")
+        self.head = {j: list(cells[1:]) for j, cells in enumerate(columns)}
         above = filled[: len(filled) - len(rows)]
         self._titles = [record for record in above if record.line != layout.header_line]
         self._n_empty_rows = 0
@@ -37,9 +38,6 @@ class LinedTable(Table):
     @abstractmethod
     def records(self, rows: Sequence[int], with_lines: bool = True) -> list[Record]:
         """Some rows as written, once the table has been read. Counting lines takes a pass."""
-
-    def first_cells(self, column: int) -> list[str]:
-        return list(self._head[column][1:])
 
     def cells(self, rows: list[int], column: int) -> list[str]:
         return ["".join(record.cells[column : column + 1]) for record in self.records(rows, False)]

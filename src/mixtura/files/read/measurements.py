@@ -5,7 +5,6 @@ import re
 import numpy as np
 
 from mixtura.arrays import Floats
-from mixtura.files import arrow
 from mixtura.files.names import name_key
 from mixtura.files.read.notation import holds_numbers, is_amount, is_missing
 from mixtura.files.read.profile import ColumnProfile
@@ -38,7 +37,7 @@ def reason_not_to_read(table: Table, column: int) -> str | None:
     """Why a column is no measurement, where its type or its first cells leave no doubt."""
     if column in table.declared or not table.may_hold_numbers(column):
         return table.declared.get(column, "not numbers")
-    cells = table.first_cells(column) if arrow.is_text(table.types[column]) else []
+    cells = table.first_cells(column)
     # A sorted column of numbers may begin with many cells such as "ND", but of few kinds.
     if len(cells) > _SURELY_TEXT and not any(map(is_amount, cells)):
         return _kind_of_text(cells) if sum(not is_missing(one) for one in set(cells)) > 4 else None
@@ -48,7 +47,7 @@ def reason_not_to_read(table: Table, column: int) -> str | None:
 def reason_to_leave_out(table: Table, column: ColumnProfile) -> str | None:
     written = table.header[column.index]
     name, words, is_whole = name_key(written), _subject(written), column.is_whole
-    cells = table.first_cells(column.index) if arrow.is_text(table.types[column.index]) else []
+    cells = table.first_cells(column.index)
 
     if not column.n_numbers and not column.n_unreadable:
         return "empty"

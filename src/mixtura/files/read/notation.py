@@ -69,7 +69,8 @@ class Notation:
 
     def for_column(self, cells: list[str]) -> Self:
         """With the signs that a column's first cells show."""
-        if not has_signs(cells):
+        text = "\n".join([*cells, ""])
+        if not any(sign in text for sign in ("%", "(", "-\n", *_CURRENCIES)):
             return self
         amounts = list(filter(is_amount, cells))
         units = Counter(found[0] for cell in amounts if (found := _UNIT.search(cell)))
@@ -95,6 +96,8 @@ class Notation:
             rest = ~arrow.matches(cells, f"^-?[0-9]+(?:[{self.mark}][0-9]+)?$")
             values[~rest] = self._floats(cells.filter(arrow.from_numpy(~rest)))
             cells = cells.filter(arrow.from_numpy(rest))
+        found = cells.dictionary_encode()  # words and amounts repeat, and are slow to read
+        cells, places = found.dictionary, arrow.to_floats(found.indices).astype(np.intp)
         is_spelled = arrow.matches(cells, self.grammar.pattern)
         digits = compute.utf8_normalize(cells.filter(arrow.from_numpy(is_spelled)), "NFKC")
         if self.unit:
@@ -103,9 +106,11 @@ class Notation:
             digits = compute.replace_substring_regex(digits, r"^(.*)-\s*$", r"-\1")
         digits = compute.replace_substring_regex(digits, f"[({_MINUS}]", "-")
         digits = compute.replace_substring_regex(digits, f"[^0-9a-zA-Z{self.mark}-]", "")
-        values[np.flatnonzero(rest)[is_spelled]] = self._floats(digits)
+        spelled = np.full(len(cells), np.nan)
+        spelled[is_spelled] = self._floats(digits)
+        values[rest] = spelled[places]
         missing = _whole_cell("|".join([_MISSING, *map(re.escape, self.missing)]))
-        rest[rest] = ~is_spelled & ~arrow.matches(cells, missing)
+        rest[rest] = (~is_spelled & ~arrow.matches(cells, missing))[places]
         return values, rest
 
     def _floats(self, digits: pyarrow.Array) -> Floats:
@@ -130,12 +135,6 @@ def is_number(cell: str) -> bool:
 def is_amount(cell: str) -> bool:
     """Whether it is one once its percent or currency sign and its accounting signs are gone."""
     return is_number(cell) or is_number(_bare(cell))
-
-
-def has_signs(cells: Iterable[str]) -> bool:
-    """Whether any cell could be an amount that is not a plain number."""
-    text = "\n".join([*cells, ""])
-    return any(sign in text for sign in ("%", "(", "-\n", *_CURRENCIES))
 
 
 def _bare(cell: str) -> str:

@@ -46,6 +46,12 @@ class ReadOptions:
         for number in (header_row, footer_rows):
             if number is not None and (not isinstance(number, int) or number < 0):
                 raise ValueError(f"{number!r} is not a count of lines; give a whole number from 0.")
+        try:
+            "".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError(
+                f"There is no encoding called {encoding!r}; try cp1252, utf-16 or shift_jis."
+            ) from None
         mark = None if decimal is None else _MARKS[decimal]
         if isinstance(missing, str):
             missing = missing.split(",")

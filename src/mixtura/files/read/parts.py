@@ -111,18 +111,16 @@ def _check_ends(parts: Sequence[Table]) -> None:
 
 def _common_type(parts: list[Table], j: int) -> pyarrow.DataType:
     """A type that holds a column of every part, as double does where one has only integers."""
-    kinds = {part.types[j]: part for part in parts}
-    if len(kinds) > 1:  # a column of nulls has whatever type its writer thought of
+    if len({part.types[j] for part in parts}) > 1:  # nulls have whatever type a writer thought of
         filled = [p for p in parts if any(b.column(0).null_count < len(b) for b in p.batches([j]))]
-        kinds = {part.types[j]: part for part in filled or parts[:1]}
-    first, *others = kinds.values()
-    for part in others:
-        if part.may_hold_numbers(j) != first.may_hold_numbers(j):
+        parts = filled or parts[:1]
+    for part in parts:
+        if part.may_hold_numbers(j) != (first := parts[0]).may_hold_numbers(j):
             raise ValueError(
                 f"Column {part.names[j]!r} is {part.types[j]} in {part.name} but {first.types[j]} "
                 f"in {first.name}; give files with the same columns, or leave one out."
             )
-    schemas = [pyarrow.schema([("", kind)]) for kind in kinds]
+    schemas = [pyarrow.schema([("", kind)]) for kind in {part.types[j] for part in parts}]
     try:
         return pyarrow.unify_schemas(schemas, promote_options="permissive").types[0]
     except pyarrow.ArrowException:

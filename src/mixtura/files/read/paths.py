@@ -4,6 +4,8 @@ import glob
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from mixtura.files.read.table import naming_faults
+
 STANDARD_INPUT = Path("-")
 
 # These keep the files of deleted rows, and a log of which files are live.
@@ -39,15 +41,10 @@ def _files_in(path: Path) -> Iterator[Path]:
     if path == STANDARD_INPUT or not path.is_dir():
         yield path
         return
-    try:
-        names = [entry.name for entry in path.iterdir()]
-    except OSError as error:
-        raise ValueError(
-            f"Cannot read {path} ({error.strerror}); name a readable folder."
-        ) from None
-    for name in names:
-        if not name.startswith(("_", ".")):
-            yield from _files_in(path / name)
+    with naming_faults(str(path)):
+        entries = [entry for entry in path.iterdir() if not entry.name.startswith(("_", "."))]
+    for entry in entries:
+        yield from _files_in(entry)
 
 
 def _refuse_versioned(files: list[Path]) -> None:

@@ -1,6 +1,6 @@
 """What one pass shows about each column: enough to tell measurements from identifiers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -34,16 +34,10 @@ class ColumnProfile:
         return all(np.unique(some).size == some.size for some in (numbers[:_SAMPLED_ROWS], numbers))
 
 
-@dataclass
-class Profile:
-    columns: list[ColumnProfile] = field(default_factory=list)
-    totals: dict[Table, Floats] = field(default_factory=dict)  # each part's sums and counts, (2, d)
-
-
 @np.errstate(invalid="ignore", over="ignore")
-def profile(store: Store) -> Profile:
-    """Fill the store, and describe its columns."""
-    width, found = len(store.columns), Profile()
+def profile(store: Store) -> tuple[list[ColumnProfile], dict[Table, Floats]]:
+    """Fill the store, describe its columns, and give each part's sums and counts, (2, d)."""
+    width, totals = len(store.columns), dict[Table, Floats]()
     low, high, is_whole = np.full(width, np.inf), np.full(width, -np.inf), np.ones(width, bool)
     n_unreadable, first_unreadable = np.zeros((2, width), np.intp)
     for part, (values, unreadable) in store.fill():
@@ -52,7 +46,7 @@ def profile(store: Store) -> Profile:
         if (odd := np.isnan(sums)).any():
             sums[odd] = np.nansum(values[:, odd], axis=0)
             counts[odd] -= np.isnan(values[:, odd]).sum(axis=0)
-        found.totals[part] = found.totals.get(part, 0) + np.array([sums, counts])
+        totals[part] = totals.get(part, 0) + np.array([sums, counts])
         low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
         for some in (values[:100], values):  # NaN is neither whole nor a fraction
             some = some[:, is_whole]
@@ -61,9 +55,7 @@ def profile(store: Store) -> Profile:
             first = store.n_rows - len(values) + unreadable.argmax(axis=0)
             first_unreadable = np.where(n_unreadable, first_unreadable, first)
             n_unreadable += unreadable.sum(axis=0)
-    n_numbers = sum(found.totals.values(), np.zeros((2, width)))[1].astype(np.intp)
-    facts = (
-        one.tolist() for one in (n_numbers, n_unreadable, first_unreadable, is_whole, low, high)
-    )
-    found.columns = list(map(ColumnProfile, store.columns, *facts, store.sample.T))
-    return found
+    n_numbers = sum(totals.values(), np.zeros((2, width)))[1].astype(np.intp)
+    facts = n_numbers, n_unreadable, first_unreadable, is_whole, low, high
+    columns = map(ColumnProfile, store.columns, *(one.tolist() for one in facts), store.sample.T)
+    return list(columns), totals

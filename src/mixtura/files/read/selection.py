@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 
 from mixtura.arrays import Floats
 from mixtura.data.columns import Levels
@@ -49,11 +48,11 @@ class Request:
         named = {role: [one] if isinstance(one, str) else one for role, one in self.roles.items()}
         if constants := self.constant_errors(table):
             named[ERRORS] = [name for at, name in enumerate(named[ERRORS]) if at not in constants]
-        groups = {role: [find_column(table, name) for name in one] for role, one in named.items()}
-        excluded = {find_column(table, name) for name in split_names(table, table.options.exclude)}
+        groups = {role: [table.find(name) for name in one] for role, one in named.items()}
+        excluded = {table.find(name) for name in split_names(table, table.options.exclude)}
         if self.names is None:
             excluded.update(*groups.values())
-        fitted = [find_column(table, name) for name in self.names or []]
+        fitted = [table.find(name) for name in self.names or []]
         if len(set(fitted)) < len(fitted):
             raise ValueError("A column is named twice; name each column once.")
         return {
@@ -89,26 +88,6 @@ class Selection:
         return values, {role: block.take(j, axis=1) for role, j in self.roles.items()}
 
 
-def find_column(table: Table, name: str) -> int:
-    """A column's position. Letter case and spacing matter only where they tell two apart."""
-    key = name_key(name)
-    alike = [j for j, other in enumerate(table.keys) if other == key]
-    if len(alike) > 1:
-        alike = [j for j in alike if table.header[j].strip() == name.strip()] or alike
-    if len(alike) > 1:
-        raise ValueError(
-            f"{table.name} has {len(alike)} columns called {name!r}; rename all but one."
-        )
-    if alike:
-        return alike[0]
-    if name in table.names:
-        return table.names.index(name)
-    close = get_close_matches(name, table.names, n=1)
-    choices = ", ".join(map(repr, table.names[:12])) + ", ..." * (len(table.names) > 12)
-    advice = f"did you mean {close[0]!r}? It has {choices}" if close else f"choose from {choices}"
-    raise ValueError(f"{table.name} has no column {name!r}; {advice}.")
-
-
 def split_names(table: Table, text: str | tuple[str, ...]) -> list[str]:
     """The names in "a,b". One that holds a comma is written in quotation marks, or alone."""
     if not isinstance(text, str):
@@ -120,9 +99,7 @@ def split_names(table: Table, text: str | tuple[str, ...]) -> list[str]:
 
 def select(table: Table, request: Request) -> Selection:
     groups, is_chosen = request.find(table), request.names is not None
-    left_out = {
-        find_column(table, n): "as asked" for n in split_names(table, table.options.exclude)
-    }
+    left_out = {table.find(n): "as asked" for n in split_names(table, table.options.exclude)}
     if not is_chosen:
         for j in groups[FITTED]:
             if reason := reason_not_to_read(table, j):
@@ -138,12 +115,12 @@ def select(table: Table, request: Request) -> Selection:
         codings.get((role, at)) or table.notation_of(groups[role][at]) for role, at in places
     ]
     store = Store(table, [groups[role][at] for role, at in places], readers)
-    found = profile(store)
+    columns, totals = profile(store)
     for part in table.parts:
         if not part.n_rows and not (part.has_types and store.n_rows):  # as a filter may leave one
             raise no_rows(part.name)
     if not is_chosen:
-        left_out |= _not_measured(table, found.columns[: len(wanted)], "weight" in groups)
+        left_out |= _not_measured(table, columns[: len(wanted)], "weight" in groups)
     positions = [at for at, j in enumerate(wanted) if j not in left_out]
     if not positions:
         raise _nothing_to_fit(table, left_out)
@@ -152,16 +129,16 @@ def select(table: Table, request: Request) -> Selection:
     for at in used:
         if isinstance(notation := readers[at], Notation):
             numeric.append(at)
-            notes += _check_numbers(table, found.columns[at], notation)
+            notes += _check_numbers(table, columns[at], notation)
     table.measurements = {store.columns[at] for at in numeric}
     for part in table.parts if table.options.footer_rows != 0 else []:
         if isinstance(part, LinedTable):
-            refuse_summary_rows(part, store, found.totals[part], numeric)
+            refuse_summary_rows(part, store, totals[part], numeric)
     for at in numeric:
         is_guess = not is_chosen and at < len(wanted) and len(positions) > 1
-        doubt = doubt_about_value(table, found.columns[at])
+        doubt = doubt_about_value(table, columns[at])
         if is_guess and not doubt:
-            doubt = doubt_about_column(table, found.columns[at])
+            doubt = doubt_about_column(table, columns[at])
         if doubt:
             warnings.warn(doubt, stacklevel=2)
 
@@ -169,7 +146,7 @@ def select(table: Table, request: Request) -> Selection:
     for role, named in request.roles.items():
         own = [at for at, place in enumerate(places) if place[0] == role]
         roles[role] = own[0] if isinstance(named, str) else own
-    n_empty = [store.n_rows - column.n_numbers for column in found.columns]
+    n_empty = [store.n_rows - column.n_numbers for column in columns]
     return Selection(
         [table.names[wanted[at]] for at in positions],
         store,

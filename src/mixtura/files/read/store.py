@@ -4,11 +4,8 @@ Few rows stay in memory. Many are kept as binary in the scratch folder: text alw
 parsed only once, and Parquet while there is room, since it can be read again from where it is.
 """
 
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
-from secrets import token_hex
 
 import numpy as np
 
@@ -20,18 +17,6 @@ from mixtura.files.read.table import CellReader, Numbers, Table
 Loader = Callable[[], Floats]
 
 
-def append(path: Path, data: bytes | memoryview) -> None:
-    """Add to a scratch file."""
-    try:
-        with path.open("ab") as file:
-            file.write(data)
-    except OSError as error:
-        raise OSError(
-            f"Cannot keep a copy of the rows in {path.parent} ({error.strerror}); free some "
-            "space, or name a larger folder in the environment variable TMPDIR."
-        ) from None
-
-
 class Store:
     def __init__(self, table: Table, columns: Sequence[int], readers: Sequence[CellReader]) -> None:
         self.table, self.columns, self.readers = table, list(columns), readers
@@ -39,12 +24,12 @@ class Store:
         self.is_held = True  # whether all rows are in memory
         self.sample = np.empty((0, len(columns)))  # all rows if they are held, else an even share
         self._rows: dict[Table, range] = {}  # where each part is, in the sample or in the copy
-        self._path = table.scratch / f"numbers-{token_hex(6)}"
+        self._path = table.scratch.new_file()
 
     def fill(self) -> Iterator[tuple[Table, Numbers]]:
         """Read every part, and show each block on its way in."""
         width, n_known = len(self.columns), sum(part.n_rows for part in self.table.parts)
-        room = min(sizes.COPIED_BYTES, shutil.disk_usage(self.table.scratch).free // 4)
+        room = min(sizes.COPIED_BYTES, self.table.scratch.free_bytes // 4)
         kept: list[Floats] = []
         stretch, random, n_copied = 1, np.random.default_rng(0), 0
         for part in self.table.parts:
@@ -57,9 +42,9 @@ class Store:
                 if self.is_held and not sizes.fits_in_memory(max(self.n_rows, n_known), width):
                     self.is_held = False
                     for values in kept:
-                        append(self._path, values.tobytes())
+                        self.table.scratch.append(self._path, values.tobytes())
                 if is_copied and not self.is_held:
-                    append(self._path, block.values.tobytes())
+                    self.table.scratch.append(self._path, block.values.tobytes())
                 kept.append(_thinned(block.values, stretch, random))
                 while not self.is_held and self.n_rows > 2 * stretch * sizes.sampled_rows(width):
                     kept, stretch = [_thinned(values, 2, random) for values in kept], 2 * stretch
@@ -76,15 +61,12 @@ class Store:
         """For each block, a function that gives its values (n, columns) in any thread."""
         size = sizes.block_rows(len(self.columns))
         for part in self.table.parts:
-            if (rows := self._rows.get(part)) is None:
-                yield from (
-                    partial(np.ascontiguousarray, one.values) for one in self._numbers(part)
-                )
+            if part in self._rows:
+                for at in range(0, len(self._rows[part]), size):
+                    yield partial(self.load, part, slice(at, at + size))
             else:
-                yield from (
-                    partial(self.load, part, slice(at, at + size))
-                    for at in range(0, len(rows), size)
-                )
+                for block in self._numbers(part):
+                    yield partial(np.ascontiguousarray, block.values)
 
     def load(self, part: Table, cut: slice) -> Floats:
         """Consecutive rows of a part that is held or copied, as text always is."""

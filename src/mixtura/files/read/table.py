@@ -1,12 +1,15 @@
 """A table of any format as Arrow record batches, and the reading of its columns as numbers."""
 
+import gzip
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import pyarrow
@@ -17,6 +20,7 @@ from mixtura.files.names import name_key, unique_names
 from mixtura.files.read.layout import HEAD_ROWS
 from mixtura.files.read.notation import Notation, find_mark, is_amount, is_number
 from mixtura.files.read.options import ReadOptions
+from mixtura.files.read.scratch import Scratch
 
 
 class CellReader(Protocol):
@@ -50,9 +54,14 @@ class Table(ABC):
         self.measurements: set[int] = set()  # the columns selected for use as numbers
         self.n_rows = 0  # for text, as of the last reading
         self.files: list[Path] = []  # as the user named them
-        self.scratch = Path()  # the folder for copies, which whoever opens the table provides
-        self._first_cells: dict[int, list[str]] = {}
+        self.scratch = Scratch()
         self._watched: tuple[Path, tuple[int, int] | None] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.scratch.close()
 
     @property
     def parts(self) -> list["Table"]:
@@ -66,8 +75,7 @@ class Table(ABC):
     @cached_property
     def notation(self) -> Notation:
         """What all columns' notations share."""
-        texts = [self.first_cells(j) for j, kind in enumerate(self.types) if arrow.is_text(kind)]
-        return self._notation_of(zip(*texts, strict=True))
+        return self._notation_of(zip(*self.head.values(), strict=True))
 
     def _notation_of(self, rows: Iterable[Iterable[str]]) -> Notation:
         mark = self.options.decimal
@@ -75,21 +83,43 @@ class Table(ABC):
         return Notation(*found, self.options.missing)
 
     def notation_of(self, column: int) -> Notation:
-        is_text = arrow.is_text(self.types[column])
-        return self.notation.for_column(self.first_cells(column)) if is_text else self.notation
+        return self.notation.for_column(self.first_cells(column))
+
+    @cached_property
+    def head(self) -> dict[int, list[str]]:
+        """The first cells of each column of text, as written."""
+        texts = [j for j, kind in enumerate(self.types) if arrow.is_text(kind)]
+        with self.reading():
+            batch = next(self.batches(texts), None) if texts else None
+        cells = [
+            arrow.as_text(one[:HEAD_ROWS]).to_pylist() for one in (batch.columns if batch else [])
+        ]
+        return dict(zip(texts, cells, strict=False))
 
     def first_cells(self, column: int) -> list[str]:
-        """The first cells of a column, as written."""
-        if column not in self._first_cells:
-            texts = [j for j, kind in enumerate(self.types) if arrow.is_text(kind)]
-            columns = texts if column in texts else [column]
-            with self.reading():
-                batch = next(self.batches(columns), None)
-            for at, j in enumerate(columns):
-                self._first_cells[j] = (
-                    arrow.as_text(batch[at][:HEAD_ROWS]).to_pylist() if batch else []
-                )
-        return self._first_cells[column]
+        """Empty unless the column holds text."""
+        return self.head.get(column, [])
+
+    def find(self, name: str) -> int:
+        """A column's position. Letter case and spacing matter only where they tell two apart."""
+        key = name_key(name)
+        alike = [j for j, other in enumerate(self.keys) if other == key]
+        if len(alike) > 1:
+            alike = [j for j in alike if self.header[j].strip() == name.strip()] or alike
+        if len(alike) > 1:
+            raise ValueError(
+                f"{self.name} has {len(alike)} columns called {name!r}; rename all but one."
+            )
+        if alike:
+            return alike[0]
+        if name in self.names:
+            return self.names.index(name)
+        close = get_close_matches(name, self.names, n=1)
+        choices = ", ".join(map(repr, self.names[:12])) + ", ..." * (len(self.names) > 12)
+        advice = (
+            f"did you mean {close[0]!r}? It has {choices}" if close else f"choose from {choices}"
+        )
+        raise ValueError(f"{self.name} has no column {name!r}; {advice}.")
 
     def may_hold_numbers(self, column: int) -> bool:
         return arrow.is_numeric(self.types[column]) or arrow.is_text(self.types[column])
@@ -131,16 +161,16 @@ class Table(ABC):
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Around any pass over the file, so that its faults name it."""
-        self.check_unchanged()
+        self._check_unchanged()
         try:
             with naming_faults(self.name, self.options.encoding):
                 yield
         except Exception:
-            self.check_unchanged()  # the likelier cause
+            self._check_unchanged()  # the likelier cause
             raise
-        self.check_unchanged()
+        self._check_unchanged()
 
-    def check_unchanged(self) -> None:
+    def _check_unchanged(self) -> None:
         if self._watched and _version(self._watched[0]) != self._watched[1]:
             raise ValueError(f"{self.name} has changed since it was opened; start again.")
 
@@ -197,10 +227,18 @@ def naming_faults(name: str, encoding: str | None = None) -> Iterator[None]:
             "--encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text), or if "
             "it is not text, save it as CSV, Parquet or xlsx."
         ) from None
-    except pyarrow.ArrowMemoryError:
+    except FileNotFoundError:
+        raise ValueError(f"There is no such file as {name}; check its name and folder.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise ValueError(f"{name} is a damaged or truncated gzip file; copy it again.") from None
+    except MemoryError:
         raise
     except pyarrow.ArrowException as error:
         raise unreadable(name, error) from None
+    except OSError as error:
+        if error.errno is None:  # not the system's, and already explained
+            raise
+        raise ValueError(f"Cannot read {name} ({error.strerror}); name a readable one.") from None
 
 
 def unreadable(name: str, error: Exception) -> ValueError:
