@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from mixtura import scan
+
 COMMAND = [sys.executable, "-c", "from mixtura.cli import main; main()"]
 FILES = {
     "empty.csv": "a,b\n",
@@ -106,3 +108,16 @@ def test_a_terminal_shows_progress_and_an_interruption_leaves_nothing(tmp_path, 
     assert b"Reading" in shown
     assert b"Traceback" not in shown
     assert list(tmp_path.rglob("*")) == [scratch]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cluster --components 1",
+        "deconvolve --family normal --column waiting --scale 5 --null 70 --ranks --draws 2",
+    ],
+)
+def test_no_column_that_out_adds_is_taken_for_a_measurement(mixtura, line):
+    assert mixtura(f"{line} faithful.csv --out once.csv").status == 0
+    assert mixtura(f"{line} once.csv --out twice.csv").status == 0
+    assert scan("twice.csv").columns == ["eruptions", "waiting"]

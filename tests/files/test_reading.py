@@ -42,6 +42,7 @@ SAVED_DIFFERENTLY = {
     "spaces before quotes": CLEAN.replace(",length,width", ', "length", "width"'),
     "spaces before all quotes": '"' + CLEAN.replace(",", '", "').replace("\n", '"\n"')[:-1],
     "a comma in spaced quotes": CLEAN.replace("\n", ', "x, y"\n'),
+    "quotes and spaces from R": '"length" "width"\n' + "".join(f'"r" {a} {b}\n' for a, b in VALUES),
     "padded title": "Sizes,,\n,,\n" + CLEAN,
     "quoted title": '"The ""big""\nones"\n' + CLEAN,
     "export details": "# Exported: 2024-01-02\nRows,4\n" + CLEAN,

@@ -49,7 +49,7 @@ class Dialect:
         self.delimiter, self._name = delimiter, name
         self._separator = delimiter if delimiter.isascii() and delimiter != " " else ONE_COLUMN
         edge = re.escape(delimiter.encode()) + rb"\r\n"
-        self._quoted_cell = re.compile(rb"%s(?= *+(?![^%s]))" % (_QUOTED, edge))
+        self._quoted_cell = re.compile(rb"%s(?= *(?![^%s]))" % (_QUOTED, edge))
         one_line = self._quoted_cell.pattern.replace(b'[^"]', rb'[^"\r\n]')
         # Text up to a quoted cell that takes several lines or is not properly closed.
         self._simple_text = re.compile(rb'(?:[^"]++|(?<=[^%s])"|%s)*+' % (edge, one_line))

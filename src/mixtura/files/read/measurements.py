@@ -24,8 +24,8 @@ _SERIAL_WORDS = {"no", "nr", "#"}  # identifiers only where no value repeats
 _LABEL_WORDS = {"label", "class", "cluster", "component"}
 _DATE_WORDS = {"date", "datetime", "timestamp"}
 _RESULT = re.compile(
-    "(component|cluster|probability|log_density|unlikely|posterior_(mean|sd|low|high)|prob_above"
-    "|lfdr|lfsr|svalue)(_[0-9]+)?"
+    "(component|cluster|probability|log_density|outlier_pvalue|unlikely|prob_above|lfdr|lfsr|svalue"
+    "|posterior_(?:mean|sd|low|high)|rank_(?:low|high)|draw(?=_)|true_(.+?)(?:_sd)?)(_[0-9]+)*"
 )
 _RESULT_SETS = {"cluster", "probability", "log_density"}, {"posterior_mean", "posterior_low"}
 _FEWEST_FOR_A_PATTERN = 20  # rows, below which an order or a repeat may be chance
@@ -56,7 +56,7 @@ def reason_to_leave_out(table: Table, column: ColumnProfile) -> str | None:
         return "an identifier"
     if column.n_numbers < column.n_unreadable:
         return None if holds_numbers(cells[:20]) else _kind_of_text(cells)
-    if _RESULT.fullmatch(written) and _holds_results(table.names):
+    if _is_result(written, table.names):
         return "the result of an earlier run"
     if _is_date(column, is_named=bool(_DATE_WORDS.intersection(words))):
         return "a date"
@@ -78,8 +78,11 @@ def reason_to_leave_out(table: Table, column: ColumnProfile) -> str | None:
     return None
 
 
-def _holds_results(names: list[str]) -> bool:
-    found = {result[1] for result in map(_RESULT.fullmatch, names) if result}
+def _is_result(name: str, names: list[str]) -> bool:
+    """Whether the name is one that --out adds, in a table that has the others."""
+    if not (result := _RESULT.fullmatch(name)) or (result[2] and result[2] not in names):
+        return False
+    found = {one[1] for one in map(_RESULT.fullmatch, names) if one}
     return any(one <= found for one in _RESULT_SETS)
 
 
