@@ -13,19 +13,16 @@ from mixtura.data.block import Block
 from mixtura.data.source import Source
 from mixtura.data.views import changed
 from mixtura.finite import passes
-from mixtura.finite.clusters.hierarchy import Hierarchy
+from mixtura.finite.clusters.choice import choose_clusters
 from mixtura.finite.components.mixed import Components
 from mixtura.finite.coordinates.chain import Coordinates
 from mixtura.finite.coordinates.projection import Projection
 from mixtura.finite.coordinates.roles import Roles
 from mixtura.finite.covariances import Covariance, Full
-from mixtura.finite.evidence.posterior import refine
 from mixtura.finite.measurement.shrinkage import predictive_covariances
 from mixtura.finite.prepare.observations import prepare
 from mixtura.finite.search import budget
 from mixtura.finite.search.driver import Search
-from mixtura.finite.search.given_k import at_least, even_splits
-from mixtura.finite.search.moves.restarts import Restarts
 
 _CELLS_AT_ONCE = 2**18  # of a table of rows × components
 
@@ -72,7 +69,7 @@ class ClusterModel:
     def log_densities(self, rows: Block) -> Floats:
         """Each row's log-density in its columns' own units, shape (n,)."""
         encoded = self.coordinates.encode(rows)
-        jacobian = self.coordinates.log_jacobian(rows, encoded)
+        jacobian = self.coordinates.log_jacobian(rows, encoded, self.components)
         return passes.log_densities(self.components, encoded) + jacobian
 
     def draw(self, n: int, random: np.random.RandomState) -> tuple[Floats, Ints]:
@@ -126,15 +123,8 @@ def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
         structure, wanted = settings.structure, settings.n_clusters
         search = Search(observations, structure, floor, settings.seed, settings.df, categories)
         fit, stage = search.run(max(settings.limit, wanted or 0))
-        # k-means on a sample would lose the minorities that it lacks.
-        sampled = search.last.n_rows < observations.n_rows
-        restarts = None if sampled else Restarts(search.last, search.bulk)
-        fit = at_least(wanted or 1, fit, observations, stage.splitter, restarts)
-        if sampled:
-            fit = refine(observations, fit, budget.GLANCE, keep_all=True)
-        hierarchy, components = Hierarchy.of(fit, search.last), fit.estimate()
-        clusters = hierarchy.cut(wanted or hierarchy.n_clusters)
-        background = hierarchy.background(components, clusters)
+        fit, clusters, background, evidence = choose_clusters(search, stage, fit, wanted)
+        components = fit.estimate() if len(coordinates.roles.noisy) else fit.predictive()
         if len(coordinates.roles.noisy):
             table = components.with_covariances(predictive_covariances(components, observations))
             components = Components(table.table, table.layout, log_shares=components.log_shares)
@@ -144,10 +134,11 @@ def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))[clusters]
     order = np.lexsort((-components.weights, ranks))
     model = ClusterModel(coordinates, components.only(order), ranks[order], background[order])
-    evidence = dict(enumerate((fit.evidence + hierarchy.log_odds()).tolist(), 1))
-    if hierarchy.n_clusters == len(fit) and (splits := even_splits(stage.splitter, stage.fit)):
-        evidence[len(fit) + 1] = evidence[len(fit)] + min(splits[0].gain, -budget.WORTHWHILE)
-    at_limit = wanted is None and len(fit) >= settings.limit
+    rows = source.sample(budget.FIRST_SAMPLE, 0)  # the evidence is to be in the columns' own units
+    jacobian = coordinates.log_jacobian(rows, coordinates.encode(rows), components)
+    shift = float(np.average(jacobian, weights=rows.counts())) * observations.total_weight
+    evidence = {count: score + shift for count, score in evidence.items()}
+    at_limit = wanted is None and len(stage.fit) >= settings.limit
     parts = np.sort(sizes)[::-1], means[order], variances[order]
     return Clusters(model, *parts, log_likelihood, evidence, fit.pooling, at_limit)
 
@@ -190,7 +181,7 @@ def _sums(model: ClusterModel, centres: Floats, block: Block) -> Floats:
     for rows in model.slices(block):
         encoded, weights = model.coordinates.encode(rows), rows.counts()
         shares = passes.responsibilities(model.components, encoded)
-        jacobian = model.coordinates.log_jacobian(rows, encoded)
+        jacobian = model.coordinates.log_jacobian(rows, encoded, model.components)
         log_densities = passes.log_densities(model.components, encoded) + jacobian
         log_likelihood += float(weights @ log_densities)
         sizes += np.bincount(model.labels(rows), weights, len(sizes))

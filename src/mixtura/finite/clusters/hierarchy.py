@@ -11,17 +11,17 @@ import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
-from mixtura.finite.clusters.landscape import Landscape, survey
+from mixtura.finite.clusters.landscape import Landscape, covers, survey
 from mixtura.finite.evidence.posterior import Posterior
 from mixtura.finite.model import Model
 
 # The depth that a fit leaves between pieces of one population, and its growth with their number.
 RIPPLE, RIPPLE_GROWTH = 0.1, 0.2
+# In d columns a few rows always stray from many, as if by a valley of this depth × d / rows.
+STRAY = 0.75
 # The clarity that makes a cluster is CLEAR + log k + CLEAR_PER_AXIS × the axes that k means span:
 # more components give more chances of a valley, and more axes more ways round a neighbour.
 CLEAR, CLEAR_PER_AXIS = 1.0, 0.5
-MINORITY = 0.01  # of its neighbour's rows; so small a group cannot be that neighbour's summit
-UNSURE_ROWS = 3.0  # a covariance is widened by so many rows over its own, for its mean's error
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,16 @@ class Hierarchy:
     groups: Ints  # (k, k)
     clarities: Floats  # (k − 1,), never falling
     threshold: float
-    peaks: Floats  # (k,)
+    peaks: Floats  # (k,), as in `Landscape`
+    towers: Floats  # (k,), likewise
 
     @classmethod
     def of(cls, fit: Posterior, rows: Block) -> "Hierarchy":
         """`rows` are a sample of those of the fit."""
         k, d, counts = len(fit), fit.prior.n_columns, np.maximum(fit.counts, 1e-3)
-        landscape = survey(fit.estimate(), counts, fit.widths() * (1 + UNSURE_ROWS / counts), rows)
+        landscape = survey(fit.estimate(), counts, fit.widths(), rows)
         threshold = CLEAR + math.log(k) + CLEAR_PER_AXIS * min(k - 1, d)
-        return cls(*_join(landscape, counts), threshold, landscape.peaks)
+        return cls(*_join(landscape, counts, d), threshold, landscape.peaks, landscape.towers)
 
     @property
     def n_clusters(self) -> int:
@@ -65,31 +66,29 @@ class Hierarchy:
         """
         order = np.argsort(-self.peaks, kind="stable")
         summits = order[np.unique(clusters[order], return_index=True)[1]]
-        distances = np.array(
-            [(model.whiten(c, model.means[summits]) ** 2).sum(axis=1) for c in range(len(model))]
-        )
-        d = model.n_columns
-        holds = (distances < d + 2 * math.sqrt(2 * d)) & (clusters[:, None] != clusters[summits])
+        holds = covers(model)[:, summits] & (clusters[:, None] != clusters[summits])
         holds &= model.log_volumes[:, None] > model.log_volumes[summits]
-        holds &= np.bincount(clusters, model.weights) > MINORITY * model.weights[:, None]
+        holds &= self.towers[summits] <= 0
         wide: Bools = holds.any(axis=1)
         wide[summits] = False
         return wide
 
 
-def _join(landscape: Landscape, counts: Floats) -> tuple[Ints, Floats]:
+def _join(landscape: Landscape, counts: Floats, d: int) -> tuple[Ints, Floats]:
     k = len(counts)
     peaks, passes = landscape.peaks.copy(), landscape.passes.copy()
     np.maximum(passes, passes[passes > -np.inf].min(initial=0) - 1, out=passes)
+    towers = landscape.towers.copy()
     sizes, members = counts.copy(), np.ones(k)
     groups, clarities = np.tile(np.arange(k), (k, 1)), np.empty(k - 1)
     joined = np.eye(k, dtype=np.bool_)
     for step in range(k - 1):
-        minority = sizes[:, None] < MINORITY * sizes
-        lower = np.where(minority, peaks[:, None], np.minimum.outer(peaks, peaks))
-        depths = np.where(minority.T, lower.T, lower) - passes
+        depths = np.minimum.outer(peaks, peaks) - passes
+        towering = (towers[:, None] > 0) != (towers > 0)
+        depths = np.where(towering, np.maximum(depths, np.maximum.outer(towers, towers)), depths)
         depths -= RIPPLE + RIPPLE_GROWTH * np.log(np.add.outer(members, members) - 1)
         rows = 2 / np.add.outer(1 / sizes, 1 / sizes)
+        depths -= STRAY * d * np.abs(np.subtract.outer(1 / sizes, 1 / sizes))
         clarity = np.maximum(depths, 0) * np.sqrt(rows)
         # Where there is no valley, the highest pass is crossed first, as in a climb.
         order = np.where(depths > 0, clarity, -1e4 - passes.clip(-1e3))
@@ -98,6 +97,7 @@ def _join(landscape: Landscape, counts: Floats) -> tuple[Ints, Floats]:
         clarities[step] = clarity[kept, gone]
         passes[kept] = passes[:, kept] = np.maximum(passes[kept], passes[gone])
         peaks[kept] = max(peaks[kept], peaks[gone])
+        towers[kept] = towers[kept if sizes[kept] > sizes[gone] else gone]
         sizes[kept] += sizes[gone]
         members[kept] += members[gone]
         joined[gone] = joined[:, gone] = True

@@ -8,19 +8,28 @@ the flanks of tighter ones. Heights are therefore taken as if there were two col
 with δ_c the squared Mahalanobis distance. In one or two columns this is the density itself.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from mixtura.arrays import Floats, Ints
+from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
 from mixtura.finite.components.student import MOST_DF
 from mixtura.finite.model import Model
 from mixtura.finite.passes import impute, responsibilities
-from mixtura.finite.search.moves.merges import neighbours
+from mixtura.finite.search.moves.merges import mean_distances, neighbours
 
+# A tight component that holds much of its surroundings' rows is their core, not a cluster. So its
+# height above them is lowered by so much times its rows over theirs.
+CORE = 45.0
+# Among up to so many components, a difference in shape parts two as a valley would.
+FEW = 4
+_SHAPE_COLUMNS, _TOWER_COLUMNS = 8, 3  # the most that a shape and a tower's volume count for
 _NEIGHBOURS = 8
-_LEG = np.array([0, 0.2, 0.4, 0.55, 0.7, 0.85, 1])  # points from a mean to the ridge's middle
+# Points on a ridge: shares of the way to its bend, but no farther from a mean than these deviations.
+_SHARES = np.array([0, 0.2, 0.4, 0.55, 0.7, 0.85, 1])
+_DEVIATIONS = np.array([0, 1, 2, 3, 4, 5.5, np.inf])
 _CHECKED = 2.0  # the depth from which a valley needs no check against the rows
 _BANDWIDTH = 0.5  # of that check, in standard deviations
 
@@ -30,6 +39,7 @@ class Landscape(NamedTuple):
 
     peaks: Floats  # (k,): at each component's mean
     passes: Floats  # (k, k): the lowest on the ridge between two means; −∞ if not neighbours
+    towers: Floats  # (k,): how far a small, tight component rises above those that it stands on
 
 
 def survey(model: Model, counts: Floats, widths: Floats, rows: Block) -> Landscape:
@@ -37,7 +47,7 @@ def survey(model: Model, counts: Floats, widths: Floats, rows: Block) -> Landsca
     entry of `widths` (k,). `rows` are a sample of those that they were fitted to."""
     k, d = model.means.shape
     if k == 1:
-        return Landscape(np.zeros(1), np.full((1, 1), -np.inf))
+        return Landscape(np.zeros(1), np.full((1, 1), -np.inf), np.zeros(1))
     hills = _hills(model, counts, widths)
     heights = np.log(counts) - (model.log_volumes + d / 2 * np.log(widths)) * 2 / max(d, 2)
     first, second = neighbours(hills, _NEIGHBOURS)
@@ -48,8 +58,12 @@ def survey(model: Model, counts: Floats, widths: Floats, rows: Block) -> Landsca
         np.linalg.solve(shapes[first] + shapes[second], apart[..., None]), float
     )
     bends = (shapes[first] @ directions)[..., 0]
-    there = hills.means[first, None] + _LEG[:, None] * bends[:, None]
-    back = hills.means[second, None] - _LEG[-2::-1, None] * (apart - bends)[:, None]
+    near, far = (
+        np.sqrt((leg * directions[..., 0]).sum(axis=1).clip(1e-12))
+        for leg in (bends, apart - bends)
+    )
+    there = hills.means[first, None] + _along(near) * bends[:, None]
+    back = hills.means[second, None] - _along(far)[:, -2::-1] * (apart - bends)[:, None]
     ridges = np.concatenate([there, back], axis=1)
 
     df, points = min(model.df, MOST_DF), ridges.reshape(-1, hills.n_columns)
@@ -67,10 +81,37 @@ def survey(model: Model, counts: Floats, widths: Floats, rows: Block) -> Landsca
     if len(doubtful):
         valleys = ridges[doubtful, lowest[doubtful], :d]
         pairs = np.column_stack([first, second])[doubtful]
-        lows[doubtful] += _excess(model, rows, pairs, directions[doubtful, :d, 0], valleys)
+        # The check's own smoothing halves a ripple. In more columns, an excess is mostly skew.
+        trust = 0.5 + 3 / max(d, 2)
+        lows[doubtful] += trust * _excess(model, rows, pairs, directions[doubtful, :d, 0], valleys)
+    # The part of the Bhattacharyya distance that is due to shapes. Pieces of one population are
+    # alike; a tight class between two wide ones has no valley beside it, and is told apart by this.
+    joint = np.linalg.slogdet(math.pi * (shapes[first] + shapes[second])).logabsdet / 2
+    unlike = joint - (hills.log_volumes[first] + hills.log_volumes[second]) / 2
+    lows -= unlike * min(_SHAPE_COLUMNS / max(d, 1), 1) * min(FEW / k, 1) ** 2
     passes = np.full((k, k), -np.inf)
     passes[first, second] = passes[second, first] = lows
-    return Landscape(peaks, passes)
+    return Landscape(peaks, passes, _towers(model, counts))
+
+
+def covers(model: Model) -> Bools:
+    """[a, b]: is the mean of component b an ordinary row of another component a? Shape (k, k)."""
+    d = model.n_columns
+    return (mean_distances(model) < d + 2 * math.sqrt(2 * d)) & ~np.eye(len(model), dtype=np.bool_)
+
+
+def _towers(model: Model, counts: Floats) -> Floats:
+    heights = np.log(counts) - model.log_volumes * min(_TOWER_COLUMNS / max(model.n_columns, 1), 1)
+    falls = np.where(covers(model), mean_distances(model) / 2, np.inf)
+    beneath = np.logaddexp.reduce(heights[:, None] - falls, axis=0)
+    surroundings = np.maximum(counts @ np.exp(-falls), 1e-3)
+    towers: Floats = heights - beneath.clip(heights - 20)
+    return np.maximum(towers - CORE * counts / surroundings, 0)
+
+
+def _along(lengths: Floats) -> Floats:
+    """Shares (m, ·, 1) of the way along legs that are so many deviations long (m,)."""
+    return np.minimum(_SHARES, _DEVIATIONS / lengths[:, None])[..., None]
 
 
 def _hills(model: Model, counts: Floats, widths: Floats) -> Model:

@@ -9,6 +9,7 @@ from mixtura.data.block import Block
 from mixtura.finite.coordinates.projection import Projection
 from mixtura.finite.coordinates.roles import Roles
 from mixtura.finite.model import Model
+from mixtura.finite.passes import likeliest
 from mixtura.finite.prepare.resolution import Resolution
 
 
@@ -25,9 +26,16 @@ class Coordinates:
             rows = rows.with_values(self.resolution.centre(rows.values))
         return self.projection.project(rows) if self.projection else rows
 
-    def log_jacobian(self, rows: Block, encoded: Block) -> Floats:
+    def log_jacobian(self, rows: Block, encoded: Block, model: Model) -> Floats:
         """What turns each `encoded` row's log-density into that of the recorded row, shape (n,)."""
         jacobian = self.roles.log_jacobian(rows.values)
+        columns = enumerate(self.resolution.columns)
+        massed = [(j, column) for j, column in columns if len(column.pieces) and not column.is_even]
+        if massed and not self.projection:
+            values, nearest = self.roles.separate(rows).values, likeliest(model, encoded)
+            precisions = model.whiteners**2 if model.diagonal else (model.whiteners**2).sum(axis=1)
+            for j, column in massed:
+                jacobian += column.widening(values[:, j], precisions[nearest, j])
         if self.projection:
             measured = rows.values[:, self.roles.measured]
             jacobian += self.projection.log_jacobian(measured, encoded.values)

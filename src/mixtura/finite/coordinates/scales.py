@@ -36,7 +36,8 @@ def log_unit(column: Floats, weights: Floats) -> float:
     logarithms = np.log(quantiles)
     if _evidence(logarithms) - logarithms.sum() < _evidence(quantiles) + _DECISIVE:
         return 0.0
-    return float(values[0] if (column == 0).any() else values[0] / 100)
+    # Zeros are to lie at the low end of the values, not apart from them by the grace of the scale.
+    return float(quantiles[size // 10] if (column == 0).any() else values[0] / 100)
 
 
 def _evidence(values: Floats) -> float:

@@ -17,13 +17,14 @@ from mixtura.data import progress
 from mixtura.data.block import Block
 from mixtura.data.source import Source
 from mixtura.finite.components.mixed import Components
-from mixtura.finite.components.student import better_df
-from mixtura.finite.evidence.prior import TAIL_COST, Prior, log_partition_prior
+from mixtura.finite.components.student import LEAST_DF, better_df
+from mixtura.finite.evidence.prior import FEW_ROWS, TAIL_COST, Prior, log_partition_prior
 from mixtura.finite.measurement.reliability import Reliability
 from mixtura.finite.model import Model
 from mixtura.finite.passes import total_moments, total_sums
 from mixtura.kernels.finite.evidence import (
     POOLING,
+    SHRINKAGE,
     VOLUME_CONFIDENCE,
     VOLUME_VARIANCE,
     absorb,
@@ -86,11 +87,32 @@ class Posterior:
         return 0.0 if tied else float(self.shared[VOLUME_VARIANCE])
 
     def widths(self) -> Floats:
-        """How much wider new rows lie than each covariance says (k,), since that is unsure."""
-        d = 1 if self.components.diagonal else self.prior.n_columns
-        rows = self.pooling + d - 1 + np.maximum(self.counts - 1, 0)
-        widths: Floats = rows / np.maximum(rows - d - 1, rows / 3)
-        return widths
+        """How much wider new rows lie than each covariance says (k,), since it and the mean are
+        unsure."""
+        rows, side = self._rows_behind_covariances()
+        widths: Floats = rows / np.maximum(rows - side - 1, rows / 3)
+        return widths * (1 + 1 / np.maximum(self.counts, 1))
+
+    def predictive(self) -> Components:
+        """The mixture that new rows follow. Each unsure covariance makes a t of its component,
+        with as many degrees of freedom as it has rows to spare; all get their average tails."""
+        model, (rows, side) = self.estimate(), self._rows_behind_covariances()
+        df, widths = model.df, self.widths()
+        if self.prior.fits_tails:
+            df = max(
+                1 / (1 / df + float(model.weights @ (1 / np.maximum(rows - side + 1, 3)))), LEAST_DF
+            )
+            widths *= (1 - 2 / df) / (1 - 2 / model.df)
+        model.table[:, model.layout.covariances] *= widths[:, None]
+        return Components(model.table, model.layout, df, model.log_shares)
+
+    def _rows_behind_covariances(self) -> tuple[Floats, int]:
+        """Each posterior's degrees of freedom (k,), and the side of the matrices."""
+        side, counts = 1 if self.components.diagonal else self.prior.n_columns, self.counts.clip(1)
+        pooled = (self.pooling + side - 1) * (1 + FEW_ROWS / counts)
+        # The shared shape is itself no surer than the other components' rows and its own prior.
+        others = counts.sum() - counts + self.shared[SHRINKAGE] + side
+        return 1 / (1 / pooled + 1 / others) + counts - 1, side
 
     def with_statistics(self, statistics: Floats, learn: bool = True) -> "Posterior":
         return Posterior(self.prior, statistics, self.shared, self.components.df, learn)

@@ -1,8 +1,7 @@
 """The hierarchical prior, and every constant in it.
 
-    their number    geometric
-    weights         Dirichlet(1, ..., 1)
-    means           Cauchy, with the centre and the scatter of the bulk of all rows
+    the partition   ∝ k! exp(−cost × k) Π Γ(n_c), so a split is judged by its own rows alone
+    means           Cauchy, about the bulk of all rows, and somewhat wider
     covariances     Σ_c ~ inverse Wishart(ν, ν s_c Ψ): a volume s_c times a shared shape Ψ
     log volumes     normal about a typical one
     the shape       Ψ ~ inverse Wishart about its own diagonal
@@ -24,22 +23,25 @@ from mixtura.finite.covariances import Covariance
 from mixtura.finite.model import Layout, Model
 from mixtura.kernels.finite import evidence as kernel
 
-COMPONENT_COST = 2.0  # the log-odds against each further component
+COMPONENT_COST = 1.5  # the log-odds against each further component
+REACH = 7.0  # the scale of the means' prior, in the bulk's deviations
 TAIL_COST = 15.0  # over df: the log-odds against such tails. Few far rows are rather a cluster.
 # Where the rows say little, a shape is worth so many rows for each column.
 USUAL_POOLING = 10.0
+# A few rows cannot earn an odd shape: with so many, the shared one counts twice as much.
+FEW_ROWS = 40.0
 # Volumes differ by a factor of about e^√variance, and so many components' worth says so.
-USUAL_VOLUME_VARIANCE, VOLUME_CONFIDENCE = 0.2, 2.0
+USUAL_VOLUME_VARIANCE, VOLUME_CONFIDENCE = 0.2, 4.0
 
 
 def log_partition_prior(k: int, n_rows: float) -> float:
-    """The part of the evidence that depends on k alone; k! labellings are one partition."""
-    return math.lgamma(k) + math.lgamma(k + 1) - math.lgamma(n_rows + k) - COMPONENT_COST * k
+    """The part of the partition's prior that depends on its size alone."""
+    return math.lgamma(k + 1) - COMPONENT_COST * k - math.lgamma(max(n_rows, 1))
 
 
-def cost_of_one_more(k: int, n_rows: float) -> float:
+def cost_of_one_more(k: int) -> float:
     """What `log_partition_prior` loses from k components to k + 1."""
-    return log_partition_prior(k, n_rows) - log_partition_prior(k + 1, n_rows)
+    return COMPONENT_COST - math.log(k + 1)
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,13 @@ class Prior:
         numbers[kernel.FIXED_POOLING] = structure.shared or structure.spherical or d < 2
         numbers[kernel.ISOTROPIC] = structure.spherical
         numbers[kernel.USUAL_POOLING] = USUAL_POOLING * max(d, 1)
+        numbers[kernel.FEW_ROWS] = FEW_ROWS * (not numbers[kernel.FIXED_POOLING])
         numbers[kernel.USUAL_VOLUME_VARIANCE] = USUAL_VOLUME_VARIANCE
         numbers[kernel.VOLUME_CONFIDENCE] = math.inf if structure.shared else VOLUME_CONFIDENCE
         origin = bulk.factors[0].copy()
         origin[0] += math.lgamma((d + 1) / 2) + d / 2 * math.log(2) - math.log(math.pi) / 2
+        origin[0] -= d * math.log(REACH)
+        origin[1 + d :] /= REACH
         vector = np.concatenate([numbers, origin, floor])
         return cls(bulk.layout, bulk.table.shape[1], vector, fits_tails, categories)
 

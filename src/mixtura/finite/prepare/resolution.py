@@ -5,6 +5,7 @@ Spread over their intervals (dequantisation), the ties are gone and a smooth mod
 `intervals` says how the intervals are read.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self, TypedDict
@@ -41,6 +42,7 @@ _BLURRED = 0.9  # the share of a column's cells whose errors must hide its round
 _SMALLEST = 1e-130  # p-values can lie closer, but the square must not underflow
 _KNOTS = 2**13
 _SCORES = frozen(ndtri(np.clip(np.arange(_KNOTS + 1), 0.15, _KNOTS - 0.15) / _KNOTS))
+_NODES = (np.arange(32) + 0.5) / 32
 _NO_PIECES = frozen(np.empty((0, HIGH + 1)))
 
 
@@ -105,6 +107,28 @@ class ColumnResolution:
         middles = pieces[:, ORIGIN] + pieces[:, SCALE] * ndtri(pieces[:, [FIRST, LAST]].mean(1))
         tied = np.abs(pieces[first, VALUE] - numbers) <= self.tolerance
         return np.where(tied, middles[first], numbers)
+
+    def widening(self, numbers: Floats, precisions: Floats) -> Floats:
+        """What a point mass adds to the log-density at its centre, under normal `precisions` (n,).
+
+        Its probability is the density over all its interval, and is shared over one recorded step.
+        By Jensen's inequality that adds at least the interval's entropy, less the step's logarithm
+        and half the interval's variance times the precision. For other values this is zero.
+        """
+        pieces, first = self.pieces, self.nearest(numbers)
+        shares = pieces[:, [FIRST]] + np.outer(pieces[:, LAST] - pieces[:, FIRST], _NODES)
+        scores, scales = ndtri(shares), np.maximum(np.abs(pieces[:, SCALE]), _SMALLEST)
+        spans = scales * np.maximum(np.abs(pieces[:, LAST] - pieces[:, FIRST]), _SMALLEST)
+        entropies = np.log(spans * math.sqrt(2 * math.pi)) + (scores**2).mean(axis=1) / 2
+        gaps = np.diff(pieces[:, VALUE], prepend=-np.inf, append=np.inf)
+        # A value with two pieces has no gap between them, and is left alone.
+        single = (gaps[1:] > 0) & (gaps[:-1] > 0)
+        gains = (entropies - np.log(np.where(single, np.minimum(gaps[1:], gaps[:-1]), np.inf)))[
+            first
+        ]
+        gains -= (scales**2 * scores.var(axis=1))[first] * precisions / 2
+        tied = np.abs(pieces[first, VALUE] - numbers) <= self.tolerance
+        return np.where(tied, np.maximum(gains, 0), 0.0)
 
     def record(self, numbers: Floats) -> Floats:
         pieces = self.pieces[self.pieces[:, SHARE] == 1]

@@ -17,6 +17,7 @@ DOUBTFUL = 0.02  # the share of rows in other components from which there are re
 OWN_SHAPE = 15  # rows a column, from which a split may change the shared shape
 MOVED = 0.1  # of its count or deviations, before a component is tried for a split again
 SCANS = 3  # of all rows, for strays
+CROWD_CELLS = 1_500_000  # of the rows that are searched for tight groups inside the bulk
 WELL_SEEN = 50  # rows of a component in a sample; with fewer, it is judged on all its own
 MOST_STRAYS, MOST_GROUPS = 5000, 100
 KMEANS_STEPS = 10

@@ -13,7 +13,7 @@ from mixtura.finite.evidence.posterior import Posterior
 from mixtura.finite.passes import work_per_row
 from mixtura.finite.search import budget
 from mixtura.finite.search.greedy import Greedy
-from mixtura.finite.search.minorities import add_minorities
+from mixtura.finite.search.minorities import add_crowds, add_minorities
 from mixtura.finite.search.moves.restarts import Restarts
 
 
@@ -50,7 +50,9 @@ class Search:
             stage = self.on_sample(self.last, stage.fit, limit)
         if self.last.n_rows == self.source.n_rows:
             return stage.fit, stage
-        return add_minorities(self.source, self.last, stage.fit, limit), stage
+        return add_minorities(
+            self.source, self.last, add_crowds(self.source, stage.fit, limit), limit
+        ), stage
 
     def on_sample(self, sample: Block, start: Posterior, limit: int, enough: int = 0) -> Greedy:
         """Local moves, and restarts unless those find `enough` components."""

@@ -38,6 +38,22 @@ def add_minorities(
     return fit
 
 
+def add_crowds(source: Source, fit: Posterior, limit: int) -> Posterior:
+    """`fit`, with components for tight groups that only very many rows show inside the bulk."""
+    rows = source.sample(budget.CROWD_CELLS // source.n_columns, 0)
+    if rows.n_rows < 2 * budget.LAST_SAMPLE:
+        return fit
+    seen = fit.scaled(rows.total_weight)
+    proposals = Splitter(rows, crowds_only=True).propose(seen)
+    tight = [
+        split
+        for split, *_ in proposals
+        if split.gain > 0
+        and split.parts[:, 0].min() * budget.LAST_SAMPLE < budget.WELL_SEEN * rows.total_weight
+    ][: limit - len(fit)]
+    return apply_splits(seen, tight).scaled(source.total_weight) if tight else fit
+
+
 def _underseen(fit: Posterior, source: Source, seen: float) -> Bools:
     """Which components (k,) the sample holds too little of, and are few enough to be gathered."""
     n_rows = fit.counts / fit.counts.sum() * source.n_rows

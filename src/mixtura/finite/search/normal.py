@@ -9,7 +9,6 @@ from mixtura.arrays import Floats
 from mixtura.data.views import changed
 from mixtura.finite.coordinates.projection import Projection
 from mixtura.finite.evidence.posterior import Posterior
-from mixtura.finite.evidence.prior import cost_of_one_more
 from mixtura.finite.model import Model
 from mixtura.finite.passes import responsibilities
 from mixtura.finite.problem import Problem
@@ -52,7 +51,7 @@ class NormalSearch:
         merges = propose_merges(fit.scaled(source.total_weight), sample)
         least_gain = max(-merges[0].hope / 4, 0) if merges else math.inf
         if len(stage.fit) < k:  # a spare component is free for a cluster that barely fails to pay
-            least_gain = -cost_of_one_more(k, source.total_weight)
+            least_gain = -budget.REFUTED / 2
         fuller = add_minorities(source, sample, fit, stage.limit, least_gain)
         if len(fuller) < k:
             fuller = at_least(k, fuller, source, stage.splitter)

@@ -19,7 +19,8 @@ from mixtura.kernels.finite.triangles import cholesky, invert_lower, transposed_
 # The shared parameters: these numbers, then the shape Ψ and its inverse.
 POOLING, SHRINKAGE, DIAGONAL_SCALE, TYPICAL_VOLUME, VOLUME_VARIANCE, SHAPE = range(6)
 # The hyperprior: these numbers, then the factors of the means' prior, then the variances' floor.
-FIXED_POOLING, ISOTROPIC, USUAL_POOLING, USUAL_VOLUME_VARIANCE, VOLUME_CONFIDENCE, ORIGIN = range(6)
+FIXED_POOLING, ISOTROPIC, USUAL_POOLING, FEW_ROWS = range(4)
+USUAL_VOLUME_VARIANCE, VOLUME_CONFIDENCE, ORIGIN = range(4, 7)
 
 MOST_POOLING = 1e6  # rows; beyond, the evidence would be lost in rounding errors
 _LEAST_POOLING = 1.0
@@ -110,7 +111,13 @@ def _strength_step(strength: float, freedom: float, misfit: float, usual: float)
 
 @helper
 def _pool(
-    statistics: Floats, d: int, side: int, df: float, prior: Floats, shared: Floats, work: Floats
+    statistics: Floats,
+    d: int,
+    side: int,
+    least_df: float,
+    prior: Floats,
+    shared: Floats,
+    work: Floats,
 ) -> tuple[float, float]:
     """Set Ψ to the components' mean shape, drawn towards its diagonal, with determinant 1.
 
@@ -127,6 +134,7 @@ def _pool(
     for c in range(len(statistics)):
         count = statistics[c, 0]
         own = max(count - 1, 0.0)
+        df = least_df * (1 + prior[FEW_ROWS] / (own + 1))
         weight = df / (df + own)
         rows += df / (df + own) * own
         weight *= count * math.exp(-statistics[c, 1 + d + size])
@@ -200,7 +208,7 @@ def condition(
     shape, inverse = shared[SHAPE : SHAPE + size], shared[SHAPE + size :]
     floor, work = prior[ORIGIN + width :], np.empty((2, side, side))
     tied = prior[VOLUME_CONFIDENCE] == math.inf
-    df = shared[POOLING] + max(side - 1, 0)
+    least_df = shared[POOLING] + max(side - 1, 0)
     typical, variance = shared[TYPICAL_VOLUME], shared[VOLUME_VARIANCE]
 
     total = 0.0
@@ -215,13 +223,14 @@ def condition(
     evidence = 0.0
     pooled_rows = 1.0
     if learn and d > 1 and not prior[ISOTROPIC]:
-        cost, pooled_rows = _pool(statistics, d, side, df, prior, shared, work)
+        cost, pooled_rows = _pool(statistics, d, side, least_df, prior, shared, work)
         evidence -= cost
 
     freedom = misfit = known = pull = squares = information = 0.0
     for c in range(k):
         count, volume = statistics[c, 0], statistics[c, width]
         rows, scale = max(count - 1, 0.0), math.exp(volume)
+        df = least_df * (1 + prior[FEW_ROWS] / (rows + 1))
         covariance, weight = table[c, 1 + d :], count / (df + rows)
         for j in range(size):
             own = weight * statistics[c, np.uintp(1 + d + j)]
@@ -234,7 +243,7 @@ def condition(
         trace = scale * _dot(shape, precisions[c])
         step, sharpness = _scale_step(df, rows, d, trace)
 
-        term += math.lgamma(count + 1) - d / 2 * math.log(max(count, 1.0))
+        term += math.lgamma(rows + 1) - d / 2 * math.log(rows + 1)
         term += _log_prior_of_mean(table[c, 1 : 1 + d], d, side, prior[ORIGIN:])
         # A volume is known to 1/√sharpness, and the prior puts it within √variance of the typical.
         offset, certainty = volume - typical, sharpness * variance / (1 + sharpness * variance)
@@ -242,12 +251,12 @@ def condition(
             term -= offset * offset / variance / 2 + math.log1p(sharpness * variance) / 2
         terms[c] = term
         evidence += term
-        table[c, 0] = (count + 1) / (total + k)
-        factors[c, 0] = math.log(table[c, 0]) + digamma_gap(count + 1) - d / max(count, 1.0) / 2
+        table[c, 0] = (rows + 1) / max(total, k)
+        factors[c, 0] = math.log(table[c, 0]) + digamma_gap(rows + 1) - d / (rows + 1) / 2
         factors[c, 0] += (after - log_determinant - d * math.log(2 * math.pi)) / 2
 
-        freedom += (after - before) * (1 - df / (df + rows) * rows / pooled_rows)
-        misfit += trace - d - d * volume + log_determinant
+        freedom += df / least_df * (after - before) * (1 - df / (df + rows) * rows / pooled_rows)
+        misfit += df / least_df * (trace - d - d * volume + log_determinant)
         wanted = offset + min(max(step, -_LONGEST_STEP), _LONGEST_STEP)
         statistics[c, width] = typical + certainty * wanted
         influence = sharpness / (1 + sharpness * variance * (not tied))

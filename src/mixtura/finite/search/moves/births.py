@@ -43,7 +43,7 @@ def propose_births(fit: Posterior, strays: Block) -> list[Birth]:
     model, total = fit.components, fit.counts.sum()
     nearest, before = likeliest(model, strays), log_densities(model, strays)
     values = impute(model, strays) if strays.incomplete else strays.values
-    weights, cost = strays.counts(), cost_of_one_more(len(fit), total)
+    weights, cost = strays.counts(), cost_of_one_more(len(fit))
 
     def birth(members: Ints) -> Birth:
         count = weights[members].sum()

@@ -66,6 +66,10 @@ class Outline:
         )
         return bool(max(scores) < _CHANCE + math.log(d))
 
+    def crowd(self) -> list[Bools]:
+        """The mask (n,) of the most crowded spot, if chance does not explain it."""
+        return [self._crowd] if len(self._views) and self._surprise > math.log(self._total) else []
+
     def cuts(self) -> list[Bools]:
         """Distinct masks (n,): across the view that falls most clearly in two, the one with the
         clearest small group at an end, and the longest axis; core against fringe; and around the

@@ -19,7 +19,7 @@ class Merge(NamedTuple):
     pair: tuple[int, int]
     whole: Floats  # its statistics, shape (1, ·)
     gain: float  # in evidence, before any refit
-    hope: float  # the gain if a refit wins back the entropy of the two components' overlap
+    hope: float  # the gain if a refit wins back a good part of the entropy that is lost
 
 
 def apply_merges(fit: Posterior, merges: list[Merge]) -> Posterior:
@@ -35,14 +35,13 @@ def propose_merges(fit: Posterior, rows: Block) -> list[Merge]:
     first, second = neighbours(fit.components, _NEIGHBOURS)
     wholes = fit.with_statistics(_pooled(fit, first, second), learn=False)
     wholes = fit.with_statistics(wholes.statistics, learn=False)  # now with fitted volumes
-    # Two shares a and b of a row have an entropy of about 2 log 2 √(ab), which the merge loses.
-    roots = np.sqrt(responsibilities(fit.components, rows) * rows.counts()[:, None])
-    total = fit.counts.sum()
-    entropy = 2 * math.log(2) * (roots.T @ roots)[first, second] * total / rows.total_weight
+    entropy = _overlaps(fit, rows, first, second) * fit.counts.sum() / rows.total_weight
     gains = wholes.terms - fit.terms[first] - fit.terms[second] - entropy
-    gains = np.nan_to_num(gains + cost_of_one_more(k - 1, total), nan=-np.inf)
+    gains = np.nan_to_num(gains + cost_of_one_more(k - 1), nan=-np.inf)
     return [
-        Merge((first[i], second[i]), wholes.statistics[i : i + 1], gains[i], gains[i] + entropy[i])
+        Merge(
+            (first[i], second[i]), wholes.statistics[i : i + 1], gains[i], gains[i] + entropy[i] / 4
+        )
         for i in np.argsort(-gains).tolist()
     ]
 
@@ -58,17 +57,34 @@ def disjoint(merges: list[Merge]) -> list[Merge]:
     return chosen
 
 
-def neighbours(model: Model, count: int) -> tuple[Ints, Ints]:
-    """The pairs of each component with the `count` whose means are nearest, as either sees it."""
-    k = len(model)
+def mean_distances(model: Model) -> Floats:
+    """[a, b]: the squared Mahalanobis distance of b's mean from component a, shape (k, k)."""
     apart = model.means - model.means[:, None]
     white = apart * model.whiteners[:, None] if model.diagonal else apart @ model.whiteners.mT
-    distances = np.einsum("abj,abj->ab", white, white)
+    distances: Floats = np.einsum("abj,abj->ab", white, white)
+    return distances
+
+
+def neighbours(model: Model, count: int) -> tuple[Ints, Ints]:
+    """The pairs of each component with the `count` whose means are nearest, as either sees it."""
+    k, distances = len(model), mean_distances(model)
     distances = np.minimum(distances, distances.T) + np.diag(np.full(k, np.inf))
     near = np.zeros((k, k), np.bool_)
     np.put_along_axis(near, distances.argsort(axis=1)[:, : min(count, k - 1)], True, axis=1)
     first, second = np.nonzero(np.triu(near | near.T, 1))
     return first, second
+
+
+def _overlaps(fit: Posterior, rows: Block, first: Ints, second: Ints) -> Floats:
+    """The entropy of the rows' choice between the two components of each pair."""
+    shares = np.ascontiguousarray(responsibilities(fit.components, rows).T)
+    weights, present, entropies = rows.counts(), shares > 1e-5, np.zeros(len(first))
+    for i, (a, b) in enumerate(zip(first.tolist(), second.tolist(), strict=True)):
+        if len(both := np.flatnonzero(present[a] & present[b])):
+            one, other = shares[a, both], shares[b, both]
+            each = one * np.log1p(other / one) + other * np.log1p(one / other)
+            entropies[i] = each @ weights[both]
+    return entropies
 
 
 def _pooled(fit: Posterior, first: Ints, second: Ints) -> Floats:

@@ -33,8 +33,8 @@ def apply_splits(fit: Posterior, splits: list[Split]) -> Posterior:
 class Splitter:
     """Proposes splits on `rows`, and remembers them for components that have hardly moved."""
 
-    def __init__(self, rows: Block) -> None:
-        self._rows = rows
+    def __init__(self, rows: Block, crowds_only: bool = False) -> None:
+        self._rows, self._crowds_only = rows, crowds_only
         self._seen = np.empty((0, 1 + 2 * rows.n_columns))
         self._proposals: list[list[Split] | None] = []  # None: the rows looked normal
 
@@ -59,7 +59,7 @@ class Splitter:
             for c in stale:
                 members = np.flatnonzero(shares[c] > budget.MEMBER)
                 local = rows[members].with_weights(shares[c, members] * counts[members])
-                known[c] = _split(fit, c, local, completed[members], screen)
+                known[c] = _split(fit, c, local, completed[members], screen, self._crowds_only)
                 self._proposals.append(known[c])
             self._seen = np.vstack([self._seen, summaries[stale]])
         found = [
@@ -76,7 +76,7 @@ class Splitter:
 
 
 def _split(
-    fit: Posterior, c: int, local: Block, completed: Floats, screen: bool
+    fit: Posterior, c: int, local: Block, completed: Floats, screen: bool, crowds_only: bool
 ) -> list[Split] | None:
     if local.total_weight < 1.5 or (
         completed.size and (completed == completed[0]).all() and not local.extras
@@ -87,15 +87,16 @@ def _split(
     screen &= local.total_weight >= budget.SCREENED and not (local.incomplete or local.extras)
     if screen and outline.looks_normal(fit.components[[c]], local.values):
         return None
-    cuts = outline.cuts() + _cuts_by_level(local)
+    cuts = outline.crowd() if crowds_only else outline.cuts() + _cuts_by_level(local)
+    if not cuts:
+        return []
     # The shared shape may be that of several clusters at once, and would then resist every split.
     # So it is learnt anew on these rows, if they are enough or most of what it rests on.
     learn = local.total_weight > min(budget.OWN_SHAPE * local.n_columns, fit.counts.sum() / 4)
     parent = fit.with_statistics(fit.statistics[[c]], learn=False)
     parent = refine(local, parent, budget.GLANCE if learn else budget.ONE_STEP, learn=learn)
-    # A component costs more beside all the others than beside its sibling alone.
-    before = parent.evidence + cost_of_one_more(len(fit), fit.counts.sum())
-    before -= cost_of_one_more(1, local.total_weight)
+    # A component costs less among many others than beside its sibling alone.
+    before = parent.evidence + cost_of_one_more(len(fit)) - cost_of_one_more(1)
 
     tried, clear = [], before + max(budget.CLEAR_GAIN * local.total_weight, budget.HOPELESS)
     for cut in cuts:
@@ -104,7 +105,9 @@ def _split(
         if tried[-1].evidence > clear:
             break
     tried.sort(key=lambda trial: -trial.evidence)
-    if tried and tried[0].evidence < clear:
+    if crowds_only:  # the spot holds the bulk's rows too, which take many steps to leave it
+        tried[0] = refine(local, tried[0], budget.REFIT, learn=learn, keep_all=True)
+    elif tried[0].evidence < clear:
         tried[0] = refine(local, tried[0], budget.LOOK, before, learn, keep_all=True)
     return [Split(c, trial.statistics, trial.evidence - before) for trial in tried]
 
