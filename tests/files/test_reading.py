@@ -179,7 +179,7 @@ def test_lines_are_counted_as_an_editor_counts_them(read):
         ((CLEAN + "ab,1,2\n" * 5000 + "é,1,2").encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
-        (gzip.compress(CLEAN.encode())[:-9], "truncated"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "truncated"),
         (b"PAR1\x15" + bytes(100), "cannot be read"),
         (b"PK\x03\x04" + bytes(100), "cannot be read"),
         (b"\x93NUMPY\x01", "cannot be read"),

@@ -20,14 +20,14 @@ from mixtura.finite.model import Model
 from mixtura.finite.passes import impute, responsibilities
 from mixtura.finite.search.moves.merges import mean_distances, neighbours
 
-# A tight component that holds much of its surroundings' rows is their core, not a cluster. So its
-# height above them is lowered by so much times its rows over theirs.
-CORE = 45.0
+# A tight component's height above its surroundings is lowered by CORE times its rows over theirs,
+# since a large one is just their core, and by CLUMP over the root of its rows, for chance.
+CORE, CLUMP = 35.0, 12.0
 # Among up to so many components, a difference in shape parts two as a valley would.
 FEW = 4
 _SHAPE_COLUMNS, _TOWER_COLUMNS = 8, 3  # the most that a shape and a tower's volume count for
 _NEIGHBOURS = 8
-# Points on a ridge: shares of the way to its bend, but no farther from a mean than these deviations.
+# Points on a ridge: shares of the way to its bend, but within so many deviations of a mean.
 _SHARES = np.array([0, 0.2, 0.4, 0.55, 0.7, 0.85, 1])
 _DEVIATIONS = np.array([0, 1, 2, 3, 4, 5.5, np.inf])
 _CHECKED = 2.0  # the depth from which a valley needs no check against the rows
@@ -104,9 +104,10 @@ def _towers(model: Model, counts: Floats) -> Floats:
     heights = np.log(counts) - model.log_volumes * min(_TOWER_COLUMNS / max(model.n_columns, 1), 1)
     falls = np.where(covers(model), mean_distances(model) / 2, np.inf)
     beneath = np.logaddexp.reduce(heights[:, None] - falls, axis=0)
-    surroundings = np.maximum(counts @ np.exp(-falls), 1e-3)
-    towers: Floats = heights - beneath.clip(heights - 20)
-    return np.maximum(towers - CORE * counts / surroundings, 0)
+    surroundings = np.maximum(counts @ covers(model), 1e-3)
+    towers = heights - beneath.clip(heights - 20) - CORE * counts / surroundings
+    rises: Floats = np.maximum(towers - CLUMP / np.sqrt(counts), 0)
+    return rises
 
 
 def _along(lengths: Floats) -> Floats:
