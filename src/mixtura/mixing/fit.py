@@ -144,11 +144,12 @@ class _Later:
                 noise = diagnostics.estimated_scales(family, rows) or noise
             if noise is None and not settings.empirical_null:
                 noise = diagnostics.misplaced_null(family, rows, settings.null)
-        # A trend widens the middle, but with a null so do scales that are all too small.
-        widens = any(settings.null is None or not t.moves_spread for t in prior.trend.terms)
+        # A trend widens the middle. But with a null, scales that are all too small imitate one
+        # in precision, and the error rates are at stake.
+        widens = any(settings.null is None or term.variable for term in prior.trend.terms)
         if noise and noise.kind == "noise-wider" and widens:
             noise = None
-        if noise and noise.warning and not self.covariates:
+        if noise and noise.warning and noise.kind != "null-off-centre" and not self.covariates:
             return common, noise  # wrong noise would pass for a dependence on precision
         columns = self.covariates or Columns(0)
         names = [repr(n) for n in columns.names or ()] or [
