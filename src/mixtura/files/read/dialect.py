@@ -45,8 +45,9 @@ class Cells(NamedTuple):
 
 
 class Dialect:
-    def __init__(self, delimiter: str, name: str) -> None:
+    def __init__(self, delimiter: str, name: str, first_lines: str) -> None:
         self.delimiter, self._name = delimiter, name
+        self._is_spaced = f'{delimiter} "' in first_lines  # Arrow sees no quoted cell in a, "b"
         self._separator = delimiter if delimiter.isascii() and delimiter != " " else ONE_COLUMN
         edge = re.escape(delimiter.encode()) + rb"\r\n"
         self._quoted_cell = re.compile(rb"%s(?= *(?![^%s]))" % (_QUOTED, edge))
@@ -91,9 +92,8 @@ class Dialect:
     def separated(self, data: bytes) -> bytes:
         """With a last line end, and one byte between cells, which is all that Arrow takes."""
         data = data if data.endswith((b"\r", b"\n")) else data + b"\n"
-        if self._separator == self.delimiter:  # but Arrow sees no quoted cell in a, "b"
-            is_spaced = b'"' in data and f'{self.delimiter} "'.encode() in data
-            return self._spaced_quote.sub(rb"\1", data) if is_spaced else data
+        if self._separator == self.delimiter:
+            return self._spaced_quote.sub(rb"\1", data) if self._is_spaced else data
         pieces, separator = (b"\n" + data).split(b'"'), self._separator.encode()
         between = rb"[ \t]+" if self.delimiter == " " else re.escape(self.delimiter.encode())
         for at in range(0, len(pieces), 2):  # those outside quotation marks

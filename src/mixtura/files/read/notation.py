@@ -21,6 +21,7 @@ _DIGIT, _SPACE, _MINUS = "[0-9０-９]", "[ \t\u00a0\u2009\u202f]", "\u2212\u201
 _MARKS = {".": ".．", ",": ",，"}
 _CURRENCIES = "$€£¥￥₹₩₽₺"
 _UNIT = re.compile(f"%|[A-Z]{{0,2}}[{_CURRENCIES}]")
+_LAST_MINUS = re.compile(r"-\s*$", re.MULTILINE)
 _ENOUGH_VOTES = 200
 
 ABSENT = rf"|(?-i:NA|na)|#?n/a|n\.a\.|<na>|-?nan|null|[.?]|[{_MINUS}]+|\\n"
@@ -69,8 +70,7 @@ class Notation:
 
     def for_column(self, cells: list[str]) -> Self:
         """With the signs that a column's first cells show."""
-        text = "\n".join([*cells, ""])
-        if not any(sign in text for sign in ("%", "(", "-\n", *_CURRENCIES)):
+        if not _has_signs("\n".join(cells)):
             return self
         amounts = list(filter(is_amount, cells))
         units = Counter(found[0] for cell in amounts if (found := _UNIT.search(cell)))
@@ -91,9 +91,9 @@ class Notation:
         if arrow.is_numeric(cells.type):
             return arrow.to_floats(cells), None
         cells, values = arrow.as_text(cells), np.full(len(cells), np.nan)
-        rest = np.ones(len(cells), bool)
-        if self.is_plain:
-            rest = ~arrow.matches(cells, f"^-?[0-9]+(?:[{self.mark}][0-9]+)?$")
+        rest, plain = np.ones(len(cells), bool), f"^-?[0-9]+(?:[{self.mark}][0-9]+)?$"
+        if self.is_plain and arrow.matches(cells[:100], plain).any():
+            rest = ~arrow.matches(cells, plain)
             values[~rest] = self._floats(cells.filter(arrow.from_numpy(~rest)))
             cells = cells.filter(arrow.from_numpy(rest))
         found = cells.dictionary_encode()  # words and amounts repeat, and are slow to read
@@ -134,7 +134,11 @@ def is_number(cell: str) -> bool:
 
 def is_amount(cell: str) -> bool:
     """Whether it is one once its percent or currency sign and its accounting signs are gone."""
-    return is_number(cell) or is_number(_bare(cell))
+    return is_number(cell) or (_has_signs(cell) and is_number(_bare(cell)))
+
+
+def _has_signs(text: str) -> bool:
+    return any(sign in text for sign in "%(" + _CURRENCIES) or bool(_LAST_MINUS.search(text))
 
 
 def _bare(cell: str) -> str:

@@ -1,12 +1,10 @@
 """Several files with the same columns, as one table."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 
 import pyarrow
 
 from mixtura.files import arrow
-from mixtura.files.read.notation import Notation
 from mixtura.files.read.table import Table
 from mixtura.files.wording import count
 
@@ -62,24 +60,11 @@ class Parts(Table):
     def place(self, row: int) -> str:
         return self.where(row)
 
-    def where(self, row: int) -> str:
-        part, row = self._locate(row)
-        return part.where(row)
-
     def cells(self, rows: list[int], column: int) -> list[str]:
-        return [part.cells([row], column)[0] for part, row in map(self._locate, rows)]
+        return [part.cells([row], column)[0] for part, row in map(self.locate, rows)]
 
     def first_cells(self, column: int) -> list[str]:
         return next(filter(any, (part.first_cells(column) for part in self.parts)), [])
-
-    def bad_cell(self, row: int, column: int, notation: Notation) -> ValueError:
-        part, row = self._locate(row)
-        return part.bad_cell(row, column, notation)
-
-    def _locate(self, row: int) -> tuple[Table, int]:
-        ends = accumulate(part.n_rows for part in self.parts)
-        pairs = zip(self.parts, ends, strict=True)
-        return next((part, row - end + part.n_rows) for part, end in pairs if row < end)
 
 
 def _check_alike(first: Table, part: Table) -> None:

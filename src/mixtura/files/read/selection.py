@@ -201,7 +201,8 @@ def _check_numbers(table: Table, column: ColumnProfile, notation: Notation) -> l
             "other columns, or fit categories with Mixture, or cluster without --components."
         )
     if column.n_unreadable:
-        raise table.bad_cell(column.first_unreadable, j, notation)
+        part, row = table.locate(column.first_unreadable)
+        raise part.bad_cell(row, j, notation)
     notes = [f"Read {name} without its sign {notation.unit}."] * bool(notation.unit)
     return notes + [f"In {name}, read numbers such as (1) or 1- as negative."] * notation.accounting
 

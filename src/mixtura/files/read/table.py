@@ -178,9 +178,18 @@ class Table(ABC):
         """What was skipped or assumed."""
         return []
 
+    def locate(self, row: int) -> tuple["Table", int]:
+        """The part that has a row, and its number there."""
+        for part in self.parts[:-1]:
+            if row < part.n_rows:
+                return part, row
+            row -= part.n_rows
+        return self.parts[-1], row
+
     def where(self, row: int) -> str:
         """`place`, and in which file."""
-        return f"{self.place(row)} of {self.name}"
+        part, row = self.locate(row)
+        return f"{part.place(row)} of {part.name}"
 
     def place(self, row: int) -> str:
         """Where the user finds a row."""

@@ -44,7 +44,8 @@ class TextTable(LinedTable):
         comments, lines = self._first_lines()
         text, start = "".join(lines), start + len("".join(comments).encode())
         delimiter = options.delimiter or find_delimiter(text, options.decimal, name)
-        self._dialect, self.delimiter = Dialect(delimiter, name), delimiter.replace(ONE_COLUMN, ",")
+        self._dialect = Dialect(delimiter, name, text)
+        self.delimiter = delimiter.replace(ONE_COLUMN, ",")
 
         self._width = 0  # unknown so far
         data, n_lines = b"", len(lines)
