@@ -114,3 +114,12 @@ def test_one_number_or_two_is_not_guessed(read):
 @pytest.mark.parametrize("cell", ["Flat 3, 12, High St\nLeeds, 44, UK", "[1,2,3,\n4,5,6,\n7,8,9]"])
 def test_addresses_and_lists_of_several_lines_are_no_stray_quotes(read, cell):
     assert_array_equal(read(table(*(row(f'"{cell}"', values) for values in X))).values, X)
+
+
+def test_a_note_may_end_with_a_line_break_and_short_rows_hide_no_stray_quote(read):
+    rows = [f"{a},{b}" for a, b in X]
+    noted = [f'{one},"a note\n"' for one in rows]
+    assert_array_equal(read("\n".join(["a,b,note", *noted])).values, X)
+    rows[10], rows[40] = rows[10] + ',"six', rows[40] + ',inches"'
+    with pytest.raises(ValueError, match=r"Line 12 .*quotation mark"):
+        read("\n".join(["a,b,note", *rows]))

@@ -114,10 +114,12 @@ class Dialect:
         """Whether most lines are rows of the table, as they are between two stray marks."""
         lines = self._quoted_cell.sub(b"0", text).decode(errors="replace").splitlines()
         rows = [line.split(self.delimiter.strip(" ") or None) for line in lines if line]
-        return len(rows) < 2 * sum(
-            len(row) == width and all(is_amount(row[j]) or is_missing(row[j]) for j in numeric)
-            for row in rows
-        )
+        # A row may stop after its last number, but a few such lines are likelier part of a note.
+        last = max(numeric, default=0) if len(rows) > 3 else width - 1
+        fitting = [[row[j] for j in numeric] for row in rows if last < len(row) <= width]
+        filled = [[cell for cell in row if not is_missing(cell)] for row in fitting]
+        n_rows = sum(all(map(is_amount, row)) for row in filled if row)
+        return 2 * n_rows > max(len(rows), 2)
 
 
 def _as_text(width: int) -> csv.ConvertOptions:
