@@ -4,8 +4,10 @@ Each library fits from the same start for two numbers of steps, and the differen
 of a step. The components overlap, so that no responsibility is small enough to skip.
 """
 
+import importlib.util
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 import sklearn.mixture
@@ -13,6 +15,10 @@ import sklearn.mixture
 import mixtura
 from benchmarks.problems import even_start, mixture
 from benchmarks.timing import best_time, print_header, print_row
+from mixtura.data.block import Block
+from mixtura.finite.covariances import COVARIANCES
+from mixtura.finite.evidence.bulk import fit_bulk
+from mixtura.finite.evidence.posterior import Patience, refine
 
 # log₂ rows, columns, components and the target ratio.
 SHAPES = {
@@ -72,8 +78,37 @@ def missing():
             print_row(n, name, f"{whole * 1e3:.1f}", f"{part * 1e3:.1f}", f"{part / whole:.1f}")
 
 
+def student():
+    """The peer is studenttmixture, which `uv run --with studenttmixture` provides. Our step is one
+    of the search, which `Mixture` takes with fitted tails."""
+    if not importlib.util.find_spec("studenttmixture"):
+        print("studenttmixture is not installed.")
+        return
+    from studenttmixture import EMStudentMixture
+
+    print_header("Rows, columns, k (t)", "studenttmixture (ms)", "mixtura (ms)", "Ratio", "Target")
+    for n, d, k in [(100_000, 4, 4), (100_000, 2, 8), (50_000, 10, 4)]:
+        X, labels = mixture(0, n, d, k, distance=2)
+        rows, peer = Block(X), EMStudentMixture(k, df=4.0)
+        bulk = fit_bulk(rows, COVARIANCES["full"], np.full(d, 1e-6), df=4.0)
+        fit = bulk.with_statistics(bulk.partition(rows, labels == np.arange(k)[:, None]))
+        model = fit.components
+        df, scales = np.full(k, 4.0), model.covariances.T.copy()
+        lowers = np.linalg.cholesky(model.covariances).transpose(1, 2, 0).copy()
+
+        def their_step():
+            found = peer.Estep(X, df, model.means, lowers, model.weights, np.empty((n, k)))  # noqa: B023
+            peer.Mstep(X, *found[:2], scales.copy(), lowers.copy(), df)  # noqa: B023
+
+        theirs = best_time(their_step)
+        ours = best_time(partial(refine, rows, fit, Patience(steps=1, tolerance=0)), repeats=20)
+        cells = f"{theirs * 1e3:.0f}", f"{ours * 1e3:.1f}", f"{theirs / ours:.1f}", 15
+        print_row(f"{n:,}, {d}, {k}", *cells)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for group in sys.argv[1:] or [*SHAPES, "missing"]:
-        missing() if group == "missing" else compare(group)
+    others = {"missing": missing, "student": student}
+    for group in sys.argv[1:] or [*SHAPES, *others]:
+        others[group]() if group in others else compare(group)
         print()

@@ -33,6 +33,14 @@ def mixture(seed, n, d, k, distance):
     return _draw(random, means, [_factor(random, d) for _ in range(k)], labels), labels
 
 
+def embedded(seed, n, d, k):
+    """A wide table, like embeddings or gene expression: k clusters in ten hidden columns, each of
+    which shows in all d, under noise."""
+    hidden, labels = mixture(seed, n, 10, k, distance=12)
+    random = np.random.default_rng(seed)
+    return hidden @ random.normal(0, 0.2, (10, d)) + random.normal(size=(n, d)), labels
+
+
 def planted(seed, n, d, n_major, minorities, distance):
     """Majors at least 5 standard deviations apart, and minorities of the given sizes that lie
     `distance` standard deviations or more from every other cluster."""

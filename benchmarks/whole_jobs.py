@@ -1,5 +1,6 @@
-"""Whole Gaussian jobs beside scikit-learn: `python -m benchmarks.whole_jobs [JOB ...]`."""
+"""Whole Gaussian jobs beside peers: `python -m benchmarks.whole_jobs [--reserved] [JOB ...]`."""
 
+import os
 import sys
 import time
 import warnings
@@ -7,24 +8,31 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture as Theirs
 
-from benchmarks.problems import mixture, planted, real_tables
-from benchmarks.timing import best_time, milliseconds, print_header, print_row
+from benchmarks.problems import embedded, mixture, planted, real_tables
+from benchmarks.timing import PEERS, best_time, milliseconds, print_header, print_row, run_peer
+from benchmarks.yardstick.battery import tables
+from benchmarks.yardstick.trial import read_table
 from mixtura import GaussianMixture as Ours
+from mixtura import Mixture
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "data"
 DRAWS = 20
+MCLUST_LIMIT, R_START = 10, 1  # seconds; where mclust is stopped, the ratio is understated
 
 
-def report(rows, target):
+def report(rows, target, peer="scikit-learn"):
     """Print (case, their seconds, our seconds, remark) rows, and the geometric mean ratio."""
-    print_header("Case", "scikit-learn (ms)", "mixtura (ms)", "Ratio", "Remark")
+    print_header("Case", f"{peer} (ms)", "mixtura (ms)", "Ratio", "Remark")
     ratios = []
     for case, theirs, ours, remark in rows:
         ratios.append(theirs / ours)
         print_row(case, milliseconds(theirs), milliseconds(ours), f"{ratios[-1]:.1f}", remark)
-    print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.1f}, target {target}")
+    if ratios:
+        print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.1f}, target {target}")
 
 
 def kmeans_start(X, k):
@@ -82,7 +90,7 @@ def choose(X, kind="full"):
 
 def race(X, k, **options):
     theirs, ours = Theirs(k, random_state=0, **options), Ours(k)
-    times = best_time(lambda: theirs.fit(X)), best_time(lambda: ours.fit(X))
+    times = [best_time(partial(model.fit, X), seconds=1) for model in (theirs, ours)]
     return *times, f"log-likelihood {ours.log_likelihood_ - theirs.score(X) * len(X):+.2f}"
 
 
@@ -92,6 +100,41 @@ def k_given():
     for seed, (n, d, k, distance) in enumerate(cases):
         X, _ = mixture(seed, n, d, k, distance)
         yield f"{n:,} × {d}, k = {k}, {distance} apart", *race(X, k)
+
+
+def wide():
+    """With under d rows a component, scikit-learn's covariances are singular but for its ridge,
+    and its log-likelihood says nothing. So the labels are scored too."""
+    shapes = [(200, 384, 4), (189, 500, 7), (5000, 200, 5), (100, 2000, 2)]
+    made = [(*embedded(seed, *shape), shape[2]) for seed, shape in enumerate(shapes)]
+    for X, labels, k in [*made, (*load_digits(return_X_y=True), 10)]:
+        models = Theirs(k, random_state=0), Ours(k)
+        times = [best_time(partial(model.fit, X), seconds=1) for model in models]
+        theirs, ours = (adjusted_rand_score(labels, model.predict(X)) for model in models)
+        yield (
+            f"{len(X):,} × {X.shape[1]:,}, k = {k}",
+            *times,
+            f"ARI {ours:.2f} against {theirs:.2f}",
+        )
+
+
+def many_components():
+    for seed, (n, d, k, distance) in enumerate(
+        [(6000, 2, 100, 150), (12_000, 3, 120, 60), (20_000, 2, 200, 200), (20_000, 8, 150, 25)]
+    ):
+        yield f"{n:,} × {d}, k = {k}", *race(mixture(seed, n, d, k, distance)[0], k)
+
+
+def battery():
+    """`Mixture()` beside `Mclust()` on the real tables of MIXTURA_DATA/battery. With `--reserved`,
+    on those that no setting is tuned on."""
+    for name in tables("real", "--reserved" in sys.argv) if "MIXTURA_DATA" in os.environ else ():
+        X, _ = read_table(f"battery/real/{name}")
+        command = ["Rscript", PEERS / "mclust_default.R", str(X.shape[1])]
+        done = run_peer(command, X, limit=MCLUST_LIMIT + R_START)
+        remark = "" if done else f"mclust was stopped after {MCLUST_LIMIT} s"
+        ours = best_time(partial(Mixture().fit, X), seconds=0.3)
+        yield f"{name}, {len(X):,} × {X.shape[1]}", done[0] if done else MCLUST_LIMIT, ours, remark
 
 
 def few_rows():
@@ -153,12 +196,14 @@ def step_rules():
 
 TARGETS = {
     same_start: 100, k_unknown: 10, not_normal: 10, k_given: 3, few_rows: 2, drawn: None,
-    prediction: 8, step_rules: None,
+    wide: 2, many_components: 2, battery: 30, prediction: 8, step_rules: None,
 }  # fmt: skip
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    names = [name for name in sys.argv[1:] if name != "--reserved"]
     for job, target in TARGETS.items():
-        if job.__name__ in (sys.argv[1:] or [job.__name__]):
+        if job.__name__ in (names or [job.__name__]):
             print(f"\n{job.__name__}\n")
-            report(job(), target) if target else job()
+            peer = "mclust" if job is battery else "scikit-learn"
+            report(job(), target, peer) if target else job()
