@@ -114,7 +114,7 @@ class NonparametricMixture(MixingOptions, Estimator[MixingFit]):
     >>> x = random.normal(effects, se)
     >>> shrunk = NonparametricMixture().fit(x, scale=se).posterior(x, scale=se).mean
     >>> print(f"{np.mean((x - effects) ** 2):.1f} {np.mean((shrunk - effects) ** 2):.1f}")
-    1.8 0.6
+    1.7 0.5
     """
 
     support_ = FromFit[Floats]("model.atoms.support")

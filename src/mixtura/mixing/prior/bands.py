@@ -53,4 +53,4 @@ def cdf_bounds(
             result = milp(sign * counted, bounds=Bounds(0, 1), constraints=constraints)
             if result.success:
                 ends[index] = sign * result.fun
-    return np.clip(low, 0.0, 1.0), np.clip(high, 0.0, 1.0)
+    return np.clip(low.round(7), 0.0, 1.0), np.clip(high.round(7), 0.0, 1.0)  # as HiGHS solves

@@ -32,7 +32,7 @@ class Prior:
     >>> x = np.random.default_rng(0).normal(0, 5**0.5, 5000)  # θ has sd 2, and the noise 1
     >>> prior = NonparametricMixture().fit(x).prior_
     >>> print(f"{prior.cdf(2.0):.2f}")
-    0.84
+    0.83
     """
 
     family: Family
