@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from sklearn.base import BaseEstimator
 
-from mixtura import GaussianMixture, Mixture, NonparametricMixture
+from mixtura import GaussianMixture, Mixture, MixtureClassifier, NonparametricMixture
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,12 +43,13 @@ def test_links_lead_somewhere(page):
     ("model", "page"),
     [
         (Mixture(), "clustering.md"),
+        (MixtureClassifier(), "classifying.md"),
         (GaussianMixture(), "reference.md"),
         (NonparametricMixture(), "mixing-distributions.md"),
     ],
 )
 def test_the_reference_names_all_that_is_public(model, page):
-    model.fit(np.random.default_rng(0).normal(size=(50, 1)))
+    model.fit(np.random.default_rng(0).normal(size=(50, 1)), np.arange(50) % 2)
     inherited = {*dir(BaseEstimator), *(name for name in dir(model) if name.endswith("_request"))}
     public = {name for name in dir(model) if not name.startswith("_")} - inherited
     assert public - set(re.findall(r"`(\w+)", (ROOT / "docs" / page).read_text("utf-8"))) == set()

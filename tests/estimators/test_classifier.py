@@ -11,7 +11,7 @@ from benchmarks.yardstick.classes import few_labels_accuracy
 from benchmarks.yardstick.trial import NoDataError
 from mixtura import MixtureClassifier, load, scan
 from mixtura.data.block import Block
-from mixtura.finite.shares import estimate_shares
+from mixtura.finite.classes.shares import estimate_shares
 from tests.rates import holds
 
 
@@ -107,6 +107,7 @@ def test_shares_maximise_the_likelihood(share):
     best = minimize_scalar(lambda p: -np.log(f @ [1 - p, p]).sum(), bounds=(0, 1)).x
     shares, errors = estimate_shares(Block(f), np.full(2, np.inf), 1)
     assert shares == pytest.approx([1 - best, best], abs=1e-4)
+    assert estimate_shares(Block(f * [1, 1e-9]), np.full(2, 30), 1)[1].max() < 2 / 3000  # absent
     if share:
         information = (((f[:, 1] - f[:, 0]) / (f @ shares)) ** 2).sum()
         assert errors == pytest.approx(information**-0.5, rel=0.01)
@@ -188,3 +189,20 @@ def test_a_class_of_one_light_row_is_kept():
     X, y = classes(np.random.default_rng(0), [50, 50, 1], distance=10)
     model = MixtureClassifier().fit(X, y, sample_weight=np.where(y == 2, 0.2, 1.1))
     assert (model.predict(X) == y).all()
+
+
+def test_classes_that_differ_along_no_principal_axis_are_told_apart():
+    random = np.random.default_rng(0)
+    X, y = classes(random, [300, 300, 300], distance=4, d=80)
+    assert MixtureClassifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.97
+
+
+@holds(8, of=10)
+def test_where_classes_come_in_pieces_one_more_piece_is_nothing_new(trial):
+    pieces = np.repeat(np.arange(12), 15)
+    X = np.c_[10 * (pieces % 6), 60 * (pieces // 6)] + trial.normal(size=(180, 2))
+    X = np.r_[X, 200 + trial.normal(size=(15, 2))]
+    labels = np.r_[
+        np.where((np.arange(180) % 15 == 0) & (pieces % 6 < 5), pieces // 6, -1), [-1] * 15
+    ]
+    assert MixtureClassifier().fit(X, labels).predict(X).tolist() == [0] * 90 + [1] * 90 + [-1] * 15

@@ -12,7 +12,7 @@ from mixtura.estimators.classifier.fitted import ClassifierFit
 from mixtura.estimators.classifier.fitting import Options, fit_classifier
 from mixtura.estimators.classifier.labels import number_classes
 from mixtura.estimators.saving import to_saved
-from mixtura.finite.classification import LABEL
+from mixtura.finite.classes.fit import LABEL
 from mixtura.report.class_summary import summarise_scene
 
 
@@ -30,7 +30,6 @@ def fit_classes(
         "class_means": mixture.centres,
         "n_labelled": fitted.n_labelled,
         "recall": fitted.recall,
-        "temperature": fitted.temperature,
         "total_weight": total,
         "log_likelihood": mixture.log_likelihood,
     }

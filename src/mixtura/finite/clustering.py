@@ -144,14 +144,14 @@ def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
 
 
 def choose_coordinates(
-    source: Source, settings: ClusterSettings
+    source: Source, settings: ClusterSettings, may_project: bool = True
 ) -> tuple[Coordinates, Source, Floats]:
     """Also the rows in them, as independent observations without ties, and the variances' floor."""
     roles = Roles.of(source, settings.n_levels)
     prepared = prepare(changed(source, roles.separate, len(roles.measured)), settings.sampling)
     observations, floor = prepared.source, prepared.resolution.floor() / 1000
     projection = None
-    if Projection.is_needed(observations) and not settings.structure.diagonal:
+    if may_project and Projection.is_needed(observations) and not settings.structure.diagonal:
         projection = Projection.of(observations.sample(budget.FIRST_SAMPLE, 0))
         observations = changed(observations, projection.project, projection.n_coordinates)
         floor = projection.floor()

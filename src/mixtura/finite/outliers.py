@@ -138,8 +138,10 @@ def _tabulate(surprises: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Some of the distinct surprises, and the share of rows that reach each, counting a new one."""
     distinct, which = np.unique(surprises, return_inverse=True)
     reached = np.bincount(which, weights)[::-1].cumsum()[::-1]
-    pvalues = reached / (reached[0] + 1)
-    pvalues[0] = 1.0
-    levels = np.r_[np.geomspace(1, pvalues[-1], _KNOTS // 2), np.linspace(0, 1, _KNOTS // 2)]
+    # No surprise is negative, and rows that are less surprising than all these still have an order.
+    distinct, pvalues = np.r_[-1.0, distinct], np.r_[1.0, reached / (reached[0] + 1)]
+    levels = np.r_[
+        np.geomspace(1, pvalues[-1], _KNOTS // 2), np.linspace(0, pvalues[1], _KNOTS // 2)
+    ]
     kept = np.unique(np.searchsorted(-pvalues, -levels).clip(max=len(pvalues) - 1))
     return distinct[kept], pvalues[kept]

@@ -17,7 +17,7 @@ from mixtura.estimators.base import Estimator, FromFit
 from mixtura.estimators.classifier.fitted import ClassifierFit, Labels, Shares
 from mixtura.estimators.classifier.fitting import Options, fit_classifier
 from mixtura.estimators.classifier.labels import coded, number_classes
-from mixtura.finite.classification import LABEL
+from mixtura.finite.classes.fit import LABEL
 from mixtura.report.summary import Summary
 
 if TYPE_CHECKING:
@@ -44,8 +44,8 @@ class MixtureClassifier(Options, ClassifierMixin, Estimator[ClassifierFit]):
     new_clusters_ : The labels of any new clusters, the largest first: "new 1", "new 2" and so on,
         or −1, −2 and so on if the classes are numbers.
     priors_ : The share of the fitted rows in each class, and then in each new cluster.
+    recall_ : The share of each class's labelled rows that are right while they are held out.
     n_components_ : The number of components in all.
-    temperature_ : What log-likelihoods are divided by, so that probabilities hold on new rows.
     notes_ : What the fit warned of.
 
     Examples
@@ -60,7 +60,7 @@ class MixtureClassifier(Options, ClassifierMixin, Estimator[ClassifierFit]):
     new_clusters_ = FromFit[Labels]("new_clusters")
     priors_ = FromFit[Floats]("priors")
     n_components_ = FromFit[int]("mixture.n_components")
-    temperature_ = FromFit[float]("temperature")
+    recall_ = FromFit[Floats]("recall")
     notes_ = FromFit[list[str]]("mixture.notes")
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

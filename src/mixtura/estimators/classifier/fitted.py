@@ -19,9 +19,10 @@ from mixtura.estimators import clusters
 from mixtura.estimators.mixture import fitted as mixture
 from mixtura.estimators.mixture.fitted import MixtureFit
 from mixtura.estimators.saving import Record
-from mixtura.finite.classification import priors, tempered
+from mixtura.finite.classes.calibration import Calibration
+from mixtura.finite.classes.fit import priors
+from mixtura.finite.classes.shares import estimate_shares
 from mixtura.finite.passes import work_per_row
-from mixtura.finite.shares import estimate_shares
 from mixtura.report.class_summary import summarise_classes
 from mixtura.report.summary import Summary, level_name
 
@@ -43,7 +44,7 @@ class ClassifierFit:
     mixture: MixtureFit
     levels: tuple[Level, ...]  # the classes
     n_labelled: Floats  # (classes,)
-    temperature: float
+    calibration: Calibration
     recall: Floats  # (classes,): the share of its labelled rows that are right when held out
 
     @property
@@ -84,7 +85,7 @@ class ClassifierFit:
         model = self.mixture.model
         parts = [model.probabilities(part) for part in model.slices(rows)]
         found = np.concatenate([np.empty((0, model.n_clusters)), *parts])
-        return tempered(found, self.priors, self.temperature)
+        return self.calibration.apply(found, self.priors)
 
     def class_probabilities(self, rows: Block) -> Floats:
         return self.probabilities(rows)[:, : len(self.levels)]
@@ -126,7 +127,7 @@ class ClassifierFit:
             **self.mixture.record(),
             "classes": self.levels,
             "n_labelled": self.n_labelled,
-            "temperature": self.temperature,
+            **self.calibration._asdict(),
             "recall": self.recall,
         }
 
@@ -135,11 +136,13 @@ def restore(record: Record, names: tuple[str, ...] | None) -> ClassifierFit:
     """The reverse of `ClassifierFit.record`; ValueError if its entries do not fit together."""
     fitted = mixture.restore(record, names)
     levels: tuple[Level, ...] = record.items("classes", Level)
-    temperature, shape = record.number("temperature"), (len(levels),)
-    if not (0 < len(levels) <= fitted.n_clusters == fitted.model.n_clusters and temperature > 0):
+    calibration, shape = Calibration(*map(record.number, Calibration._fields)), (len(levels),)
+    if not 0 < len(levels) <= fitted.n_clusters == fitted.model.n_clusters:
         raise ValueError("its classes do not match its clusters")
+    if not (calibration.temperature > 0 and 0 <= calibration.doubt < 1):
+        raise ValueError("its calibration of probabilities is not valid")
     n_labelled, recall = record.floats("n_labelled", shape), record.floats("recall", shape)
-    return ClassifierFit(fitted, levels, n_labelled, temperature, recall)
+    return ClassifierFit(fitted, levels, n_labelled, calibration, recall)
 
 
 def _as_array(labels: tuple[Level, ...]) -> Labels:

@@ -14,7 +14,7 @@ from mixtura.estimators.mixture.tally import Tally
 from mixtura.estimators.notes import fit_notes
 from mixtura.estimators.outliers import calibrate
 from mixtura.estimators.rules import Rule, check_rules
-from mixtura.finite.classification import fit_classes
+from mixtura.finite.classes.fit import fit_classes
 
 _RULES: dict[str, Rule] = {
     "new_clusters": (lambda value: isinstance(value, bool | np.bool_), "True or False")
@@ -57,4 +57,4 @@ def fit_classifier(options: Options, labelled: Labelled) -> ClassifierFit:
         calibrate(model.components, rows, model.coordinates),
     )
     counts = counts * training.weighting.size / training.weighting.total_weight
-    return ClassifierFit(mixture, classes, counts, result.temperature, result.recall)
+    return ClassifierFit(mixture, classes, counts, result.calibration, result.recall)

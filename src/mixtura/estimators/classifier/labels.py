@@ -12,7 +12,7 @@ from mixtura.data.block import Block
 from mixtura.data.columns import Level
 from mixtura.data.inputs import Training
 from mixtura.data.views import changed
-from mixtura.finite.classification import LABEL
+from mixtura.finite.classes.fit import LABEL
 
 MOST_CLASSES = 500
 _BLANKS = frozenset(["None", "nan", "<NA>", "NaT"])  # as `str` writes them

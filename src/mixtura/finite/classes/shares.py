@@ -36,8 +36,8 @@ def estimate_shares(likelihoods: Source, sizes: Floats, work: int) -> tuple[Floa
         if np.abs(shares - before).max() < _TOLERANCE:
             break
 
-    # A share at zero has no curvature of its own; one row's worth bounds its error.
-    information += np.diag(1 / (n * shares + 1))
+    # At a share of zero the log-likelihood still has a slope, which bounds that share's error.
+    information += np.diag(n * (1 - sums[0] @ shares) ** 2)
     inverse = np.linalg.inv(information)
     totals = inverse.sum(axis=1)
     inverse -= np.outer(totals, totals) / totals.sum()  # on the plane where Σπ = 1

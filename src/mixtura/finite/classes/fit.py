@@ -5,21 +5,20 @@ that no component holds two classes, so the ordinary search serves: it starts fr
 class, and splits, merges and adds components as the evidence asks.
 """
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import softmax
 
-from mixtura.arrays import Bools, Floats, Ints
+from mixtura.arrays import Floats, Ints
 from mixtura.data.blas import serial_blas
 from mixtura.data.block import Block, join
 from mixtura.data.source import Source
 from mixtura.data.views import changed
 from mixtura.finite import passes
+from mixtura.finite.classes.adoption import adopt, mean_distances
+from mixtura.finite.classes.calibration import Calibration, calibrate
 from mixtura.finite.clustering import (
     ClusterModel,
     Clusters,
@@ -27,7 +26,6 @@ from mixtura.finite.clustering import (
     choose_coordinates,
     describe,
 )
-from mixtura.finite.clusters.hierarchy import Hierarchy
 from mixtura.finite.components.categorical import LEVELS, Dirichlet
 from mixtura.finite.evidence.bulk import fit_bulk
 from mixtura.finite.evidence.posterior import Posterior, refine
@@ -37,22 +35,21 @@ from mixtura.finite.search.greedy import Greedy
 from mixtura.finite.search.minorities import add_minorities
 
 LABEL = "label"  # the extra that holds each row's class, counted from 0, or NaN
+# Classes often differ along no principal axis, so columns are kept for as long as time allows.
+MOST_COLUMNS = 512
 
 _SPARSE = 1e-200  # the prior count of each class in a component
 _NEVER = -1e4  # a log-probability that is as good as −∞, and spoils no sum
 _STRAY = 0.05  # a share of a class's labels, and of those that a component would have by chance
-# Where few labels say little, the temperature is about this, with this sd of its logarithm.
-_USUAL_TEMPERATURE, _TEMPERATURE_SPREAD = 1.5, 0.5
 _HELD_OUT_STEPS = 2
 _EMPTY = 1e-6  # rows, which keep a weight positive
-_TINY = 1e-300
 
 
 class Classes(NamedTuple):
     """The first clusters that were `found` are the classes, and any others are new."""
 
     found: Clusters
-    temperature: float  # for `tempered`
+    calibration: Calibration
     recall: Floats  # (n_classes,): the share of its labelled rows that are right when held out
 
 
@@ -61,7 +58,8 @@ def fit_classes(
 ) -> Classes:
     """Of checked rows with the extra `LABEL`, among which every class has a row."""
     with serial_blas():
-        coordinates, observations, floor = choose_coordinates(source, settings)
+        is_wide = source.n_columns > _most_columns(source)
+        coordinates, observations, floor = choose_coordinates(source, settings, is_wide)
         labels = _Labels(coordinates.roles.prior(observations), n_classes)
         observations = changed(observations, labels.as_levels, observations.n_columns)
         rows = _sample(observations, budget.FIRST_SAMPLE, n_classes, settings.seed)
@@ -79,15 +77,20 @@ def fit_classes(
         fit = fit.with_statistics(np.concatenate([fit.statistics, seeds[lost]]), learn=False)
 
         blind = labels.removed(fit)
-        clusters, background = _group(blind, labels.hidden(rows), labels.owners(fit), new_clusters)
+        labelled = fit.statistics[:, -n_classes:].sum() / fit.counts.sum()
+        clusters, background = adopt(
+            blind, labels.hidden(rows), labels.owners(fit), labelled, new_clusters
+        )
         model = ClusterModel(coordinates, blind.estimate(), clusters, background)
         recorded = as_copies(_sample(source, validation_size(source), n_classes, 0))
-        calibration = _calibrate(_held_out(model, fit, labels, recorded), priors(model), recorded)
+        held_out = _held_out(model, fit, labels, recorded)
+        truth = recorded.extras[LABEL], recorded.counts(), n_classes
+        calibration, recall = calibrate(held_out, priors(model), *truth)
         log_likelihood, sizes, means, variances = describe(source, model)
     found = Clusters(
         model, sizes, means, variances, log_likelihood, {}, fit.pooling, len(fit) >= limit
     )
-    return Classes(found, *calibration)
+    return Classes(found, calibration, recall)
 
 
 def priors(model: ClusterModel) -> Floats:
@@ -95,14 +98,6 @@ def priors(model: ClusterModel) -> Floats:
     weights = np.bincount(model.clusters, model.components.weights * ~model.background)
     shares: Floats = weights / weights.sum()
     return shares
-
-
-def tempered(probabilities: Floats, priors: Floats, temperature: float) -> Floats:
-    """The `probabilities` (n, c) that follow if log-likelihoods are divided by the `temperature`,
-    and the `priors` (c,) are kept. A mixture that is not quite right is otherwise too sure."""
-    ratios = np.maximum(probabilities, _TINY) / priors
-    softened: Floats = softmax(np.log(priors) + np.log(ratios) / temperature, axis=1)
-    return softened
 
 
 class _Exclusive(Dirichlet):
@@ -156,6 +151,14 @@ class _Labels:
         return np.where(is_largest | ~(is_stray | (own < 0.5)), owners, -1)
 
 
+def _most_columns(source: Source) -> float:
+    """That are fitted as they are. In more columns than half the rows, an unlabelled row so shapes
+    the first component that takes it that it never leaves, so then most rows need labels."""
+    rows = source.sample(budget.FIRST_SAMPLE, 0)
+    is_supervised = np.isnan(rows.extras[LABEL]) @ rows.counts() < rows.total_weight / 2
+    return MOST_COLUMNS if is_supervised else min(MOST_COLUMNS, source.n_rows / 2)
+
+
 def _sample(source: Source, size: int, n_classes: int, seed: int) -> Block:
     """About `size` rows, with enough of every class however few are labelled."""
     if source.n_rows <= 1.5 * size:
@@ -196,60 +199,23 @@ def _explored(rows: Block, start: Posterior, limit: int) -> Posterior:
     return search.fit
 
 
-def _group(fit: Posterior, rows: Block, owners: Ints, new_clusters: bool) -> tuple[Ints, Bools]:
-    """Each component's class or new cluster (k,), and which have no say in a row's class (k,).
-
-    A component without labels joins the first class from which no clear valley parts it.
-    """
-    clusters, model = owners.copy(), fit.estimate()
-    if (owners >= 0).all():
-        return clusters, np.zeros(len(fit), np.bool_)
-    hierarchy = Hierarchy.of(fit, rows)
-    distances = np.array([(model.whiten(c, model.means) ** 2).sum(1) for c in range(len(fit))])
-    n_joins = len(fit) - (hierarchy.n_clusters if new_clusters else 1)
-    for groups in hierarchy.groups[: n_joins + 1]:
-        kin = (groups[:, None] == groups) & (clusters[:, None] >= 0) & (clusters < 0)
-        nearest = np.where(kin, distances, np.inf).argmin(axis=0)
-        clusters = np.where(kin.any(axis=0), clusters[nearest], clusters)
-    new = clusters < 0
-    found = np.unique(hierarchy.groups[n_joins, new], return_inverse=True)[1]
-    ranks = np.argsort(np.argsort(-np.bincount(found, fit.counts[new]), kind="stable"))
-    clusters[new] = owners.max() + 1 + ranks[found]
-    return clusters, hierarchy.background(model, clusters) & (owners < 0)
-
-
 def _held_out(model: ClusterModel, fit: Posterior, labels: _Labels, rows: Block) -> Floats:
     """Each row's probabilities (n, n_clusters) once `fit` has been refined without that row."""
     coordinates, speaking = model.coordinates, ~model.background
-    members = model.clusters[speaking, None] == np.arange(model.n_clusters)
     untied = coordinates.resolution.spread(coordinates.roles.separate(rows))
-    probabilities = np.empty((rows.n_rows, model.n_clusters))
+    probabilities, owners = np.empty((rows.n_rows, model.n_clusters)), labels.owners(fit)
+    distances = mean_distances(model.components)
     for held, encoded in folds(rows, coordinates, rows.extras[LABEL]):
-        rest = (encoded if coordinates.projection else untied)[~held]
-        refit = fit
+        rest, refit = labels.as_levels((encoded if coordinates.projection else untied)[~held]), fit
         for _ in range(_HELD_OUT_STEPS):  # `refine` would drop a component that loses its rows
-            statistics = refit.observe(labels.as_levels(rest))[0]
+            statistics = refit.observe(rest)[0]
             statistics[:, 0] += _EMPTY
             refit = refit.with_statistics(statistics)
+        # A component that had its class from held-out labels alone must do without them.
+        is_owned = labels.owners(refit) >= 0
+        nearest = np.where(is_owned[:, None], distances, np.inf).argmin(axis=0)
+        clusters = np.where(is_owned | (owners < 0), model.clusters, model.clusters[nearest])
+        members = clusters[speaking, None] == np.arange(model.n_clusters)
         components = labels.removed(refit).estimate().only(speaking)
         probabilities[held] = passes.responsibilities(components, encoded[held]) @ members
     return probabilities
-
-
-def _calibrate(probabilities: Floats, priors: Floats, rows: Block) -> tuple[float, Floats]:
-    """The temperature at which held-out `probabilities` best predict the rows' labels, and then
-    the share of each class that is right."""
-    known = np.flatnonzero(~np.isnan(rows.extras[LABEL]))
-    probabilities, weights = probabilities[known], rows.counts()[known]
-    truth = rows.extras[LABEL][known].astype(np.intp)
-
-    def loss(log_temperature: float) -> float:
-        chances = tempered(probabilities, priors, math.exp(log_temperature))
-        # A label may simply be wrong, and one such must not blur all other answers.
-        chances = chances[np.arange(len(truth)), truth] + 1 / (weights.sum() + 100)
-        offset = (log_temperature - math.log(_USUAL_TEMPERATURE)) / _TEMPERATURE_SPREAD
-        return float(offset**2 / 2 - weights @ np.log(chances))
-
-    temperature = math.exp(minimize_scalar(loss, bounds=(-1, 5), options={"xatol": 1e-3}).x)
-    right = tempered(probabilities, priors, temperature).argmax(axis=1) == truth
-    return temperature, np.bincount(truth, weights * right) / np.bincount(truth, weights)

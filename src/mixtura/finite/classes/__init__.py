@@ -1,0 +1,1 @@
+"""Classes: mixtures fitted to rows of which some have labels."""

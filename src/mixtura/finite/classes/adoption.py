@@ -1,0 +1,59 @@
+"""Components without labelled rows: each is a part of a class, or of a new cluster."""
+
+import numpy as np
+
+from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.block import Block
+from mixtura.finite.clusters.hierarchy import Hierarchy
+from mixtura.finite.evidence.posterior import Posterior
+from mixtura.finite.model import Model
+
+_BY_CHANCE = 0.01  # the probability of having no label, from which a group may have missed them
+_REACH = 2.0  # times the usual squared distance between the pieces of one class
+_FEWEST_PIECES = 3  # that show what is usual; two may be a class and a typo
+
+
+def adopt(
+    fit: Posterior, rows: Block, owners: Ints, labelled: float, new_clusters: bool
+) -> tuple[Ints, Bools]:
+    """Each component's class or new cluster (k,), and which have no say in a row's class (k,).
+
+    `owners` (k,) are the classes of the components that have labels, and −1 for the rest, which
+    join the first class from which no clear valley parts them. If the classes come in pieces too,
+    a group also joins one that is about as near, provided that it may lack labels by chance when
+    the share `labelled` of all rows has them.
+    """
+    clusters, model = owners.copy(), fit.estimate()
+    if (owners >= 0).all():
+        return clusters, np.zeros(len(fit), np.bool_)
+    hierarchy, distances = Hierarchy.of(fit, rows), mean_distances(model)
+    n_joins = len(fit) - (hierarchy.n_clusters if new_clusters else 1)
+    for groups in hierarchy.groups[: n_joins + 1]:
+        clusters = _join_nearest(clusters, np.where(groups[:, None] == groups, distances, np.inf))
+
+    groups = hierarchy.groups[n_joins]
+    apart = (owners[:, None] == owners) & (owners >= 0) & (groups[:, None] != groups)
+    if np.count_nonzero(apart.any(axis=0)) >= _FEWEST_PIECES:
+        gaps = np.where(apart, distances, np.inf).min(axis=0)[apart.any(axis=0)]
+        is_small = (1 - labelled) ** np.bincount(groups, fit.counts)[groups] > _BY_CHANCE
+        is_near = (distances < _REACH * np.median(gaps)) & is_small
+        clusters = _join_nearest(clusters, np.where(is_near, distances, np.inf))
+        clusters = _join_nearest(clusters, np.where(groups[:, None] == groups, distances, np.inf))
+
+    new = clusters < 0
+    found = np.unique(groups[new], return_inverse=True)[1]
+    ranks = np.argsort(np.argsort(-np.bincount(found, fit.counts[new]), kind="stable"))
+    clusters[new] = owners.max() + 1 + ranks[found]
+    return clusters, hierarchy.background(model, clusters) & (owners < 0)
+
+
+def mean_distances(model: Model) -> Floats:
+    """[a, b] is the squared Mahalanobis distance of the mean of b from the component a."""
+    return np.array([(model.whiten(c, model.means) ** 2).sum(axis=1) for c in range(len(model))])
+
+
+def _join_nearest(clusters: Ints, distances: Floats) -> Ints:
+    """Each component of no class takes that of the nearest one at a finite distance."""
+    distances = np.where(clusters[:, None] >= 0, distances, np.inf)
+    joins = (clusters < 0) & (distances.min(axis=0) < np.inf)
+    return np.where(joins, clusters[distances.argmin(axis=0)], clusters)
