@@ -245,6 +245,8 @@ def condition(
 
         term += math.lgamma(rows + 1) - d / 2 * math.log(rows + 1)
         term += _log_prior_of_mean(table[c, 1 : 1 + d], d, side, prior[ORIGIN:])
+        # The mean takes up one row. What is lacking of that row goes back, or units would matter.
+        term += max(1 - count, 0.0) / 2 * (log_determinant + d * math.log(2 * math.pi))
         # A volume is known to 1/√sharpness, and the prior puts it within √variance of the typical.
         offset, certainty = volume - typical, sharpness * variance / (1 + sharpness * variance)
         if not tied:
