@@ -149,6 +149,14 @@ def test_labels_that_cannot_be_classes_are_refused(y, message):
         MixtureClassifier().fit(np.random.default_rng(0).normal(size=(600, 2)), y)
 
 
+@pytest.mark.parametrize(("names", "kept"), [([-2, -1, 0], [-2, -1, 0]), ([-1, 0, 1], [0, 1])])
+def test_minus_one_is_a_class_beside_lower_labels_and_is_otherwise_told_of(names, kept):
+    X, y = classes(np.random.default_rng(0), [30, 30, 30])
+    model = MixtureClassifier().fit(X, np.array(names)[y])
+    assert model.classes_.tolist() == kept
+    assert ("-1 is no label, as in 30 rows" in model.summary()) == (-1 not in kept)
+
+
 def test_gaps_categories_files_and_saving(tmp_path):
     random = np.random.default_rng(0)
     X, y = classes(random, [150, 150, 30], distance=9)

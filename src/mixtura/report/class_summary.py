@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from mixtura.arrays import Floats
 from mixtura.files.wording import count, listed
 from mixtura.report.clustering import Clustering
-from mixtura.report.summary import Grid, Note, Summary, percent, rows, shorten
+from mixtura.report.summary import Grid, Note, Summary, percent, row_count, rows, shorten
 
 _MOST_COLUMNS = 12
 
@@ -40,6 +40,8 @@ def summarise_classes(
         "Rows are counted by their likeliest class. Right is the share of a class's labelled rows "
         "that are given that class while they are held out of the fit."
     ]
+    if (unlabelled := n_rows - n_labelled.sum()) >= 0.5:
+        notes.append(f"A blank or a -1 is no label, as in {row_count(unlabelled)}.")
     if new:
         sizes = [f"{names[c]} ({fit.size(c)})" for c in new]
         notes.append(f"These unlabelled rows fit no known class: {listed(sizes, 20)}.")

@@ -61,8 +61,9 @@ def number_classes(training: Training, levels: tuple[Level, ...]) -> Labelled:
     of no row that counts, are no classes."""
     counts: Floats = training.rows.reduce(partial(_counts, len(levels)), np.add, 10)
     present = {level for level, weight in zip(levels, counts, strict=True) if weight}
-    # Two classes are often called −1 and 1.
-    blanks = () if present == {-1, 1} else (-1, "-1")
+    # Two classes are often called −1 and 1, and −1 is nothing special beside −2.
+    is_class = present == {-1, 1} or any(not isinstance(one, str) and one < -1 for one in present)
+    blanks = () if is_class else (-1, "-1")
     kept = [j for j, level in enumerate(levels) if level in present and level not in blanks]
     if not kept:
         raise ValueError("No row has a label; label a row of each class, or find clusters instead.")
