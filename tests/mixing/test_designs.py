@@ -168,3 +168,13 @@ def test_whole_weights_give_the_posteriors_of_repeated_rows():
         for data in ((x, None, counts), (np.repeat(x, counts),))
     )
     assert_allclose(weighted, repeated, atol=1e-6)
+
+
+def test_scales_over_orders_of_magnitude_reach_a_maximum_that_the_rows_confirm():
+    random = np.random.default_rng(0)
+    scale = random.lognormal(0, 2, 3000)
+    x = random.normal(random.normal(0, 60, 3000), scale)
+    model = NonparametricMixture().fit(x, scale=scale)
+    assert model.converged_
+    assert len(model.support_) > 400
+    assert model.gradient(x[::2], x, scale=scale).max() <= model.optimality_gap_

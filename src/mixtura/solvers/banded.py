@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 _KEPT_ENTRIES = 1 << 24
 _THREADED_ENTRIES = 1 << 18
 _TILE_WORTH_A_THREAD = 1 << 14
+_FEW_NEIGHBOURS = 16
 _BATCH, _BATCH_ENTRIES = 16, 1 << 21
 
 
@@ -109,13 +110,14 @@ class Banded:
         return hessian
 
     def coreless_sums(self, weights: Floats) -> Floats:
-        """The row sums of what `gram` leaves out because a tile has no core."""
-        result = np.zeros(self.shape[1])
+        """The row sums and the diagonal, (2, columns), of what `gram` lacks from coreless tiles."""
+        result = np.zeros((2, self.shape[1]))
         for index, core in enumerate(self.cores or ()):
             if core.start == core.stop:
                 rows, columns, values, _ = self.tile(index)
                 totals = np.ones(columns.stop - columns.start) @ values
-                result[columns] += values @ (weights[rows] * totals)
+                result[0, columns] += values @ (weights[rows] * totals)
+                result[1, columns] += values**2 @ weights[rows]
         return np.maximum(result, 0.0)
 
     def _each(
@@ -146,7 +148,7 @@ class Hessian:
         stride += stride == size
         return cls(as_strided(np.zeros(size * (stride + 1)), (size, size), (8 * stride, 8)), band)
 
-    def add_smooth(self, row_sums: Floats) -> None:
+    def add_smooth(self, row_sums: Floats, diagonal: Floats) -> None:
         """Stand in for a wide, smooth matrix with these row sums, by overlapping rank-one blocks.
 
         Like that matrix, they resist a change of many neighbours together, but hardly an exchange
@@ -154,6 +156,9 @@ class Hessian:
         """
         if not row_sums.any():
             return
+        # A column with few neighbours, such as a lone atom in a tail, needs its own curvature.
+        own = np.flatnonzero(row_sums < _FEW_NEIGHBOURS * diagonal)
+        self.matrix[own, own] += diagonal[own]
         roots, half = np.sqrt(row_sums), max(self.band // 2, 1)
         for start in range(-half, len(roots), half):
             block = slice(max(start, 0), min(start + min(2 * half, self.band), len(roots)))

@@ -140,6 +140,9 @@ class Interpolated:
     expansions: Sequence[Stencils | Thinning]
     __array_ufunc__ = None  # makes NumPy leave `vector @ self` to this class
 
+    def __pow__(self, power: int) -> "Interpolated":
+        return Interpolated(self.table**power, self.expansions)
+
     def __rmatmul__(self, vector: Floats) -> Floats:
         (stencils,) = self.expansions
         assert isinstance(stencils, Stencils)

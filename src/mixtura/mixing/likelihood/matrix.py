@@ -35,7 +35,7 @@ NULL_PSEUDO_COUNT = 9.0
 _WORTH_INTERPOLATING = 64  # rows
 _NEAR = 12.0  # spreads
 _FEW_ATOMS = 64
-_MANY_ATOMS, _ATOMS_PER_SPREAD = 400, 10
+_MANY_ATOMS, _MOST_DENSE, _ATOMS_PER_SPREAD = 400, 4500, 10
 _MANY_FAR = 150  # columns
 _TINY = 1e-140  # its inverse square is still finite
 
@@ -72,6 +72,7 @@ class Likelihood:
         self._imprecise = crowded & (self._spreads > 2 * self._spreads.min())
         self.has_far_field = family.horizon == np.inf and self._tiling.extents is not None
         self._core = min(0.65 * family.horizon, _NEAR) if support is None else family.horizon
+        self._most_exact = _MANY_ATOMS
         self._skeletons: dict[int, Skeleton | None] = {}
         self._peak = _peak(family, rows, support)
         self.weight = np.append(rows.weight, [] if null is None else NULL_PSEUDO_COUNT)
@@ -95,7 +96,7 @@ class Likelihood:
             self._recipe(index, theta, *both)
             for index, both in enumerate(zip(windows, cores, strict=True))
         ]
-        if len(groups) > _MANY_ATOMS:
+        if len(groups) > self._most_exact:
             for index in np.flatnonzero(self._crowding(groups[:, 0]) > _ATOMS_PER_SPREAD):
                 cores[index], points = slice(0, 0), self.family.stabilize(recipes[index].theta)
                 if stencils := Stencils.of(self.family, points, self._spreads[index]):
@@ -190,7 +191,8 @@ class Likelihood:
         return Banded.build((len(self.weight), len(theta)), windows, tile, entries)
 
     def drop_cores(self) -> None:
-        """From now on, let every entry count in a Hessian."""
+        """From now on, let every entry count in a Hessian, as far as memory allows."""
+        self._most_exact = _MOST_DENSE
         self._core = self.family.horizon
 
     def density(self, atoms: Atoms) -> Floats:

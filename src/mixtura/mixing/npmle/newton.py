@@ -125,7 +125,9 @@ def _ascend(
         if stalled or not tidy:  # a merge may be undoing what the first step does
             radius = max(radius / 2, _NARROWEST_MERGE)
         idle, lowest = idle + 1 if stalled else 0, min(lowest, gap)
-        if idle == 2:  # the last digits can hang on what the Hessian leaves out
+        if (
+            idle == 2 or n_iter == 2 * _PATIENCE
+        ):  # the last digits can hang on what the Hessian leaves out
             likelihood.drop_cores()
         if idle == _PATIENCE:
             break
@@ -163,7 +165,7 @@ def _reweigh(
     weights[support.searchsorted(point.atoms.support)] = point.atoms.weights
     curvature = likelihood.weight / point.density**2
     hessian = columns.gram(curvature)
-    hessian.add_smooth(columns.coreless_sums(curvature))
+    hessian.add_smooth(*columns.coreless_sums(curvature))
     target = minimize_nonnegative(hessian, slopes, weights, slack)
     change = columns.times(target) - point.density
     # The quadratic model charges little for abandoning a row, and Newton's method would then
@@ -212,7 +214,8 @@ def _slide(search: PeakFinder, point: Iterate, stride: float, slack: float) -> I
 
     curvature = likelihood.weight / point.density**2
     hessian = columns.gram(curvature)
-    hessian.add_smooth(np.repeat(nearby.coreless_sums(curvature)[::3], 2) * 2 / 3)
+    row_sums, diagonal = np.repeat(nearby.coreless_sums(curvature)[:, ::3], 2, axis=1)
+    hessian.add_smooth(row_sums * 2 / 3, diagonal)
     heights = likelihood.gradient(nearby, point.density).reshape(-1, 3)
     stiffness = np.abs((heights * bend).sum(axis=1)) / weights
     pairs = np.arange(2 * len(support)).reshape(-1, 2)
