@@ -254,3 +254,35 @@ def test_a_star_cluster_is_far_tighter_than_it_looks(kind, real_data):
     cluster = model.covariances_[:, 0, 0].argmin()
     assert 240 < model.weights_[cluster] * len(table) < 360
     assert np.sqrt(model.covariances_[cluster, 2, 2]) < 0.02  # its parallaxes scatter by 0.045
+
+
+@pytest.mark.parametrize("form", [np.array, list, pd.Series, da.from_array])
+def test_the_posterior_of_a_vector_is_a_vector(form, rows):
+    x, errors = (part[:, 0] for part in rows)
+    model = Mixture().fit(x, errors=errors)
+    table = model.posterior(x[:, None], errors=errors)
+    vector = model.posterior(form(x), errors=form(errors))
+    assert_allclose(np.asarray(vector.mean), table.mean[:, 0], strict=True)
+    assert vector.sd.shape == vector.interval()[0].shape == x.shape
+
+
+@BOTH
+def test_a_frame_of_errors_with_the_same_names_is_matched_by_name(kind, rows):
+    X, errors = (pd.DataFrame(part, columns=["a", "b"]) for part in rows)
+    model = kind().fit(X, errors=errors)
+    swapped = errors[["b", "a"]]
+    assert_array_equal(kind().fit(X, errors=swapped).means_, model.means_)
+    assert_array_equal(model.posterior(X, errors=swapped).sd, model.posterior(X, errors=errors).sd)
+
+
+@pytest.mark.parametrize(
+    ("errors", "remedy"),
+    [
+        (["sa", 0], "only scan"),
+        ([0.5, 0.2], r"broadcast_to\(errors, \(600, 2\)\)"),
+        (np.eye(2), r"broadcast_to\(errors, \(600, 2, 2\)\)"),
+    ],
+)
+def test_errors_in_a_likely_wrong_form_name_the_right_one(errors, remedy, rows):
+    with pytest.raises(ValueError, match=remedy):
+        Mixture().fit(rows[0], errors=errors)

@@ -18,7 +18,7 @@ from mixtura.data.opening import as_block, as_source, as_table
 from mixtura.data.shapes import WEIGHT, count_columns
 from mixtura.data.source import Answer, ExternalSource, Source
 from mixtura.data.survey import LARGEST, Survey, check_some_weight, checked_block, survey
-from mixtura.data.uncertainty import check_errors, has_errors, unless_exact
+from mixtura.data.uncertainty import ERRORS, aligned_errors, check_errors, has_errors, unless_exact
 from mixtura.data.weights import Weighting, read_weights
 
 __all__ = ["Columns", "Reader", "Training"]
@@ -77,6 +77,8 @@ class Reader:
             values, columns = self._in_memory(X)
             if not len(values):
                 raise ValueError(_NO_ROWS)
+            if ERRORS in per_row:
+                per_row[ERRORS] = aligned_errors(per_row[ERRORS], columns, len(values))
             return as_block(values, per_row), columns
         self._check_dimensions(source.is_vector)
         names = None if source.columns is None else text_names(source.columns)

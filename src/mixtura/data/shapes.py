@@ -11,9 +11,10 @@ WEIGHT = "weight"  # the name that the weights go by while they travel with the 
 
 def as_floats(name: str, given: object) -> Floats:
     """Weights or an extra in memory, with NaN for masked cells."""
-    if isinstance(given, str):
+    parts = given if isinstance(given, list | tuple) else [given]
+    if any(isinstance(part, str) for part in parts):
         raise ValueError(
-            f"The {name} is the name of a column, which only scan(path) can look up; "
+            f"The {name} argument has the name of a column, which only scan(path) can look up; "
             "give the column's values instead."
         )
     if isinstance(given, np.ma.MaskedArray):

@@ -10,9 +10,10 @@ from scipy.special import chdtr
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
-from mixtura.data.columns import Columns
+from mixtura.data.columns import Columns, text_names
 from mixtura.data.device import AnyBlock, DeviceBlock, beside, namespace
 from mixtura.data.errors import RowError
+from mixtura.data.shapes import as_floats
 from mixtura.data.source import Source
 from mixtura.data.survey import LARGEST
 from mixtura.data.views import View
@@ -38,6 +39,21 @@ def _errors(rows: Block) -> Floats:
             f"standard errors of shape (n, {d}), with 0 for a column that is exact, or "
             f"covariances of shape (n, {d}, {d})."
         )
+    return errors
+
+
+def aligned_errors(given: object, columns: Columns, n_rows: int) -> Floats:
+    """Errors in memory. A frame that has the data's own column names is matched by name."""
+    errors, d = as_floats(ERRORS, given), columns.count
+    if errors.shape in ((d,), (d, d)) and n_rows != d:
+        shape = ", ".join(map(str, (n_rows, *errors.shape)))
+        raise ValueError(
+            f"The errors have shape {errors.shape} but the data has {n_rows} rows; if they hold "
+            f"for every row, give np.broadcast_to(errors, ({shape}))."
+        )
+    names = text_names(getattr(given, "columns", ()))
+    if names and columns.names and names != columns.names and set(names) == set(columns.names):
+        return errors[:, [names.index(name) for name in columns.names]]
     return errors
 
 

@@ -5,6 +5,8 @@ from copy import deepcopy
 from functools import cached_property, partial
 from typing import cast
 
+import numpy as np
+
 from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.data.inputs import Reader
@@ -15,8 +17,8 @@ from mixtura.finite.measurement import shrinkage
 class TrueValues:
     """What is known of each cell's true value, given its row and the fitted mixture.
 
-    Every answer has the shape (n, d) of the rows. It is worked out when it is first asked for, and
-    is lazy for Dask input.
+    Every answer has the shape of the rows: (n, d), or (n,) for a vector. It is worked out when it
+    is first asked for, and is lazy for Dask input.
 
     Attributes
     ----------
@@ -41,7 +43,11 @@ class TrueValues:
     ) -> None:
         self._describe, self._reader, self._given = describe, reader, (X, {ERRORS: errors})
         self._rows: Block | None = None
-        if isinstance(reader.open(X, None, {ERRORS: errors})[0], Block):
+        rows, _ = reader.open(X, None, {ERRORS: errors})
+        self._is_vector = (
+            np.ndim(cast(Floats, X)) < 2 if isinstance(rows, Block) else rows.is_vector
+        )
+        if isinstance(rows, Block):
             # A copy, since the caller may change the arrays before asking for an answer.
             self._rows = deepcopy(cast(Block, reader.checked(X, None, {ERRORS: errors})[0]))
 
@@ -61,7 +67,13 @@ class TrueValues:
         return self._answer(low), self._answer(high)
 
     def _answer(self, statistic: shrinkage.Statistic) -> Floats:
-        answer = partial(self._describe, statistic)
+        answer: Callable[[Block], Floats] = partial(self._describe, statistic)
+        if self._is_vector:
+            answer = partial(_only_column, answer)
         if self._rows is not None:
             return answer(self._rows)
         return cast(Floats, self._reader.for_each_row(answer, *self._given, portable=False))
+
+
+def _only_column(answer: Callable[[Block], Floats], rows: Block) -> Floats:
+    return answer(rows)[:, 0]
