@@ -176,3 +176,15 @@ def test_mclusts_covariance_models_go_by_their_names(mixtura):
     assert found["covariance_type"] == "VEV"
     eigenvalues = np.linalg.eigvalsh(found["covariances"])
     assert_allclose(*eigenvalues[:, 0] / eigenvalues[:, 1])
+
+
+def test_the_comparison_counts_rows_whatever_the_unit_of_sampling_weights(mixtura):
+    random = np.random.default_rng(0)
+    kind, weights = random.random(200) < 0.4, random.uniform(1, 2, 200)
+    table = pandas.DataFrame({"a": random.normal(8 * kind), "kind": kind ^ (weights > 1.9)})
+    found = []
+    for total in (1, 1e6):
+        table.assign(w=weights / weights.sum() * total).to_csv("survey.csv", index=False)
+        found += [mixtura("cluster survey.csv --weight w --compare kind --json").json["comparison"]]
+    assert np.sum(found[0]["counts"]) == pytest.approx(200)
+    assert found[0]["adjusted_rand_index"] == pytest.approx(found[1]["adjusted_rand_index"])

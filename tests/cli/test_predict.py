@@ -85,3 +85,28 @@ def test_a_column_that_is_mostly_zero_does_not_look_shifted_from_itself(mixtura)
     assert "log scale: spend" in mixtura("cluster t.csv --save m.json").text
     assert not mixtura("predict m.json t.csv --json").json["shifted"]
     assert "higher in 'age'." in mixtura("predict m.json older.csv").err
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        "cluster survey.csv --columns a,b",
+        "cluster survey.csv --columns a,b --components 2",
+        "classify survey.csv --columns a,b --label kind",
+        "deconvolve survey.csv --column a --family normal --scale 1",
+    ],
+)
+@pytest.mark.parametrize("unit", [1e-6, 1e4])
+def test_the_unit_of_sampling_weights_changes_no_verdict(mixtura, fit, unit):
+    random = np.random.default_rng(0)
+    kind = random.random(300) < 0.4
+    survey = pandas.DataFrame(random.normal(size=(300, 2)) + 8 * kind[:, None], columns=["a", "b"])
+    survey = survey.assign(kind=kind, w=unit * random.uniform(1, 2, 300))
+    survey.to_csv("survey.csv", index=False)
+    assert mixtura(f"{fit} --weight w --save m.json").status == 0
+    survey[:2].to_csv("few.csv", index=False)
+    few = mixtura("predict m.json few.csv")
+    assert "of 2 rows" in few.text
+    assert "shifted" not in few.err
+    survey.assign(a=survey["a"] + 30).to_csv("moved.csv", index=False)
+    assert mixtura("predict m.json moved.csv --json").json["shifted"]

@@ -236,3 +236,10 @@ def test_the_model_can_be_restricted(kind, tails, df):
     assert_array_equal(model.labels_, TRUTH)
     assert model.df_ == df
     assert model.covariances_[:, 0, 1].any() == (kind == "tied")
+
+
+def test_sampled_rows_with_categories_can_be_scored():
+    model = Mixture(random_state=0).fit(TABLE)
+    rows, _ = model.sample(50)
+    frame = pd.DataFrame(rows, columns=TABLE.columns).astype(TABLE.dtypes)
+    assert_allclose(model.score_samples(rows), model.score_samples(frame))

@@ -46,12 +46,15 @@ def predict_classes(
     job: Job, fitted: ClassifierFit, names: list[str] | None, weight: str | None, rate: float
 ) -> None:
     scan = job.read(names, {"weight": weight}, fitted.columns.levels)
-    sizes = label_new_rows(job, fitted.mixture, scan, rate, fitted.answers, same_shares=False)
+    mixture = fitted.mixture
+    sizes, n_rows = label_new_rows(job, mixture, scan, rate, fitted.answers, same_shares=False)
     advance("Estimating the shares")
-    _, shares, errors = fitted.shares(Reader("predict").checked(scan)[0], "auto")
+    weight_type = "sampling" if mixture.is_sampled and weight else "auto"
+    _, shares, errors = fitted.shares(Reader("predict").checked(scan)[0], weight_type)
     job.facts |= _description(fitted)
     job.facts |= {"class_rows": sizes, "shares": shares, "standard_errors": errors}
-    job.conclude(summarise_scene(fitted.names, sizes, shares, errors, fitted.priors))
+    counts = sizes / sizes.sum() * n_rows
+    job.conclude(summarise_scene(fitted.names, counts, shares, errors, fitted.priors))
 
 
 def _description(fitted: ClassifierFit) -> dict[str, object]:

@@ -76,7 +76,7 @@ def fit_clusters(
         job.facts |= _description(fitted, fitted.clustering().shares * total)
         job.facts |= {"total_weight": total, "covariances": fitted.covariances}
 
-    compared = None if compare is None else Comparison(compare, fitted, scan)
+    compared = None if compare is None else Comparison(compare, fitted, scan, training.weighting)
     unusual, more = Unusual(scan, "cluster"), []
     if compared or job.writes_rows or "report" in job.targets:
         answer = compared.answers if compared else clusters.answers
@@ -164,16 +164,17 @@ def label_new_rows(
     rate: float,
     answers: Callable[[clusters.ClusterFit, Block], clusters.Answers] = clusters.answers,
     same_shares: bool = True,
-) -> Floats:
+) -> tuple[Floats, float]:
     """Write the rows' `answers`, and judge whether the model suits them. Returns the weight of the
-    rows in each cluster. Unless those should have the `same_shares`, any shares will do."""
+    rows in each cluster, and how many rows a summary shares out. Unless the clusters should have
+    the `same_shares` as in the fit, any shares will do."""
     if len(scan.columns) != (width := fitted.columns.count):
         raise ValueError(
             f"The model takes {count(width, 'column')}, not {len(scan.columns)}; "
             "name them in order with --columns."
         )
     fitted = replace(fitted, columns=replace(fitted.columns, names=tuple(scan.columns)))
-    fit, verdict = fitted.clustering(), shift.Verdict(rate)
+    fit, verdict = fitted.clustering(), shift.Verdict.before(scan, rate, fitted.is_sampled)
     judged, sizes, samples = shift.rows_to_judge(scan.n_rows), np.zeros(len(fit.shares)), []
 
     def answer(fitted: clusters.ClusterFit, block: Block) -> clusters.Answers:
@@ -188,14 +189,14 @@ def label_new_rows(
         values = (
             fitted.true_values(shrinkage.mean, some) if has_errors(some) else fitted.untied(some)
         )
-        samples.append((values, found["component"][chosen], weights[chosen]))
+        samples.append((values, found["component"][chosen], weights[chosen] / verdict.unit))
         return found | {"unlikely": unlikely}
 
     job.write_rows(clusters.results(fitted, scan, answer))
     values, components, weights = map(np.concatenate, zip(*samples, strict=True))
     verdict.directions = shift.column_directions(fit, values, components, weights, same_shares)
     job.judge(scan, verdict)
-    return sizes
+    return sizes, verdict.size
 
 
 def predict_clusters(
@@ -212,12 +213,12 @@ def predict_clusters(
             "stands for a column that is exact."
         )
     scan = _read(job, names, {"weight": weight}, errors, fitted.columns.levels)
-    fit, sizes = fitted.clustering(), label_new_rows(job, fitted, scan, rate)
+    fit, (sizes, n_rows) = fitted.clustering(), label_new_rows(job, fitted, scan, rate)
     job.facts |= _description(fitted, sizes)
     body = [
         [
             str(fit.label(c)),
-            rows(size),
+            rows(size / sizes.sum() * n_rows),
             percent(size / sizes.sum()),
             percent(share),
             "small" * bool(small),
@@ -227,7 +228,7 @@ def predict_clusters(
     grid = Grid(
         "Rows in each cluster", ["cluster", "rows", "share", "in the model", ""], body, (4,)
     )
-    job.conclude(Summary.of(f"The clusters of {count(sizes.sum(), 'row')}", [grid]))
+    job.conclude(Summary.of(f"The clusters of {count(n_rows, 'row')}", [grid]))
 
 
 def _description(fitted: GaussianFit | MixtureFit, sizes: Floats) -> dict[str, object]:

@@ -100,7 +100,8 @@ def predict_effects(
     if len(scan.columns) > 1:
         raise ValueError("The model takes one column; name it with --columns.")
     model, _ = fit.bound(scan, numbers, questions.smooth)
-    verdict, judged, samples = shift.Verdict(rate), shift.rows_to_judge(scan.n_rows), []
+    verdict = shift.Verdict.before(scan, rate, model.weighting.sampling)
+    judged, samples = shift.rows_to_judge(scan.n_rows), []
 
     def marks(start: int, block: Block) -> Added:
         rows = model.noise.observations(block)
@@ -116,10 +117,10 @@ def predict_effects(
     sample = concatenate(samples)
     levels = model.cdf(sample) - (model.pdf(sample) / 2 if family.discrete else 0)
     scores = shift.level_scores(levels)
-    verdict.directions[scan.columns[0]] = shift.direction(scores, sample.counts())
+    verdict.directions[scan.columns[0]] = shift.direction(scores, sample.counts() / verdict.unit)
     job.judge(scan, verdict)
     job.facts |= _description(model)
-    heading = f"The {family.parameter} of {count(verdict.total_weight, 'row')}"
+    heading = f"The {family.parameter} of {count(verdict.size, 'row')}"
     job.conclude(Summary.of(heading, blocks))
 
 

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 from narwhals.typing import IntoDataFrame, IntoSeries
 
-from mixtura.arrays import Floats
+from mixtura.arrays import Floats, Objects
 from mixtura.data.columns import Level, Levels
 
 Frame = nw.DataFrame[IntoDataFrame]
@@ -54,6 +54,15 @@ def frame_values(frame: Frame, levels: Levels) -> Floats:
         known = levels.get(position)
         values[:, position] = _numbers(column) if known is None else _codes(column, known)
     return values
+
+
+def object_values(table: Objects, levels: Levels) -> Floats:
+    """`frame_values` for an array of objects (n, d)."""
+    coded = table.copy()
+    for position, known in levels.items():
+        codes = {level: code for code, level in enumerate(known)}
+        coded[:, position] = [codes.get(as_level(cell), np.nan) for cell in table[:, position]]
+    return coded.astype(np.float64)
 
 
 def _numbers(column: nw.Series[IntoSeries]) -> Floats:

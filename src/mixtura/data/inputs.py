@@ -141,6 +141,10 @@ class Reader:
     def _in_memory(self, X: object) -> tuple[Floats, Columns]:
         if isinstance(X, NamedColumns):
             return X.values, self._matched(Columns(X.shape[1], tuple(X.columns), X.levels))
+        if self.columns and self.columns.levels and _holds_objects(X, self.columns.count):
+            from mixtura.data.frames import object_values
+
+            return object_values(np.asarray(X), self.columns.levels), self.columns
         if type(X) is not np.ndarray:
             from mixtura.data import frames  # which the command has no use for
 
@@ -220,6 +224,11 @@ def _refuse_as_scikit_learn(fitted: Columns, frame: object) -> None:
     stand_in = BaseEstimator()
     stand_in.feature_names_in_ = np.array(fitted.names, dtype=object)
     validate_data(stand_in, frame, reset=False, skip_check_array=True)
+
+
+def _holds_objects(X: object, n_columns: int) -> bool:
+    """Is it a table such as `sample` gives for a fit with categories?"""
+    return isinstance(X, np.ndarray) and X.dtype == object and X.shape[1:] == (n_columns,)
 
 
 def _check_seen(columns: Columns, seen: Bools) -> None:

@@ -10,7 +10,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.inputs import Reader
+from mixtura.data.weights import Weighting, read_weights
 from mixtura.families import Family
+from mixtura.files.scan import Scan
 from mixtura.files.wording import quoted
 from mixtura.mixing.observations import Observations
 from mixtura.report.clustering import Clustering
@@ -71,6 +74,7 @@ class Verdict:
     """Running totals over the rows."""
 
     rate: float = UNLIKELY  # below which a row's p-value marks it
+    weighting: Weighting | None = None  # of all the rows, if they have weights
     directions: dict[str, int] = field(default_factory=dict)  # by column
     n_rows: int = 0
     n_unlikely: int = 0
@@ -81,8 +85,26 @@ class Verdict:
     score: float = 0.0  # the weighted sum of the surprises' level scores
 
     @property
+    def unit(self) -> float:
+        """The weight that counts as one observation."""
+        return self.weighting.unit if self.weighting else 1.0
+
+    @property
+    def size(self) -> float:
+        """The rows that a summary shares out."""
+        return self.weighting.size if self.weighting else self.total_weight
+
+    @property
     def marked_as(self) -> str:
         return "very unlikely" if self.rate == UNLIKELY else f"unlikely at a rate of {self.rate:g}"
+
+    @classmethod
+    def before(cls, scan: Scan, rate: float, sampling: bool) -> "Verdict":
+        """For the rows of `scan`, whose weights are sampling weights if the model's were."""
+        if "weight" not in scan.roles:
+            return cls(rate)
+        rows, _ = Reader("predict").checked(scan)
+        return cls(rate, read_weights(rows, "sampling" if sampling else "auto"))
 
     def see(
         self, surprise: Floats, weights: Floats, log_density: Floats, pvalues: Floats | None = None
@@ -108,10 +130,10 @@ class Verdict:
             for word, sign in (("higher", 1), ("lower", -1))
             if (names := [name for name, found in self.directions.items() if found == sign])
         ]
-        n_unlikely, total = self.unlikely_weight, self.total_weight
+        n_unlikely, total = self.unlikely_weight / self.unit, self.total_weight / self.unit
         if n_unlikely >= max(_UNLIKELY_SHARE * total, 5):
             causes.append(f"{percent(n_unlikely / total)} of its rows are very unlikely")
-        elif direction(np.array([self.score / total]), np.array([total])) < 0:
+        elif direction(np.array([self.score / self.total_weight]), np.array([total])) < 0:
             causes.append("its rows lie further from the components than they should")
         if not causes:
             return None

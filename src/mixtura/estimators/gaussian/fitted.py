@@ -96,6 +96,10 @@ class GaussianFit:
         return self.predictive is not None
 
     @property
+    def is_sampled(self) -> bool:
+        return self.history is not None and self.history.weighting.sampling
+
+    @property
     def n_components(self) -> int:
         return len(self.model)
 

@@ -61,6 +61,10 @@ class MixtureFit:
         return len(self.model.coordinates.roles.noisy) > 0
 
     @property
+    def is_sampled(self) -> bool:
+        return self.weighting.sampling
+
+    @property
     def model(self) -> ClusterModel:
         return self.found.model
 
