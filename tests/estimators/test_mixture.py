@@ -243,3 +243,10 @@ def test_sampled_rows_with_categories_can_be_scored():
     rows, _ = model.sample(50)
     frame = pd.DataFrame(rows, columns=TABLE.columns).astype(TABLE.dtypes)
     assert_allclose(model.score_samples(rows), model.score_samples(frame))
+
+
+@pytest.mark.filterwarnings("ignore:The rows fill only")
+@pytest.mark.parametrize("shape", [(8, 2), (30, 2), (200, 1)])
+def test_more_clusters_than_the_rows_show_are_filled(shape):
+    tables = (np.random.default_rng(seed).normal(size=shape) for seed in range(10))
+    assert sum(len(set(Mixture(5).fit_predict(table))) == 5 for table in tables) >= 9

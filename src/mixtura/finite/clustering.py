@@ -13,7 +13,8 @@ from mixtura.data.block import Block
 from mixtura.data.source import Source
 from mixtura.data.views import changed
 from mixtura.finite import passes
-from mixtura.finite.clusters.choice import choose_clusters
+from mixtura.finite.clusters.choice import Choice, choose_clusters
+from mixtura.finite.clusters.partitions import partitions
 from mixtura.finite.components.mixed import Components
 from mixtura.finite.coordinates.chain import Coordinates
 from mixtura.finite.coordinates.projection import Projection
@@ -123,14 +124,16 @@ def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
         structure, wanted = settings.structure, settings.n_clusters
         search = Search(observations, structure, floor, settings.seed, settings.df, categories)
         fit, stage = search.run(max(settings.limit, wanted or 0))
-        fit, clusters, background, evidence = choose_clusters(search, stage, fit, wanted)
-        components = fit.estimate() if len(coordinates.roles.noisy) else fit.predictive()
-        if len(coordinates.roles.noisy):
-            table = components.with_covariances(predictive_covariances(components, observations))
-            components = Components(table.table, table.layout, log_shares=components.log_shares)
-        model = ClusterModel(coordinates, components, clusters, background)
+        choice = choose_clusters(search, stage, fit, wanted)
+        model = _cluster_model(coordinates, choice, observations)
         log_likelihood, sizes, means, variances = describe(source, model)
+        for other in _stand_ins(source, search, choice, model, sizes) if wanted else ():
+            trial = _cluster_model(coordinates, other, observations)
+            described = describe(source, trial)
+            if np.count_nonzero(described[1]) > np.count_nonzero(sizes):
+                choice, model, (log_likelihood, sizes, means, variances) = other, trial, described
 
+    (fit, clusters, background, evidence), components = choice, model.components
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))[clusters]
     order = np.lexsort((-components.weights, ranks))
     model = ClusterModel(coordinates, components.only(order), ranks[order], background[order])
@@ -141,6 +144,30 @@ def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
     at_limit = wanted is None and len(stage.fit) >= settings.limit
     parts = np.sort(sizes)[::-1], means[order], variances[order]
     return Clusters(model, *parts, log_likelihood, evidence, fit.pooling, at_limit)
+
+
+def _cluster_model(coordinates: Coordinates, choice: Choice, observations: Source) -> ClusterModel:
+    if len(coordinates.roles.noisy):
+        fitted = choice.fit.estimate()
+        table = fitted.with_covariances(predictive_covariances(fitted, observations))
+        components = Components(table.table, table.layout, log_shares=fitted.log_shares)
+    else:
+        components = choice.fit.predictive()
+    return ClusterModel(coordinates, components, choice.clusters, choice.background)
+
+
+def _stand_ins(
+    source: Source, search: Search, choice: Choice, model: ClusterModel, sizes: Floats
+) -> list[Choice]:
+    """Other ways to make as many clusters, if some label no row."""
+    if sizes.all():
+        return []
+    rows, k = source.sample(search.last.n_rows, 0), len(sizes)
+    labels = model.labels(rows)
+    if len(np.unique(labels)) < np.count_nonzero(sizes):  # a small cluster would be lost
+        return []
+    fits = partitions(model.coordinates.encode(rows), labels, k, search.bulk)
+    return [Choice(fit, np.arange(k), np.zeros(k, np.bool_), choice.evidence) for fit in fits]
 
 
 def choose_coordinates(

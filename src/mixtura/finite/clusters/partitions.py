@@ -1,0 +1,25 @@
+"""For more clusters than the rows show: cut up the large ones as k-means does.
+
+The evidence lets spare components drift together, until some are the likeliest for no row.
+"""
+
+import numpy as np
+
+from mixtura.arrays import Ints
+from mixtura.data.block import Block
+from mixtura.finite.evidence.posterior import Posterior
+from mixtura.finite.search.moves.restarts import Restarts
+
+
+def partitions(rows: Block, labels: Ints, k: int, bulk: Posterior) -> list[Posterior]:
+    """Fits of k unrefined components, the best first, each inside one group of `labels` (n,)."""
+    groups = [rows[labels == label] for label in np.unique(labels)]
+    # Tied rows share a label, so each different row counts once.
+    sizes = np.array([len(np.unique(group.values, axis=0)) for group in groups])
+    parts = np.ones(len(groups), np.intp)
+    for _ in range(k - len(groups)):
+        parts[((sizes - 1) / parts).argmax()] += 1
+    cuts = [Restarts(group, bulk).propose(int(n)) for group, n in zip(groups, parts, strict=True)]
+    starts = map(np.concatenate, zip(*cuts, strict=True))
+    fits = (bulk.with_statistics(start).settled() for start in starts if len(start) == k)
+    return sorted(fits, key=lambda fit: -fit.evidence)
