@@ -286,3 +286,27 @@ def test_a_frame_of_errors_with_the_same_names_is_matched_by_name(kind, rows):
 def test_errors_in_a_likely_wrong_form_name_the_right_one(errors, remedy, rows):
     with pytest.raises(ValueError, match=remedy):
         Mixture().fit(rows[0], errors=errors)
+
+
+@BOTH
+def test_a_new_row_far_from_every_component_keeps_its_measurement(kind):
+    rng = np.random.default_rng(0)
+    X, errors = measure(rng, rng.normal(0, 0.5, (1000, 2)))
+    model = kind().fit(X, errors=errors)
+    far = np.array([[10.0, 0.0], [-1e6, np.nan]])
+    low, high = model.posterior(far, errors=1.0).interval()
+    assert_allclose([low[:, 0], high[:, 0]], [far[:, 0] - 1.96, far[:, 0] + 1.96], atol=0.01)
+    # A value that is large only because its error is says as little as a missing one.
+    vague = model.posterior([[2e4, 0.0], [np.nan, 0.0]], errors=[[1e4, 1.0]] * 2)
+    assert_allclose(vague.mean[0], vague.mean[1], atol=0.01)
+    assert_allclose(vague.sd[0], vague.sd[1], rtol=0.01)
+
+
+def test_a_scan_takes_a_number_for_each_column(rows, tmp_path):
+    X, path = rows[0][1:9], tmp_path / "rows.csv"
+    pd.DataFrame(X, columns=["a", "b"]).to_csv(path, index=False)
+    errors = np.broadcast_to([0.5, 0.2], X.shape)
+    expected = GaussianMixture(1).fit(X, errors=errors).posterior(X, errors=errors).mean
+    model = GaussianMixture(1).fit(mixtura.scan(path), errors=[0.5, 0.2])
+    model.label(mixtura.scan(path), tmp_path / "out.csv", errors=[0.5, 0.2])
+    assert_allclose(pd.read_csv(tmp_path / "out.csv")[["true_a", "true_b"]], expected, atol=1e-4)

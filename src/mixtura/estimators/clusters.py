@@ -131,7 +131,7 @@ def label(
 
     with as_scan(X, column_names(fitted.columns), {}) as given:
         scan, numbers = given.with_levels(fitted.columns.levels), None
-        if names := as_names(errors):
+        if names := as_names(errors, 0 if isinstance(X, np.ndarray) else fitted.columns.count):
             scan = scan.with_roles(errors=names)
         elif errors is not None and (numbers := as_floats(ERRORS, errors)).ndim:
             check_one_a_row(ERRORS, numbers.shape, scan.n_rows)

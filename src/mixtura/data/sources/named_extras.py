@@ -11,6 +11,7 @@ from mixtura.data.block import Block
 from mixtura.data.columns import Levels
 from mixtura.data.shapes import WEIGHT
 from mixtura.data.source import ExternalSource
+from mixtura.data.uncertainty import ERRORS
 from mixtura.data.views import View
 
 Result = TypeVar("Result")
@@ -21,7 +22,8 @@ def with_named_extras(source: ExternalSource, per_row: Mapping[str, object]) -> 
     roles: dict[str, str | tuple[str, ...]] = {}
     numbers: dict[str, float] = {}
     for name, given in per_row.items():
-        if (names := as_names(given)) and (name != WEIGHT or isinstance(names, str)):
+        names = as_names(given, source.n_columns if name == ERRORS else 0)
+        if names and (name != WEIGHT or isinstance(names, str)):
             roles[name] = names
         elif isinstance(given, Real) and name != WEIGHT:
             numbers[name] = float(given)
@@ -34,9 +36,13 @@ def with_named_extras(source: ExternalSource, per_row: Mapping[str, object]) -> 
     return _Completed(named, partial(_complete, numbers)) if numbers else named
 
 
-def as_names(given: object) -> str | tuple[str, ...]:
-    """A name, or a list with names in it as text; empty if `given` is anything else."""
-    if isinstance(given, list | tuple) and any(isinstance(one, str) for one in given):
+def as_names(given: object, n_columns: int = 0) -> str | tuple[str, ...]:
+    """A name, or as text a list that has names in it or a number for each of `n_columns`; empty if
+    `given` is anything else."""
+    if isinstance(given, list | tuple) and (
+        any(isinstance(one, str) for one in given)
+        or (len(given) == n_columns and all(isinstance(one, Real) for one in given))
+    ):
         return tuple(map(str, given))
     return given if isinstance(given, str) else ()
 

@@ -156,7 +156,8 @@ class GaussianFit:
 
     def true_values(self, statistic: Statistic, rows: Block) -> Floats:
         wide = self.model.covariances if self.predictive is None else self.predictive
-        return true_values(statistic, self.model.with_covariances(wide), rows)
+        n_fitted = self.history.weighting.effective_size if self.history else math.inf
+        return true_values(statistic, self.model.with_covariances(wide), rows, n_fitted)
 
     @cached_property
     def outliers(self) -> Outliers:

@@ -137,7 +137,8 @@ class MixtureFit:
         return distribution.tail_probability(self.model.components, encoded)
 
     def true_values(self, statistic: Statistic, rows: Block) -> Floats:
-        return true_columns(statistic, self.model.coordinates, self.model.components, rows)
+        model, n_fitted = self.model, self.weighting.effective_size
+        return true_columns(statistic, model.coordinates, model.components, rows, n_fitted)
 
     def outlier_pvalue(self, rows: Block) -> Floats:
         return self.calibration.get().pvalue(self.model.coordinates.encode(rows))

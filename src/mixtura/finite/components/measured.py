@@ -113,18 +113,19 @@ def describe(
             probabilities[cut] = shares.T
 
 
-def posteriors(model: Model, rows: Block) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
+def posteriors(model: Model, rows: Block) -> Iterator[tuple[Part, Floats, Floats, Floats]]:
     """For some rows at a time, the mixture that each true value follows given its row: the shares
     (k, n, 1), and the means and the variances (k, n, d)."""
     for part in parts(model, rows, model.n_columns):
         found = np.empty((2, *part.shares.shape, model.n_columns))
         kernel.shrink(*part.inputs, found)
-        yield part.cut, part.shares[..., None], found[0], found[1]
+        yield part, part.shares[..., None], found[0], found[1]
 
 
 def impute(model: Model, rows: Block) -> Floats:
     """The rows (n, d) with each NaN replaced by the mean of its true value."""
     values = rows.values.copy()
-    for cut, shares, means, _ in posteriors(model, rows):
-        np.copyto(values[cut], (shares * means).sum(axis=0), where=np.isnan(values[cut]))
+    for part, shares, means, _ in posteriors(model, rows):
+        some = values[part.cut]
+        np.copyto(some, (shares * means).sum(axis=0), where=np.isnan(some))
     return values

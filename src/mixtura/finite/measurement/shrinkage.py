@@ -4,16 +4,17 @@ Each cell follows a mixture of k normals. A *statistic* takes their shares, mean
 which broadcast to (k, n, d), and gives a number for each cell.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import gammaln, ndtr, ndtri
 
 from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.data.source import Source
 from mixtura.data.threads import map_in_order
-from mixtura.data.uncertainty import ERRORS, has_errors
+from mixtura.data.uncertainty import ERRORS, error_variances, has_errors
 from mixtura.finite.components.measured import posteriors
 from mixtura.finite.coordinates.chain import Coordinates
 from mixtura.finite.measurement.reliability import Reliability
@@ -22,6 +23,7 @@ from mixtura.finite.passes import total_sums, work_per_row
 
 Statistic = Callable[[Floats, Floats, Floats], Floats]
 
+_CERTAIN = 200.0  # log-odds past which nothing changes
 _MOST_STEPS = 60
 _TOLERANCE = 1e-9  # of a quantile's probability, relative to that of its tail
 
@@ -32,30 +34,67 @@ def predictive_covariances(model: Model, source: Source) -> Floats:
     return Reliability.of(model, sums.moments[:, 0], sums.information).predictive(model)
 
 
-def true_values(statistic: Statistic, model: Model, rows: Block) -> Floats:
-    """The statistic of every cell, shape (n, d). Rows without errors are exact."""
+def true_values(
+    statistic: Statistic, model: Model, rows: Block, n_fitted: float = math.inf
+) -> Floats:
+    """The statistic of every cell, shape (n, d), under a `model` learnt from `n_fitted` rows.
+
+    Rows without errors are exact.
+    """
     if not has_errors(rows):
         extras = {**rows.extras, ERRORS: np.zeros(rows.n_rows)}
         rows = Block(rows.values, None, rows.incomplete, extras)
     found = np.empty(rows.values.shape)
 
     def fill(block: slice) -> None:
-        for cut, *mixtures in posteriors(model, rows[block]):
-            found[block][cut] = statistic(*mixtures)
+        some = rows[block]
+        for part, shares, means, variances in posteriors(model, some):
+            cells = shares, means, variances
+            if n_fitted < math.inf:
+                cells = _with_strays(some[part.cut], part.distances, n_fitted, *cells)
+            found[block][part.cut] = statistic(*cells)
 
     model.is_valid()  # factorise once, not in every thread
     map_in_order(fill, rows.cuts(10 * work_per_row(model)))
     return found
 
 
+def _with_strays(
+    rows: Block,
+    distances: Floats,
+    n_fitted: float,
+    shares: Floats,
+    means: Floats,
+    variances: Floats,
+) -> tuple[Floats, Floats, Floats]:
+    """The cells' mixtures with one more normal, for a *stray*: a row unlike any that was fitted.
+
+    Normal tails would drag such a row back to the nearest component, however far off it lies. So
+    each component gets, at odds of 1 to `n_fitted`, the tails of Student's t with 2 degrees of
+    freedom, and a row from those keeps its measurement. Such a tail thins as the square of the
+    distance, so a cell's odds fall by its reliability: a large error is no sign of a stray.
+    """
+    seen = ~np.isnan(rows.values)
+    noise, power = np.where(seen, error_variances(rows), 0.0), 1 + seen.sum(axis=1) / 2
+    log_ratios = gammaln(power) - power * np.log1p(distances / 2) + distances / 2  # t to normal
+    ratios = np.exp(np.minimum(log_ratios, _CERTAIN))[..., None]
+    reliabilities = np.divide(variances, noise, out=np.zeros_like(variances), where=noise > 0)
+    odds = (shares * ratios * reliabilities).sum(axis=0, keepdims=True) / n_fitted
+    return (
+        np.concatenate([np.broadcast_to(shares, means.shape), odds]) / (1 + odds),
+        np.concatenate([means, np.where(seen, rows.values, means[:1])]),
+        np.concatenate([variances, noise[None]]),
+    )
+
+
 def true_columns(
-    statistic: Statistic, coordinates: Coordinates, model: Model, rows: Block
+    statistic: Statistic, coordinates: Coordinates, model: Model, rows: Block, n_fitted: float
 ) -> Floats:
     """`true_values` for a model in `coordinates`. Columns that had no errors stay as they are."""
     roles = coordinates.roles
     found = statistic(np.ones((1, 1, 1)), rows.values[None], np.zeros((1, 1, 1)))
     if len(roles.noisy):
-        fitted = true_values(statistic, model, coordinates.encode(rows))
+        fitted = true_values(statistic, model, coordinates.encode(rows), n_fitted)
         found[:, roles.noisy] = fitted[:, roles.measured.searchsorted(roles.noisy)]
     return found
 
