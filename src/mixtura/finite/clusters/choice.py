@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura.arrays import Bools, Ints
+from mixtura.finite.clusters import rules
 from mixtura.finite.clusters.hierarchy import Hierarchy
 from mixtura.finite.evidence.posterior import Posterior, refine
 from mixtura.finite.passes import responsibilities
@@ -13,9 +14,6 @@ from mixtura.finite.search.driver import Search
 from mixtura.finite.search.given_k import at_least, even_splits
 from mixtura.finite.search.greedy import Greedy
 from mixtura.finite.search.moves.restarts import Restarts
-
-SLIGHT = 0.1  # the evidence a row that one component a cluster may lose, and still stand in
-CLEARLY = 0.2  # the share of that loss which k-means must win back to overrule the valleys
 
 
 class Choice(NamedTuple):
@@ -64,10 +62,10 @@ def _plain(search: Search, choice: Choice, restarts: Restarts | None) -> Posteri
         return refine(rows, start.settled(), budget.REFIT, keep_all=True)
 
     joined = refit(search.bulk.with_statistics(search.bulk.partition(rows, memberships)))
-    loss, slight = fit.evidence - joined.evidence, SLIGHT * rows.total_weight
+    loss, slight = fit.evidence - joined.evidence, rules.SLIGHT * rows.total_weight
     starts = map(search.bulk.with_statistics, restarts.propose(k) if restarts else ())
     fresh = (refit(start) for start in starts if len(start) == k)
     best = max(fresh, key=lambda trial: trial.evidence, default=joined)
-    if best.evidence - joined.evidence > CLEARLY * abs(loss):
+    if best.evidence - joined.evidence > rules.CLEARLY * abs(loss):
         return best
     return joined if loss < slight and choice.background.any() else None

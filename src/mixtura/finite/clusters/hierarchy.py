@@ -11,17 +11,10 @@ import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
+from mixtura.finite.clusters import rules
 from mixtura.finite.clusters.landscape import Landscape, covers, survey
 from mixtura.finite.evidence.posterior import Posterior
 from mixtura.finite.model import Model
-
-# The depth that a fit leaves between pieces of one population, and its growth with their number.
-RIPPLE, RIPPLE_GROWTH = 0.1, 0.2
-# In d columns a few rows always stray from many, as if by a valley of this depth × d / rows.
-STRAY = 0.75
-# The clarity that makes a cluster is CLEAR + log k + CLEAR_PER_AXIS × the axes that k means span:
-# more components give more chances of a valley, and more axes more ways round a neighbour.
-CLEAR, CLEAR_PER_AXIS = 1.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -40,7 +33,7 @@ class Hierarchy:
         """`rows` are a sample of those of the fit."""
         k, d, counts = len(fit), fit.prior.n_columns, np.maximum(fit.counts, 1e-3)
         landscape = survey(fit.estimate(), counts, fit.widths(), rows)
-        threshold = CLEAR + math.log(k) + CLEAR_PER_AXIS * min(k - 1, d)
+        threshold = rules.CLEAR + math.log(k) + rules.CLEAR_PER_AXIS * min(k - 1, d)
         return cls(*_join(landscape, counts, d), threshold, landscape.peaks, landscape.towers)
 
     @property
@@ -86,9 +79,9 @@ def _join(landscape: Landscape, counts: Floats, d: int) -> tuple[Ints, Floats]:
         depths = np.minimum.outer(peaks, peaks) - passes
         towering = (towers[:, None] > 0) != (towers > 0)
         depths = np.where(towering, np.maximum(depths, np.maximum.outer(towers, towers)), depths)
-        depths -= RIPPLE + RIPPLE_GROWTH * np.log(np.add.outer(members, members) - 1)
+        depths -= rules.RIPPLE + rules.RIPPLE_GROWTH * np.log(np.add.outer(members, members) - 1)
         rows = 2 / np.add.outer(1 / sizes, 1 / sizes)
-        depths -= STRAY * d * np.abs(np.subtract.outer(1 / sizes, 1 / sizes))
+        depths -= rules.STRAY * d * np.abs(np.subtract.outer(1 / sizes, 1 / sizes))
         clarity = np.maximum(depths, 0) * np.sqrt(rows)
         # Where there is no valley, the highest pass is crossed first, as in a climb.
         order = np.where(depths > 0, clarity, -1e4 - passes.clip(-1e3))

@@ -15,17 +15,12 @@ import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
+from mixtura.finite.clusters import rules
 from mixtura.finite.components.student import MOST_DF
 from mixtura.finite.model import Model
 from mixtura.finite.passes import impute, responsibilities
 from mixtura.finite.search.moves.merges import mean_distances, neighbours
 
-# A tight component's height above its surroundings is lowered by CORE times its rows over theirs,
-# since a large one is just their core, and by CLUMP over the root of its rows, for chance.
-CORE, CLUMP = 35.0, 12.0
-# Among up to so many components, a difference in shape parts two as a valley would.
-FEW = 4
-_SHAPE_COLUMNS, _TOWER_COLUMNS = 8, 3  # the most that a shape and a tower's volume count for
 _NEIGHBOURS = 8
 # Points on a ridge: shares of the way to its bend, but within so many deviations of a mean.
 _SHARES = np.array([0, 0.2, 0.4, 0.55, 0.7, 0.85, 1])
@@ -49,49 +44,68 @@ def survey(model: Model, counts: Floats, widths: Floats, rows: Block) -> Landsca
     if k == 1:
         return Landscape(np.zeros(1), np.full((1, 1), -np.inf), np.zeros(1))
     hills = _hills(model, counts, widths)
-    heights = np.log(counts) - (model.log_volumes + d / 2 * np.log(widths)) * 2 / max(d, 2)
     first, second = neighbours(hills, _NEIGHBOURS)
-    # The ridge between two hills bends at μ₁ + Σ₁ w, where w is Fisher's discriminant.
-    apart = hills.means[second] - hills.means[first]
-    shapes = hills.dense_covariances()
-    directions = np.asarray(
-        np.linalg.solve(shapes[first] + shapes[second], apart[..., None]), float
-    )
-    bends = (shapes[first] @ directions)[..., 0]
-    near, far = (
-        np.sqrt((leg * directions[..., 0]).sum(axis=1).clip(1e-12))
-        for leg in (bends, apart - bends)
-    )
-    there = hills.means[first, None] + _along(near) * bends[:, None]
-    back = hills.means[second, None] - _along(far)[:, -2::-1] * (apart - bends)[:, None]
-    ridges = np.concatenate([there, back], axis=1)
-
-    df, points = min(model.df, MOST_DF), ridges.reshape(-1, hills.n_columns)
-    profile = np.full(len(points), -np.inf)
-    for c in range(k):
-        white = hills.whiten(c, points)
-        fall = (df + min(max(d, 1), 2)) / 2 * np.log1p(np.einsum("ij,ij->i", white, white) / df)
-        np.logaddexp(profile, heights[c] - fall, out=profile)
-    profiles = profile.reshape(len(first), -1)
-    peaks, lowest = np.empty(k), profiles.argmin(axis=1)
+    ridges, directions = _ridges(hills, first, second)
+    heights = np.log(counts) - (model.log_volumes + d / 2 * np.log(widths)) * 2 / max(d, 2)
+    profiles = _profiles(hills, heights, min(model.df, MOST_DF), min(d, 2), ridges)
+    peaks, lows = np.empty(k), profiles.min(axis=1)
     peaks[first], peaks[second] = profiles[:, 0], profiles[:, -1]
-    lows = profiles.min(axis=1)
+
     depths = np.minimum(peaks[first], peaks[second]) - lows
-    doubtful = np.flatnonzero((depths > 0) & (depths < _CHECKED) & directions[:, :d].any((1, 2)))
+    doubtful = np.flatnonzero((depths > 0) & (depths < _CHECKED) & directions[:, :d].any(axis=1))
     if len(doubtful):
-        valleys = ridges[doubtful, lowest[doubtful], :d]
+        valleys = ridges[doubtful, profiles[doubtful].argmin(axis=1), :d]
         pairs = np.column_stack([first, second])[doubtful]
-        # The check's own smoothing halves a ripple. In more columns, an excess is mostly skew.
-        trust = 0.5 + 3 / max(d, 2)
-        lows[doubtful] += trust * _excess(model, rows, pairs, directions[doubtful, :d, 0], valleys)
-    # The part of the Bhattacharyya distance that is due to shapes. Pieces of one population are
-    # alike; a tight class between two wide ones has no valley beside it, and is told apart by this.
-    joint = np.linalg.slogdet(math.pi * (shapes[first] + shapes[second])).logabsdet / 2
-    unlike = joint - (hills.log_volumes[first] + hills.log_volumes[second]) / 2
-    lows -= unlike * min(_SHAPE_COLUMNS / max(d, 1), 1) * min(FEW / k, 1) ** 2
+        trust = rules.TRUST + rules.TRUST_IN_A_PLANE * 2 / max(d, 2)
+        lows[doubtful] += trust * _excess(model, rows, pairs, directions[doubtful, :d], valleys)
+    weight = min(rules.SHAPE_COLUMNS / max(d, 1), 1) * min(rules.FEW / k, 1) ** 2
     passes = np.full((k, k), -np.inf)
-    passes[first, second] = passes[second, first] = lows
+    passes[first, second] = passes[second, first] = lows - weight * _unlike(hills, first, second)
     return Landscape(peaks, passes, _towers(model, counts))
+
+
+def _ridges(hills: Model, first: Ints, second: Ints) -> tuple[Floats, Floats]:
+    """Points (m, ·, d) on the way between each pair's means, and its Fisher direction w (m, d).
+
+    The highest way between two hills bends at about μ₁ + Σ₁ w.
+    """
+    apart, shapes = hills.means[second] - hills.means[first], hills.dense_covariances()
+    solved = np.linalg.solve(shapes[first] + shapes[second], apart[..., None])
+    out, directions = (shapes[first] @ solved)[..., 0], np.asarray(solved[..., 0], np.float64)
+
+    def along(legs: Floats) -> Floats:
+        lengths = np.sqrt((legs * directions).sum(axis=1).clip(1e-12))
+        points: Floats = (
+            np.minimum(_SHARES, _DEVIATIONS / lengths[:, None])[..., None] * legs[:, None]
+        )
+        return points
+
+    there = hills.means[first, None] + along(out)
+    back = hills.means[second, None] - along(apart - out)[:, -2::-1]
+    return np.concatenate([there, back], axis=1), directions
+
+
+def _profiles(hills: Model, heights: Floats, df: float, columns: int, ridges: Floats) -> Floats:
+    """log h at the points (m, ·, d) of `ridges`, where the hills have these log `heights` (k,)."""
+    points = ridges.reshape(-1, hills.n_columns)
+    profile = np.full(len(points), -np.inf)
+    for c, height in enumerate(heights):
+        white = hills.whiten(c, points)
+        fall = (df + columns) / 2 * np.log1p(np.einsum("ij,ij->i", white, white) / df)
+        np.logaddexp(profile, height - fall, out=profile)
+    return profile.reshape(len(ridges), -1)
+
+
+def _unlike(hills: Model, first: Ints, second: Ints) -> Floats:
+    """The part of each pair's Bhattacharyya distance that is due to their shapes.
+
+    Pieces of one population are alike. A tight class between two wide ones has no valley beside it,
+    and is told apart by this.
+    """
+    shapes, volumes = hills.dense_covariances(), hills.log_volumes
+    joint = np.linalg.slogdet(math.pi * (shapes[first] + shapes[second])).logabsdet / 2
+    unlike: Floats = joint - (volumes[first] + volumes[second]) / 2
+    return unlike
 
 
 def covers(model: Model) -> Bools:
@@ -101,18 +115,15 @@ def covers(model: Model) -> Bools:
 
 
 def _towers(model: Model, counts: Floats) -> Floats:
-    heights = np.log(counts) - model.log_volumes * min(_TOWER_COLUMNS / max(model.n_columns, 1), 1)
+    heights = np.log(counts) - model.log_volumes * min(
+        rules.TOWER_COLUMNS / max(model.n_columns, 1), 1
+    )
     falls = np.where(covers(model), mean_distances(model) / 2, np.inf)
     beneath = np.logaddexp.reduce(heights[:, None] - falls, axis=0)
     surroundings = np.maximum(counts @ covers(model), 1e-3)
-    towers = heights - beneath.clip(heights - 20) - CORE * counts / surroundings
-    rises: Floats = np.maximum(towers - CLUMP / np.sqrt(counts), 0)
+    towers = heights - beneath.clip(heights - 20) - rules.CORE * counts / surroundings
+    rises: Floats = np.maximum(towers - rules.CLUMP / np.sqrt(counts), 0)
     return rises
-
-
-def _along(lengths: Floats) -> Floats:
-    """Shares (m, ·, 1) of the way along legs that are so many deviations long (m,)."""
-    return np.minimum(_SHARES, _DEVIATIONS / lengths[:, None])[..., None]
 
 
 def _hills(model: Model, counts: Floats, widths: Floats) -> Model:
