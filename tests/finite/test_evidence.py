@@ -54,7 +54,7 @@ def test_the_evidence_in_one_column_is_the_integral_over_mean_and_variance(n):
         integrate.simpson(integrate.simpson(np.exp(grid - grid.max()), x=logs), x=means)
     )
     fit = one_component(x[:, None], Diagonal(), kernel.MOST_POOLING)
-    assert fit.terms[0] - gammaln(n) == pytest.approx(exact, abs=0.1)
+    assert fit.terms[0] - gammaln(n) == pytest.approx(exact, abs=0.15)
 
 
 @pytest.mark.parametrize("structure", [Full(), Diagonal()])

@@ -8,6 +8,7 @@ Spread over their intervals (dequantisation), the ties are gone and a smooth mod
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self, TypedDict
 
 import numpy as np
@@ -102,11 +103,20 @@ class ColumnResolution:
         spread: Array = xp.where(xp.abs(piece[:, VALUE] - cells) <= self.tolerance, drawn, cells)
         return spread
 
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats, Floats]:
+        """The mean, variance and entropy of each piece's spread."""
+        pieces, shares = self.pieces, self.pieces[:, LAST] - self.pieces[:, FIRST]
+        scores = ndtri(pieces[:, [FIRST]] + np.outer(shares, _NODES))
+        spans = np.maximum(np.abs(pieces[:, SCALE] * shares), _SMALLEST)
+        entropies = np.log(spans * math.sqrt(2 * math.pi)) + (scores**2).mean(axis=1) / 2
+        means = pieces[:, ORIGIN] + pieces[:, SCALE] * scores.mean(axis=1)
+        return means, pieces[:, SCALE] ** 2 * scores.var(axis=1), entropies
+
     def centre(self, numbers: Floats) -> Floats:
-        pieces, first = self.pieces, self.nearest(numbers)
-        middles = pieces[:, ORIGIN] + pieces[:, SCALE] * ndtri(pieces[:, [FIRST, LAST]].mean(1))
-        tied = np.abs(pieces[first, VALUE] - numbers) <= self.tolerance
-        return np.where(tied, middles[first], numbers)
+        first = self.nearest(numbers)
+        tied = np.abs(self.pieces[first, VALUE] - numbers) <= self.tolerance
+        return np.where(tied, self._moments[0][first], numbers)
 
     def widening(self, numbers: Floats, precisions: Floats) -> Floats:
         """What a point mass adds to the log-density at its centre, under normal `precisions` (n,).
@@ -116,17 +126,14 @@ class ColumnResolution:
         and half the interval's variance times the precision. For other values this is zero.
         """
         pieces, first = self.pieces, self.nearest(numbers)
-        shares = pieces[:, [FIRST]] + np.outer(pieces[:, LAST] - pieces[:, FIRST], _NODES)
-        scores, scales = ndtri(shares), np.maximum(np.abs(pieces[:, SCALE]), _SMALLEST)
-        spans = scales * np.maximum(np.abs(pieces[:, LAST] - pieces[:, FIRST]), _SMALLEST)
-        entropies = np.log(spans * math.sqrt(2 * math.pi)) + (scores**2).mean(axis=1) / 2
+        _, variances, entropies = self._moments
         gaps = np.diff(pieces[:, VALUE], prepend=-np.inf, append=np.inf)
         # A value with two pieces has no gap between them, and is left alone.
         single = (gaps[1:] > 0) & (gaps[:-1] > 0)
         gains = (entropies - np.log(np.where(single, np.minimum(gaps[1:], gaps[:-1]), np.inf)))[
             first
         ]
-        gains -= (scales**2 * scores.var(axis=1))[first] * precisions / 2
+        gains -= variances[first] * precisions / 2
         tied = np.abs(pieces[first, VALUE] - numbers) <= self.tolerance
         return np.where(tied, np.maximum(gains, 0), 0.0)
 
