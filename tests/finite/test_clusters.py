@@ -85,6 +85,13 @@ def test_more_columns_than_rows(trial):
 
 
 @holds(9, of=10)
+def test_groups_in_one_column_among_many(trial):
+    X, labels = trial.normal(size=(400, 120)), np.repeat([0, 1], 200)
+    X[:, 7] += 6 * labels
+    assert adjusted_rand_score(labels, Mixture().fit_predict(X)) > 0.95
+
+
+@holds(9, of=10)
 def test_groups_that_span_orders_of_magnitude_are_seen_on_a_log_scale(trial):
     labels = np.repeat([0, 1], 300)
     model = Mixture().fit(np.exp(trial.normal(5 * labels, 0.8)))

@@ -123,7 +123,7 @@ def fit_clusters(source: Source, settings: ClusterSettings) -> Clusters:
         categories = coordinates.roles.prior(observations)
         structure, wanted = settings.structure, settings.n_clusters
         search = Search(observations, structure, floor, settings.seed, settings.df, categories)
-        fit, stage = search.run(max(settings.limit, wanted or 0))
+        fit, stage = search.run(max(settings.limit, wanted or 0), crowds=True)
         choice = choose_clusters(search, stage, fit, wanted)
         model = _cluster_model(coordinates, choice, observations)
         log_likelihood, sizes, means, variances = describe(source, model)

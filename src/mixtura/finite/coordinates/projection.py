@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixtura.arrays import Floats
+from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.source import Source
 from mixtura.data.uncertainty import carries_errors
@@ -35,7 +35,8 @@ class Projection:
 
     @classmethod
     def of(cls, sample: Block) -> "Projection":
-        """With the axes that stand above noise (Marchenko and Pastur, 1967)."""
+        """With the axes that stand above noise (Marchenko and Pastur, 1967), and the columns that
+        show groups by themselves, which no correlation need reveal."""
         n, d = sample.values.shape
         shares = sample.counts() / sample.total_weight
         seen = np.maximum(shares @ ~np.isnan(sample.values), 1e-300)
@@ -52,6 +53,10 @@ class Projection:
         above = spreads[:most] > noise * (1 + math.sqrt(d / n)) ** 2 * (1 - 1e-9)
         rank = max(int(np.cumprod(above).sum()), 1)
         axes = np.linalg.qr(scaled.T @ vectors[:, :rank])[0] if n < d else vectors[:, :rank]
+        if len(humped := _two_humped(centred / deviations, shares)[: max(most // 2, 1)]):
+            own = np.zeros((d, len(humped)))
+            own[humped, np.arange(len(humped))] = 1.0
+            axes = np.linalg.qr(np.column_stack([own, axes]))[0]
         return cls(centre, deviations, np.ascontiguousarray(axes))
 
     @property
@@ -109,3 +114,16 @@ class Projection:
         standard = self.axes @ within @ self.axes.T + noise * np.eye(d)
         restored: Floats = standard * np.outer(self.deviations, self.deviations)
         return restored
+
+
+def _two_humped(standard: Floats, shares: Floats) -> Ints:
+    """The columns of standardised rows (n, d) that fall in two beyond chance, the clearest first.
+
+    Kurtosis less squared skewness is 3 for a normal, and 1 for two points.
+    """
+    n, d = standard.shape
+    squares = standard * standard
+    humps = shares @ (squares * squares) - (shares @ (squares * standard)) ** 2
+    scores = np.log(3 / np.maximum(humps, 1)) * math.sqrt(n * 9 / 24)
+    order = np.argsort(-scores, kind="stable")
+    return order[(scores[order] > math.sqrt(2 * math.log(d)) + 0.5) & (humps[order] > 0.5)]

@@ -42,17 +42,17 @@ class Search:
             else self._draw(budget.LAST_SAMPLE)
         )
 
-    def run(self, limit: int) -> tuple[Posterior, Greedy]:
+    def run(self, limit: int, crowds: bool = False) -> tuple[Posterior, Greedy]:
         """The fit with the highest evidence that can be found, with up to `limit` components, and
-        the stage of the search on the last sample."""
+        the stage of the search on the last sample. `crowds` asks for tight groups inside the bulk
+        too, which takes a far larger sample."""
         stage = self.on_sample(self.first, self.bulk, limit)
         if self.last is not self.first:
             stage = self.on_sample(self.last, stage.fit, limit)
         if self.last.n_rows == self.source.n_rows:
             return stage.fit, stage
-        return add_minorities(
-            self.source, self.last, add_crowds(self.source, stage.fit, limit), limit
-        ), stage
+        fit = add_crowds(self.source, stage.fit, limit) if crowds else stage.fit
+        return add_minorities(self.source, self.last, fit, limit), stage
 
     def on_sample(self, sample: Block, start: Posterior, limit: int, enough: int = 0) -> Greedy:
         """Local moves, and restarts unless those find `enough` components."""
