@@ -52,7 +52,10 @@ class Block:
     def __getitem__(self, chosen: "Cut | Ints | Bools") -> "Block":
         weights = self.weights[chosen] if self.weights.size else None
         extras = self.extras and {name: part[chosen] for name, part in self.extras.items()}
-        return Block(self.values[chosen], weights, self.incomplete, extras)
+        numbered = isinstance(chosen, np.ndarray) and chosen.dtype == np.intp
+        # For rows by their numbers, `take` is several times as fast as an index.
+        values = self.values.take(np.asarray(chosen), axis=0) if numbered else self.values[chosen]
+        return Block(values, weights, self.incomplete, extras)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Block, (self.values, self.weights, self.incomplete, self.extras)
@@ -77,8 +80,12 @@ class Block:
         size = -(-self.n_rows // max(n_blocks, 1))
         return [slice(start, start + size) for start in range(0, self.n_rows, max(size, 1))]
 
+    def is_small(self, work_per_row: int) -> bool:
+        """Is the work too little to share between threads?"""
+        return bool(self.n_rows * work_per_row < 2 * _BLOCK_WORK)
+
     def map(self, function: Callable[["Block"], Result], work_per_row: int) -> list[Result]:
-        if self.n_rows * work_per_row < 2 * _BLOCK_WORK:
+        if self.is_small(work_per_row):
             return [function(self)]
         return map_in_order(lambda cut: function(self[cut]), self.cuts(work_per_row))
 

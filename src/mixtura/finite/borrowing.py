@@ -6,11 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura.arrays import Bools, Floats
+from mixtura.data.block import Block
+from mixtura.finite.coordinates.projection import MOST_COLUMNS
 from mixtura.finite.covariances.floor import on_floor
 from mixtura.finite.model import Model
-from mixtura.finite.optimize.climb import Effort, climb
+from mixtura.finite.optimize.centring import climb_means
+from mixtura.finite.optimize.climb import Climb, Effort, climb
+from mixtura.finite.optimize.steps import quasi_newton_step
 from mixtura.finite.prepare.repeats import HEAVIEST
-from mixtura.finite.problem import COVARIANCE, Iterate, Problem, nothing_held
+from mixtura.finite.problem import COVARIANCE, MEAN, WEIGHT, Iterate, Problem, nothing_held
 
 
 class Maximum(NamedTuple):
@@ -45,12 +49,12 @@ def climb_or_borrow(
         held = fixed.copy()
         held[:, COVARIANCE] |= borrowed
         if np.count_nonzero(borrowed):
-            covariances = model.covariances.copy()
             if new.any():
+                covariances = model.covariances.copy()
                 covariances[new] = pool(model)[new]
-            lent = np.column_stack([~borrowed] * 3)
-            model = problem.constrain(model.with_covariances(covariances), lent)
-        point, likelihoods, converged = climb(problem, model, held, effort)
+                model = model.with_covariances(covariances)
+            model = problem.constrain(model, np.repeat(~borrowed[:, None], 3, axis=1))
+        point, likelihoods, converged = _climb(problem, model, held, effort, borrowed)
         # A given start's weights are a guess. After that borrowers are only added, so this ends.
         lacking = _lacks_rows(problem, point) & free | borrowed & (not first)
         if (lacking == borrowed).all():
@@ -58,10 +62,23 @@ def climb_or_borrow(
         model, new, borrowed, first = point.model, lacking & ~borrowed, lacking, False
 
 
+def _climb(problem: Problem, start: Model, held: Bools, effort: Effort, borrowed: Bools) -> Climb:
+    """The general climb, unless the table is wide, all components borrow, and plain EM will do."""
+    rows = problem.source
+    wide = start.n_columns > MOST_COLUMNS and not start.diagonal and borrowed.all()
+    if wide and isinstance(rows, Block) and not (rows.incomplete or rows.extras):
+        default = effort.rule is quasi_newton_step and effort.per_row is None
+        if default and not held[:, [WEIGHT, MEAN]].any():
+            quick = climb_means(rows, start, effort)
+            if quick.converged:
+                return quick
+    return climb(problem, start, held, effort)
+
+
 def _lacks_rows(problem: Problem, point: Iterate) -> Bools:
     """Rows that are each recorded twice can be enough in number, and still lie flat."""
     lacking = problem.lacks_rows(point.counts)
     doubtful = ~lacking & (point.counts < HEAVIEST * problem.fewest_rows)
-    if problem.floor is not None and doubtful.any():
-        lacking |= doubtful & on_floor(point.model, problem.floor)
+    if problem.floor is not None and np.count_nonzero(doubtful):
+        lacking |= on_floor(point.model, problem.floor, ~doubtful)
     return lacking

@@ -123,7 +123,7 @@ class _Fitter:
             order = np.lexsort((best.model.means[:, 0], -best.model.weights.round(12)))
         floored = np.zeros(len(order), np.bool_)
         if floor is not None:
-            floored = on_floor(best.model, floor) & ~best.borrowed
+            floored = on_floor(best.model, floor, best.borrowed)
         if settings.fixed is not None:
             floored &= ~settings.fixed[:, COVARIANCE]
         return Result(
@@ -162,14 +162,14 @@ class _Fitter:
         """Codes, such as sex or year, make components only if the measurements have too few."""
         problem, k, limit = self._search_problem, self._settings.k, self._settings.limit
         resolution = self._prepared.resolution
-        if resolution.has_codes:
-            found = NormalSearch(problem, seed).best(k or limit)
+        search = NormalSearch(problem, seed)
+        if resolution.has_codes and not (k and search.has_room_for(k)):
+            found = search.best(k or limit)
             if len(found[1]) < (k or 2):
                 spread = self._prepared.spread_by(resolution.without_codes())
-                problem = replace(problem, source=spread)
+                search = NormalSearch(replace(problem, source=spread), seed)
             elif k is None:
                 return found
-        search = NormalSearch(problem, seed)
         return search.best(limit) if k is None else (0.0, search.with_size(k))
 
     @cached_property

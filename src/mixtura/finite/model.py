@@ -5,10 +5,13 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from mixtura.arrays import Bools, Floats, Ints
+from mixtura.data.blas import serial_blas
 from mixtura.kernels.finite.parameters import factorise
 
+LAPACK_COLUMNS = 48  # from which LAPACK factorises a covariance faster than the kernels do
 _NO_TABLE = np.empty((0, 0))
 
 
@@ -121,6 +124,10 @@ class Model:
         if self._factors is None:
             factors = np.empty(self.table.shape)
             known = (_NO_TABLE, _NO_TABLE) if like is None else (like.table, like.factors)
+            if self.n_columns >= LAPACK_COLUMNS and not self.diagonal:
+                if not self._write_whiteners(self._shapes(factors), like):
+                    return False
+                known = self.table, factors
             if not factorise(self.table, self.n_columns, *known, factors):
                 return False
             self._factors = factors
@@ -159,8 +166,34 @@ class Model:
         whitened: Floats = centred * whitener if self.diagonal else centred @ whitener.T
         return whitened
 
+    def _write_whiteners(self, whiteners: Floats, like: "Model | None") -> bool:
+        """Those that `factorise` would not copy from the component before."""
+        covariances = self.covariances
+        with serial_blas():
+            for c, (covariance, whitener) in enumerate(zip(covariances, whiteners, strict=True)):
+                if c and _are_equal(covariance, covariances[c - 1]):
+                    continue
+                if like is not None and _are_equal(covariance, like.covariances[c]):
+                    whitener[:] = like.whiteners[c]
+                    continue
+                whitener[:] = covariance
+                if not cholesky_in_place(whitener):
+                    return False
+                dtrtri(whitener.T, overwrite_c=True)
+        return True
+
     def _shapes(self, table: Floats) -> Floats:
         return table[:, self.layout.covariances].reshape(-1, *self.layout.covariance_shape)
 
     def _dense(self, shapes: Floats) -> Floats:
         return shapes[:, :, None] * np.eye(self.n_columns) if self.diagonal else shapes
+
+
+def cholesky_in_place(matrix: Floats) -> bool:
+    """Overwrite a contiguous `matrix` (d, d) with L; False if it is not positive definite."""
+    failed = dpotrf(matrix.T, overwrite_a=True)[1]  # LAPACK's upper half is our lower one
+    return not failed and math.isfinite(matrix.trace())
+
+
+def _are_equal(one: Floats, other: Floats) -> bool:
+    return bool(one[0, 0] == other[0, 0]) and np.array_equal(one, other)

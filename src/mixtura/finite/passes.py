@@ -26,7 +26,7 @@ from mixtura.kernels.finite.sweep import sweep
 
 _OFF, _NO_LABELS = np.empty((0, 0)), np.empty(0, np.intp)
 _MANY_COLUMNS = 1000  # from here BLAS does as well as the fused loop, which uses the triangles
-_PRODUCT_CELLS = 2**20
+_PRODUCT_CELLS, _TURNED_CELLS = 2**20, 2**16
 # Rows × components whose missing cells are held at once. Under the allocator settings of Dask's
 # workers, larger arrays are paged in afresh each time, which doubles the time of a pass.
 _INCOMPLETE_CELLS = 2**12
@@ -49,10 +49,13 @@ class Sums(NamedTuple):
 
 def total_sums(source: Source, model: Model) -> Sums:
     """Over all rows."""
-    model.is_valid()  # factorise once, not in every thread
     progress.visit(source.n_rows)
+    work = work_per_row(model)
+    if type(source) is Block and source.is_small(work):  # a search makes thousands of such passes
+        return _block_sums(model, source)
+    model.is_valid()  # factorise once, not in every thread
     sums = partial(_block_sums, model)
-    return source.reduce(sums, _add_sums, work_per_row(model), portable=model.is_normal)
+    return source.reduce(sums, _add_sums, work, portable=model.is_normal)
 
 
 def total_moments(source: Source, model: Model) -> tuple[float, Floats]:
@@ -79,7 +82,8 @@ def farthest_rows(source: Source, model: Model, beyond: float, most: int) -> Blo
     progress.visit(source.n_rows)
     farthest = partial(_farthest, model, beyond, most)
     merge = partial(_join_within, 2 * most, farthest)
-    return farthest(source.reduce(farthest, merge, work_per_row(model), portable=model.is_normal))
+    found = source.reduce(farthest, merge, work_per_row(model), portable=model.is_normal)
+    return farthest(found) if found.n_rows > 1 else found
 
 
 def _farthest(model: Model, beyond: float, most: int, rows: Block | DeviceBlock) -> Block:
@@ -176,6 +180,21 @@ def responsibilities(model: Model, rows: Block | DeviceBlock) -> Floats:
     return probabilities
 
 
+def responsibilities_by_component(model: Model, rows: Block) -> Floats:
+    """The same with shape (k, n), turned piece by piece so that each piece stays in the cache."""
+    size = max(_TURNED_CELLS // len(model), 256)
+    if rows.n_rows <= size:
+        return np.ascontiguousarray(responsibilities(model, rows).T)
+    shares = np.empty((len(model), rows.n_rows))
+
+    def turn(cut: slice) -> None:
+        shares[:, cut] = responsibilities(model, rows[cut]).T
+
+    model.is_valid()
+    map_in_order(turn, [slice(start, start + size) for start in range(0, rows.n_rows, size)])
+    return shares
+
+
 def squared_distances(model: Model, rows: Block | DeviceBlock) -> Floats:
     """Each row's squared Mahalanobis distance from its likeliest component, shape (n,)."""
     if isinstance(rows, DeviceBlock):
@@ -236,6 +255,11 @@ def _describe(
 ) -> None:
     _check_width(model, rows)
     factors, plain = model.factors, not rows.incomplete and model.log_shares is None
+
+    if plain and not rows.extras and rows.is_small(work_per_row(model)):
+        outputs = labels, scores, probabilities
+        sweep(rows.values, UNWEIGHTED, factors, model.df, _OFF, _OFF, _OFF, *outputs)
+        return
 
     def describe_block(block: slice) -> None:
         parts = [(slice(None), None, _OFF)] if plain else _filled(model, rows[block])

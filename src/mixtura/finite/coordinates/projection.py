@@ -111,8 +111,9 @@ class Projection:
         d, rank = self.axes.shape
         noise = np.exp(2 * means[:, -1, None, None]) / (d - rank)
         within = covariances[:, :-1, :-1] - noise * np.eye(rank)
-        standard = self.axes @ within @ self.axes.T + noise * np.eye(d)
-        restored: Floats = standard * np.outer(self.deviations, self.deviations)
+        loadings = self.axes * self.deviations[:, None]
+        restored: Floats = loadings @ within @ loadings.T
+        restored[:, range(d), range(d)] += noise[:, 0] * self.deviations**2
         return restored
 
 

@@ -6,21 +6,21 @@ A floor is the least variance of each column: (d,) for all components, or (k, d)
 import numpy as np
 
 from mixtura.arrays import Bools, Floats
-from mixtura.finite.model import Model
+from mixtura.finite.model import LAPACK_COLUMNS, Model, cholesky_in_place
 from mixtura.kernels.finite.parameters import LEAST_RELATIVE_VARIANCE, find_thin
 
 
-def on_floor(model: Model, floor: Floats) -> Bools:
+def on_floor(model: Model, floor: Floats, exempt: Bools | None = None) -> Bools:
     """Which components are as thin as `floor` allows in some direction, shape (k,)."""
-    thin = np.ones(len(model), np.bool_)
-    find_thin(model.table, _as_rows(floor), 1.02, thin)
+    thin = np.ones(len(model), np.bool_) if exempt is None else ~exempt
+    _find_thin(model, floor, 1.02, thin)
     return thin
 
 
 def raise_to_floor(model: Model, floor: Floats, exempt: Bools | None = None) -> Model:
     """The likeliest model with every Σ ⪰ diag(floor): eigenvalues clipped in the floor's units."""
     thin = np.ones(len(model), np.bool_) if exempt is None else ~exempt
-    if not find_thin(model.table, _as_rows(floor), 1.0, thin):
+    if not _find_thin(model, floor, 1.0, thin):
         return model
     floor = floor[thin] if floor.ndim == 2 else floor
     raised = model.with_table(model.table.copy())
@@ -36,5 +36,14 @@ def raise_to_floor(model: Model, floor: Floats, exempt: Bools | None = None) -> 
     return raised
 
 
-def _as_rows(floor: Floats) -> Floats:
-    return floor.reshape(-1, floor.shape[-1]).copy()  # one form, so one compilation
+def _find_thin(model: Model, floor: Floats, margin: float, thin: Bools) -> bool:
+    floors = floor.reshape(-1, floor.shape[-1]).copy()  # one form, so one compilation
+    if model.diagonal or model.n_columns < 4 * LAPACK_COLUMNS:
+        return find_thin(model.table, floors, margin, thin)
+    least = margin * np.maximum(floors, LEAST_RELATIVE_VARIANCE * model.variances)
+    excess = np.empty(model.layout.covariance_shape)
+    for c in np.flatnonzero(thin):
+        excess[:] = model.covariances[c]
+        np.fill_diagonal(excess, model.variances[c] - least[c])
+        thin[c] = not cholesky_in_place(excess)
+    return bool(thin.any())

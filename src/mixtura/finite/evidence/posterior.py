@@ -8,6 +8,7 @@ move of the search needs to propose.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,7 +59,7 @@ class Posterior:
             statistics, d, prior.vector, self.shared, learn, table, factors, self.precisions,
             self.terms,
         )  # fmt: skip
-        self.evidence += log_partition_prior(k, float(statistics[:, 0].sum())) - TAIL_COST / df
+        self.evidence += log_partition_prior(k, sum(statistics[:, 0].tolist())) - TAIL_COST / df
         log_shares = None
         if prior.categories is not None:
             terms, log_shares = prior.categories.condition(statistics[:, width + 1 :])
@@ -198,9 +199,11 @@ class Posterior:
 
         This has one component, which weighs far rows down and fills in missing cells.
         """
-        weighted = memberships * rows.counts()
-        parts = [self.observe(rows.with_weights(weights))[0] for weights in weighted]
-        statistics = np.concatenate(parts)
+        return self.of_groups(map(rows.with_weights, memberships * rows.counts()))
+
+    def of_groups(self, groups: Iterable[Block]) -> Floats:
+        """`partition`, for groups that each have their own rows."""
+        statistics = np.concatenate([self.observe(rows)[0] for rows in groups])
         statistics[:, self.prior.width] = math.nan
         return statistics
 
@@ -229,12 +232,12 @@ def refine(
     now, ahead, before, steps = start, start, math.nan, 0
     while steps < patience.steps and now.evidence > -math.inf:
         statistics, entropy, df, hidden = ahead.observe(source)
-        counts = statistics[:, 0]
-        vacated = counts.min() < _VACANT < counts.max()
+        counts = statistics[:, 0].tolist()
+        vacated = min(counts) < _VACANT < max(counts)
         if vacated and keep_all:
             break
         if vacated:
-            statistics = statistics[counts >= _VACANT]
+            statistics = statistics[statistics[:, 0] >= _VACANT]
         now = Posterior(now.prior, statistics, now.shared, df, learn)
         now.evidence += entropy
         pace = abs(now.evidence - before)

@@ -7,9 +7,9 @@ by likelihood, unless it has given up a real cluster to fit noise.
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,9 +27,16 @@ from mixtura.finite.search.moves.restarts import Restarts
 from mixtura.finite.search.moves.splits import Splitter, apply_splits
 
 
-class _Trial(NamedTuple):
+@dataclass
+class _Trial:
     maximum: Maximum
-    posterior: Posterior  # of the same rows' memberships
+    start: Posterior
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """That of the same rows' memberships."""
+        point = self.maximum.point
+        return self.start.from_pass(point.model, point.log_likelihood, point.moments)
 
     @property
     def log_likelihood(self) -> float:
@@ -106,6 +113,8 @@ class Contest:
             if len(start) == len(first.posterior):
                 best = self._best
                 trial = self._climb(start, best.log_likelihood - self._margin)
+                if trial.log_likelihood <= best.log_likelihood - self._margin:
+                    continue
                 refuted = trial.posterior.evidence < best.posterior.evidence - budget.REFUTED
                 if trial.log_likelihood > best.log_likelihood and not refuted:
                     self._best, trial = trial, best
@@ -140,6 +149,4 @@ class Contest:
             max_steps=budget.REFIT.steps, remaining=remaining, cautious=False, goal=goal
         )
         start = start or fit.normal()
-        maximum = climb_or_borrow(self._problem, start, effort, pool, pooled=True)
-        point = maximum.point
-        return _Trial(maximum, fit.from_pass(point.model, point.log_likelihood, point.moments))
+        return _Trial(climb_or_borrow(self._problem, start, effort, pool, pooled=True), fit)

@@ -3,8 +3,6 @@
 import math
 from functools import cached_property
 
-import numpy as np
-
 from mixtura.arrays import Floats
 from mixtura.data.views import changed
 from mixtura.finite.coordinates.projection import Projection
@@ -28,18 +26,21 @@ class NormalSearch:
 
     def __init__(self, problem: Problem, seed: int = 0) -> None:
         self._problem, self._seed = problem, seed
+        self._stages: dict[int, Greedy] = {}
 
     def best(self, limit: int) -> tuple[float, Model]:
         """The evidence of the best number of components, up to `limit`, and their model."""
         fit = self._search.run(limit)[0]
         return fit.evidence, self._in_columns(fit)
 
+    def has_room_for(self, k: int) -> bool:
+        """Does the evidence of a sample want k components or more?"""
+        return len(self._stage_for(k).fit) >= k
+
     def with_size(self, k: int) -> Model:
         """A likely model with k components."""
-        search, limit = self._search, k + max(k // 4, budget.SPARE)
-        stage = search.on_sample(search.first, search.bulk, limit, k)
-        if len(stage.fit) < k and search.last is not search.first:
-            stage = search.on_sample(search.last, stage.fit, limit, k)
+        search, stage = self._search, self._stage_for(k)
+        limit = self._stages.pop(k).limit
         stage.limit += k  # splits must leave room for distant minorities
         while len(stage.fit) >= limit and stage.give_birth():
             pass
@@ -84,6 +85,16 @@ class NormalSearch:
         assert floor is not None
         return Search(source, self._problem.structure.relaxed, floor, self._seed)
 
+    def _stage_for(self, k: int) -> Greedy:
+        """The search on the smallest sample that shows k components, or else on the last."""
+        if k not in self._stages:
+            search, limit = self._search, k + max(k // 4, budget.SPARE)
+            stage = search.on_sample(search.first, search.bulk, limit, k)
+            if len(stage.fit) < k and search.last is not search.first:
+                stage = search.on_sample(search.last, stage.fit, limit, k)
+            self._stages[k] = stage
+        return self._stages[k]
+
     def _resized(self, stage: Greedy, k: int) -> tuple[Posterior, Model]:
         rows, restarts = stage.rows, Restarts(stage.rows, self._search.bulk)
         fit = at_most(k, stage.fit, rows, rows)
@@ -120,4 +131,4 @@ class NormalSearch:
         if projection is None:
             return model
         covariances = projection.covariances(model.means, model.covariances)
-        return Model.of(model.weights, projection.restore(model.means), np.array(covariances))
+        return Model.of(model.weights, projection.restore(model.means), covariances)

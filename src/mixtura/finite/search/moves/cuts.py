@@ -6,6 +6,7 @@ None depends on the columns' units, origins or order, nor on the rows' order.
 import math
 
 import numpy as np
+from scipy.linalg.lapack import dsyevd
 
 from mixtura.arrays import Bools, Floats
 from mixtura.finite.model import Model
@@ -29,7 +30,8 @@ class Outline:
         centred = np.subtract(values.T, (shares @ values)[:, None], order="C")
         variances = (centred * centred) @ shares
         varied = variances > 0
-        self._views = standard = centred[varied] / np.sqrt(variances[varied])[:, None]
+        self._views = standard = centred[varied]
+        standard *= (variances[varied] ** -0.5)[:, None]
         if not len(standard):
             return
         white, spreads = _principal_scores(standard, shares, total)
@@ -85,13 +87,15 @@ class Outline:
             views[0] > found[0, 1],
         ]
         masks += [self._radii > self._rank] * bool(self._fringe > 0) + [self._crowd]
-        distinct: list[Bools] = []
-        for mask in masks:
-            sizes = [shares @ mask, *(shares @ (mask != other) for other in distinct)]
-            least = min(sizes[0], 1 - sizes[0])
-            if least * self._total > 0.5 and all(min(s, 1 - s) > least / 4 for s in sizes):
-                distinct.append(mask)
-        return distinct
+        indicators = np.array(masks, np.float64)
+        common = ((indicators * shares) @ indicators.T).tolist()
+        distinct: list[int] = []
+        for a, own in enumerate(common):
+            sizes = [own[a], *(own[a] + common[b][b] - 2 * own[b] for b in distinct)]
+            least = min(own[a], 1 - own[a])
+            if least * self._total > 0.5 and all(least / 4 < s < 1 - least / 4 for s in sizes):
+                distinct.append(a)
+        return [masks[a] for a in distinct]
 
 
 def _principal_scores(standard: Floats, shares: Floats, total: float) -> tuple[Floats, Floats]:
@@ -104,7 +108,7 @@ def _principal_scores(standard: Floats, shares: Floats, total: float) -> tuple[F
         axes, lengths, _ = np.linalg.svd(scaled, full_matrices=False)
         spreads = lengths**2
     else:
-        spreads, axes = np.linalg.eigh(scaled @ scaled.T)
+        spreads, axes = _eigen(scaled @ scaled.T)
         spreads, axes = spreads[::-1], axes[:, ::-1]
     rank = min(np.count_nonzero(spreads > 1e-9), max(int(total / _ROWS_PER_AXIS), 2))
     scores: Floats = (axes[:, :rank] / np.sqrt(spreads[:rank])).T @ standard
@@ -115,8 +119,13 @@ def _views(standard: Floats, white: Floats, radii: Floats, shares: Floats) -> Fl
     """Unit-variance projections (·, n): axes, least and most kurtosis, skewness, and columns."""
     if len(standard) == 1:
         return standard
-    weighted = white * np.sqrt(shares * radii)
-    kurtic = np.linalg.eigh(weighted @ weighted.T)[1][:, [0, -1]]
-    skew = white @ (shares * radii)
-    directions = np.column_stack([kurtic, skew / (np.linalg.norm(skew) or 1.0)])
-    return np.concatenate([white[:_MOST_AXES], directions.T @ white, standard])
+    weighted = white * (shares * radii)
+    kurtic, skew = _eigen(weighted @ white.T)[1], weighted.sum(axis=1)
+    directions = np.array([kurtic[:, 0], kurtic[:, -1], skew / (math.sqrt(skew @ skew) or 1.0)])
+    return np.concatenate([white[:_MOST_AXES], directions @ white, standard])
+
+
+def _eigen(matrix: Floats) -> tuple[Floats, Floats]:
+    """`numpy.linalg.eigh` without its checks, which take longer than a small matrix does."""
+    spreads, axes, _ = dsyevd(matrix, lower=True)
+    return spreads, axes

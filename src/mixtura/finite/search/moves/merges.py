@@ -10,7 +10,7 @@ from mixtura.data.block import Block
 from mixtura.finite.evidence.posterior import Posterior
 from mixtura.finite.evidence.prior import cost_of_one_more
 from mixtura.finite.model import Model
-from mixtura.finite.passes import responsibilities
+from mixtura.finite.passes import responsibilities_by_component
 
 _NEIGHBOURS = 2
 
@@ -37,13 +37,10 @@ def propose_merges(fit: Posterior, rows: Block) -> list[Merge]:
     wholes = fit.with_statistics(wholes.statistics, learn=False)  # now with fitted volumes
     entropy = _overlaps(fit, rows, first, second) * fit.counts.sum() / rows.total_weight
     gains = wholes.terms - fit.terms[first] - fit.terms[second] - entropy
-    gains = np.nan_to_num(gains + cost_of_one_more(k - 1), nan=-np.inf)
-    return [
-        Merge(
-            (first[i], second[i]), wholes.statistics[i : i + 1], gains[i], gains[i] + entropy[i] / 4
-        )
-        for i in np.argsort(-gains).tolist()
-    ]
+    gains = np.fmax(gains + cost_of_one_more(k - 1), -np.inf)  # which is what NaN becomes
+    pairs = zip(first.tolist(), second.tolist(), strict=True)
+    found = pairs, wholes.statistics[:, None], gains.tolist(), (gains + entropy / 4).tolist()
+    return sorted(map(Merge, *found), key=lambda merge: -merge.gain)
 
 
 def disjoint(merges: list[Merge]) -> list[Merge]:
@@ -68,20 +65,21 @@ def mean_distances(model: Model) -> Floats:
 def neighbours(model: Model, count: int) -> tuple[Ints, Ints]:
     """The pairs of each component with the `count` whose means are nearest, as either sees it."""
     k, distances = len(model), mean_distances(model)
-    distances = np.minimum(distances, distances.T) + np.diag(np.full(k, np.inf))
+    distances, each = np.minimum(distances, distances.T), np.arange(k)
+    distances[each, each] = np.inf
     near = np.zeros((k, k), np.bool_)
-    np.put_along_axis(near, distances.argsort(axis=1)[:, : min(count, k - 1)], True, axis=1)
-    first, second = np.nonzero(np.triu(near | near.T, 1))
+    near[each[:, None], distances.argsort(axis=1)[:, : min(count, k - 1)]] = True
+    first, second = ((near | near.T) & (each[:, None] < each)).nonzero()
     return first, second
 
 
 def _overlaps(fit: Posterior, rows: Block, first: Ints, second: Ints) -> Floats:
     """The entropy of the rows' choice between the two components of each pair."""
-    shares = np.ascontiguousarray(responsibilities(fit.components, rows).T)
+    shares = responsibilities_by_component(fit.components, rows)
     weights, present, entropies = rows.counts(), shares > 1e-5, np.zeros(len(first))
     for i, (a, b) in enumerate(zip(first.tolist(), second.tolist(), strict=True)):
-        if len(both := np.flatnonzero(present[a] & present[b])):
-            one, other = shares[a, both], shares[b, both]
+        if len(both := (present[a] & present[b]).nonzero()[0]):
+            one, other = shares[a][both], shares[b][both]
             each = one * np.log1p(other / one) + other * np.log1p(one / other)
             entropies[i] = each @ weights[both]
     return entropies

@@ -5,16 +5,17 @@ axes; whitened ones show those that differ across them, as species do in a table
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
 from mixtura.finite.evidence.posterior import Posterior
-from mixtura.finite.model import Model
-from mixtura.finite.passes import impute, likeliest, total_moments
+from mixtura.finite.passes import impute
 from mixtura.finite.search import budget
+from mixtura.kernels.compiler import frozen
+from mixtura.kernels.finite.centres import move_centres, seed_centres
 
 _CANDIDATES = 4
 
@@ -37,10 +38,16 @@ class Restarts:
         return [standard, *(standard @ (axes / np.abs(spreads) ** power) for power in (0.5, 0.25))]
 
     def propose(self, k: int) -> Iterator[Floats]:
-        """The statistics of up to k groups, for each choice of units."""
+        """The statistics of up to k groups, for each choice of units that gives other groups."""
+        rows, seen = self._rows, set[bytes]()
         for seed, points in enumerate(self._views):
-            labels = kmeans(points, self._rows.counts(), k, seed)
-            yield self._bulk.partition(self._rows, labels == np.unique(labels)[:, None])
+            labels = kmeans(points, rows.counts(), k, seed)
+            groups = np.split(labels.argsort(kind="stable"), np.bincount(labels).cumsum()[:-1])
+            groups = [group for group in groups if len(group)]
+            layout = b" ".join(sorted(group.tobytes() for group in groups))
+            if layout not in seen:
+                seen.add(layout)
+                yield self._bulk.of_groups(rows[group] for group in groups)
 
 
 def kmeans(points: Floats, weights: Floats, k: int, seed: int) -> Ints:
@@ -48,24 +55,15 @@ def kmeans(points: Floats, weights: Floats, k: int, seed: int) -> Ints:
 
     Rows are drawn in the order of their distance from the origin, so their own order is immaterial.
     """
-    lengths = np.einsum("ij,ij->i", points, points)
-    order = lengths.argsort()
-    draws = np.random.default_rng(seed).random((k, _CANDIDATES))
-    centres, nearest = np.empty((k, points.shape[1])), np.full(len(points), np.inf)
-    for c in range(k):
-        chances = np.cumsum((weights * nearest if c else weights)[order])
-        chosen = order[np.searchsorted(chances, draws[c] * chances[-1])]
-        squares = lengths - 2 * points[chosen] @ points.T + lengths[chosen, None]
-        after = np.minimum(nearest, np.maximum(squares, 0))
-        best = (after @ weights).argmin()
-        centres[c], nearest = points[chosen[best]], after[best]
-    # With equal weights and tiny variances, an EM step is a step of k-means.
-    rows, variance = Block(points, weights), 1e-3 * (nearest @ weights) / weights.sum() + 1e-12
-    model = Model.of(np.ones(k), centres, np.full(centres.shape, variance))
-    for _ in range(budget.KMEANS_STEPS):
-        moments = model.with_table(total_moments(rows, model)[1])
-        shifts = moments.means / np.maximum(moments.weights[:, None], 1e-300)
-        model = Model.of(model.weights, model.means + shifts, model.covariances)
-        if np.abs(shifts).max(initial=0) < 0.02:
-            break
-    return likeliest(model, rows)
+    order = np.einsum("ij,ij->i", points, points).argsort()
+    columns, weights = frozen(points.take(order, axis=0).T), frozen(weights[order])
+    centres, (found, labels) = np.empty((k, len(columns))), np.empty((2, len(order)), np.intp)
+    seed_centres(columns, weights, _draws(k, seed), centres)
+    move_centres(columns, weights, budget.KMEANS_STEPS, centres, found)
+    labels[order] = found
+    return np.asarray(labels)
+
+
+@lru_cache(maxsize=64)
+def _draws(k: int, seed: int) -> Floats:
+    return frozen(np.random.default_rng(seed).random((k, _CANDIDATES)))

@@ -13,7 +13,7 @@ from mixtura.finite.components.categorical import LEVELS
 from mixtura.finite.evidence.posterior import Posterior, refine
 from mixtura.finite.evidence.prior import cost_of_one_more
 from mixtura.finite.measurement.reliability import favour_precise
-from mixtura.finite.passes import impute, responsibilities
+from mixtura.finite.passes import impute, responsibilities_by_component
 from mixtura.finite.search import budget
 from mixtura.finite.search.moves.cuts import Outline
 
@@ -47,23 +47,28 @@ class Splitter:
         """
         model = fit.components
         deviations = np.sqrt(model.variances)
-        summaries = np.column_stack([fit.counts, model.means, deviations])
-        units = budget.MOVED * np.column_stack([fit.counts, deviations, deviations])
-        alike = (np.abs(self._seen - summaries[:, None]) < units[:, None]).all(axis=2)
-        known = {c: self._proposals[last] for c, last in zip(*alike.nonzero(), strict=True)}
+        counts = fit.statistics[:, :1]
+        summaries = np.concatenate([counts, model.means, deviations], axis=1)
+        units = budget.MOVED * np.concatenate([counts, deviations, deviations], axis=1)
+        # Of many components, few are alike in even one number.
+        now, last = (np.abs(self._seen[:, 0] - counts) < units[:, :1]).nonzero()
+        alike = (np.abs(self._seen[last] - summaries[now]) < units[now]).all(axis=1)
+        pairs = zip(now[alike].tolist(), last[alike].tolist(), strict=True)
+        known = {c: self._proposals[place] for c, place in pairs}
         wanted = range(len(fit)) if among is None else np.flatnonzero(among).tolist()
         if stale := [c for c in wanted if c not in known or (known[c] is None and not screen)]:
             rows = self._rows
-            shares, counts = responsibilities(model, rows).T, rows.counts()
-            completed = impute(model, rows) if rows.incomplete else rows.values
+            shares, weights = responsibilities_by_component(model, rows), rows.counts()
+            completed = impute(model, rows) if rows.incomplete else None
             for c in stale:
-                members = np.flatnonzero(shares[c] > budget.MEMBER)
-                local = rows[members].with_weights(shares[c, members] * counts[members])
-                known[c] = _split(fit, c, local, completed[members], screen, self._crowds_only)
+                members = (shares[c] > budget.MEMBER).nonzero()[0]
+                local = rows[members].with_weights(shares[c][members] * weights[members])
+                values = local.values if completed is None else completed[members]
+                known[c] = _split(fit, c, local, values, screen, self._crowds_only)
                 self._proposals.append(known[c])
-            self._seen = np.vstack([self._seen, summaries[stale]])
+            self._seen = np.concatenate([self._seen, summaries[stale]])
         found = [
-            [split._replace(component=c) for split in known[c] or ()] for c in wanted if known[c]
+            [Split(c, parts, gain) for _, parts, gain in known[c] or ()] for c in wanted if known[c]
         ]
         return sorted(found, key=lambda splits: -splits[0].gain)
 
@@ -78,9 +83,7 @@ class Splitter:
 def _split(
     fit: Posterior, c: int, local: Block, completed: Floats, screen: bool, crowds_only: bool
 ) -> list[Split] | None:
-    if local.total_weight < 1.5 or (
-        completed.size and (completed == completed[0]).all() and not local.extras
-    ):
+    if local.total_weight < 1.5 or (not local.extras and _are_all_alike(completed)):
         return []
     precise = favour_precise(local, fit.components.variances[c])
     outline = Outline(completed, precise.weights)
@@ -110,6 +113,10 @@ def _split(
     elif tried[0].evidence < clear:
         tried[0] = refine(local, tried[0], budget.LOOK, before, learn, keep_all=True)
     return [Split(c, trial.statistics, trial.evidence - before) for trial in tried]
+
+
+def _are_all_alike(values: Floats) -> bool:
+    return bool(values.size and values[0, 0] == values[-1, 0] and (values == values[0]).all())
 
 
 def _cuts_by_level(rows: Block) -> list[Bools]:
