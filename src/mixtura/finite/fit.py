@@ -148,7 +148,9 @@ class _Fitter:
 
     def _floored(self, source: Source, structure: Covariance) -> Problem:
         floor = structure.even_out(self._prepared.resolution.floor())
-        holes = missingness_factor(self._source.sample(_SAMPLE_SIZE, 0), structure)
+        rows = self._source
+        complete = isinstance(rows, Block) and not rows.incomplete
+        holes = 1.0 if complete else missingness_factor(rows.sample(_SAMPLE_SIZE, 0), structure)
         return Problem(source, structure, floor, missingness_factor=holes)
 
     def _searched_starts(self) -> list[Model]:

@@ -26,6 +26,7 @@ RESTART_WORK = 60_000_000  # multiply-adds that a step of a restart may take
 GROWTH = 1.3  # restarts go on while the components multiply by so much
 SPARE = 2  # components beyond a given k, from which the best k are merged
 MANY = 12  # components, from which several are added at once on the way to a given k
+LEAP = 40  # a given k beyond which the search starts from k-means
 
 # With k given to `GaussianMixture`, rivals are climbed for about so many multiply-adds a step.
 CONTEST_WORK, CONTEST_TRIALS = 60_000, (2, 6)  # and there are so few and so many of each kind

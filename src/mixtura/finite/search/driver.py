@@ -3,6 +3,8 @@
 import math
 from functools import cached_property
 
+import numpy as np
+
 from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.data.source import Source
@@ -10,7 +12,7 @@ from mixtura.finite.components.categorical import Dirichlet
 from mixtura.finite.covariances import Covariance
 from mixtura.finite.evidence.bulk import fit_bulk
 from mixtura.finite.evidence.posterior import Posterior
-from mixtura.finite.passes import work_per_row
+from mixtura.finite.passes import likeliest, work_per_row
 from mixtura.finite.search import budget
 from mixtura.finite.search.greedy import Greedy
 from mixtura.finite.search.minorities import add_crowds, add_minorities
@@ -56,6 +58,9 @@ class Search:
 
     def on_sample(self, sample: Block, start: Posterior, limit: int, enough: int = 0) -> Greedy:
         """Local moves, and restarts unless those find `enough` components."""
+        if len(start) > 1:  # a pass skips the components that are far from a whole run of rows
+            labels = likeliest(start.components, sample).astype(np.int16)  # which sorts by radix
+            sample = sample[labels.argsort(kind="stable")]
         stage = Greedy(sample, start, limit)
         stage.explore()
         # Splits one at a time can be blind to many small clusters, which k-means sees at once.
@@ -67,6 +72,18 @@ class Search:
             if stage.restart(restarts, max(min(budget.OVERSHOOT * before + 1, most), before)):
                 stage.explore()
         return stage
+
+    def leap(self, k: int, limit: int) -> Greedy | None:
+        """For a large k, go on from k-means instead of splitting all the way, unless the rows show
+        few clusters."""
+        few = Greedy(self.first, self.bulk, budget.MANY)
+        while few.split() or few.give_birth():
+            pass
+        if len(few.fit) < budget.MANY:
+            return None
+        sample = self.first if self.first.n_rows >= budget.WELL_SEEN * k else self.last
+        start = few.fit.with_statistics(next(Restarts(sample, self.bulk).propose(k)))
+        return self.on_sample(sample, start.settled(), limit, k)
 
     def _draw(self, size: int) -> Block:
         """A sample that would hold most of the rows holds them all."""

@@ -89,8 +89,9 @@ class NormalSearch:
         """The search on the smallest sample that shows k components, or else on the last."""
         if k not in self._stages:
             search, limit = self._search, k + max(k // 4, budget.SPARE)
-            stage = search.on_sample(search.first, search.bulk, limit, k)
-            if len(stage.fit) < k and search.last is not search.first:
+            stage = search.leap(k, limit) if k > budget.LEAP else None
+            stage = stage or search.on_sample(search.first, search.bulk, limit, k)
+            if len(stage.fit) < k and stage.rows.n_rows < search.last.n_rows:
                 stage = search.on_sample(search.last, stage.fit, limit, k)
             self._stages[k] = stage
         return self._stages[k]

@@ -37,6 +37,7 @@ TILE = 256
 _STRIDE = TILE + 16  # not a power of two, so that a tile's columns use different cache sets
 _FARTHEST = 1e300  # keeps an overflowing distance from becoming ∞ − ∞
 _NEGLIGIBLE_ROOT = 1e-10  # a responsibility below its square changes no moment
+_FAINT = 2 * math.log(_NEGLIGIBLE_ROOT)
 _NEGLIGIBLE_T_ROOT = 1e-4  # heavy tails give every row a little of every component
 
 # The rows of the per-tile scratch table.
@@ -75,7 +76,7 @@ def sweep(
     scratch = np.empty((7, _STRIDE))
     heavy = df < math.inf
     logs = np.empty((2 * k * heavy, _STRIDE))
-    live = np.empty(_STRIDE, np.intp)
+    live, near = np.empty(_STRIDE, np.intp), np.empty(k, np.intp)
     holes = np.empty((TILE * d if fills.size else 0, 2), np.intp)
 
     log_likelihood = 0.0
@@ -101,11 +102,13 @@ def sweep(
         if labels.size:
             _write_likeliest(roots, start, size, scratch, labels)
         if moments.size or scores.size or probabilities.size:
-            log_likelihood += _normalise(roots, padded, scratch)
+            # Probabilities are exact however small they are.
+            faint = -math.inf if probabilities.size else _FAINT
+            log_likelihood += _normalise(roots, padded, faint, scratch, near)
             _write_rows(roots, scratch, start, size, scores, probabilities)
         for c in range(len(moments)):
             negligible = _NEGLIGIBLE_T_ROOT if heavy else _NEGLIGIBLE_ROOT
-            n_live = _weigh(roots, c, padded, negligible, scratch)
+            n_live = _weigh(roots, c, padded, negligible, scratch) if near[c] else 0
             if n_live:
                 if heavy:
                     _weigh_tails(roots, c, padded, logs, tail_sums)
@@ -268,10 +271,12 @@ def _write_likeliest(roots: Floats, start: int, size: int, scratch: Floats, labe
 
 
 @helper
-def _normalise(roots: Floats, padded: int, scratch: Floats) -> float:
+def _normalise(roots: Floats, padded: int, faint: float, scratch: Floats, near: Ints) -> float:
     """Turn log joint densities into square roots of unnormalised responsibilities.
 
-    With roots, the moments are the symmetric product of one matrix with itself.
+    With roots, the moments are the symmetric product of one matrix with itself. A component
+    is left out, and not marked as `near` (k,), if it is `faint` beside the likeliest in every row,
+    as most are where rows come cluster by cluster.
     """
     k = len(roots)
     for i in range(0, padded, WIDE):
@@ -282,7 +287,13 @@ def _normalise(roots: Floats, padded: int, scratch: Floats) -> float:
         store(scratch, _TOP, i, top)
         store(scratch, _SHARE, i, repeat(0.0, WIDE))
     for c in range(k):
+        near[c] = 0
         for i in range(0, padded, WIDE):
+            behind = load(roots, c, i, WIDE) - load(scratch, _TOP, i, WIDE)
+            if total(if_above(faint, behind, 0.0, 1.0)):
+                near[c] = 1
+                break
+        for i in range(0, padded * near[c], WIDE):
             root = exp(0.5 * (load(roots, c, i, WIDE) - load(scratch, _TOP, i, WIDE)))
             store(roots, c, i, root)
             store(scratch, _SHARE, i, load(scratch, _SHARE, i, WIDE) + root * root)
