@@ -86,6 +86,11 @@ class Prior:
     def n_columns(self) -> int:
         return self.layout.n_columns
 
+    @property
+    def floor(self) -> Floats:
+        """What is added to each row's scatter, shape (d,)."""
+        return self.vector[kernel.ORIGIN + self.width :]
+
     def first_shared(self, variances: Floats) -> Floats:
         """Shared parameters to start from, for components with about these `variances` (d,)."""
         numbers = np.zeros(kernel.SHAPE)

@@ -147,6 +147,8 @@ class _DistinctRows:
         if len(lonely) < _FEWEST_ROWS:
             return max(_overdispersion(self.copies[judged], neighbours), divisor)
         copies = np.sort(self.copies[lonely])
+        if np.mean(copies > divisor) <= 1 - _USUAL:
+            return divisor
         # Chance repeats a row about as often as it fills a point a little farther off.
         filled = (self._neighbours(lonely, 2) > 0).mean(axis=(1, 2)).max(initial=0)
         if np.mean(copies > divisor) <= filled + 1 - _USUAL:

@@ -15,6 +15,7 @@ from mixtura.kernels.finite.crowds import best_thresholds, crowded_cell
 
 _CHANCE = 2.5  # the z-score that is within chance in one column; more columns give more views
 _HALVES_ERROR = 0.34  # √n times the standard error of the variance between a normal's halves
+_FINE = 1e-3  # of a variance: a floor so low costs nothing
 _MOST_AXES = 8
 _ROWS_PER_AXIS = 5  # with fewer, an axis's higher moments are noise
 
@@ -47,13 +48,21 @@ class Outline:
         self._crowd = np.zeros(len(values), np.bool_)
         self._surprise = crowded_cell(frozen(white), frozen(weights), total, self._crowd)
 
-    def looks_normal(self, component: Model, values: Floats) -> bool:
-        """Is every way in which the rows' `values` differ from this one normal within chance?"""
+    def looks_normal(self, component: Model, values: Floats, floor: Floats) -> bool:
+        """Is every way in which the rows' `values` differ from this one normal within chance?
+
+        Its variances have the `floor` (d,) added, which no split could take away.
+        """
         n = self._total
         if not len(self._views) or math.isnan(self._entropy) or self._surprise > math.log(n):
             return False
         d, white = self._rank, component.whiten(0, values)
-        loss = component.log_volumes[0] + np.einsum("ij,ij,i", white, white, self._shares) / 2
+        scatter = (white.T * self._shares) @ white
+        loss = component.log_volumes[0] + scatter.trace() / 2
+        if (floor > _FINE * component.variances[0]).any():
+            added = component.whiten(0, component.means + np.diag(np.sqrt(floor)))
+            before, after = np.linalg.slogdet([scatter, scatter + added.T @ added]).logabsdet
+            loss += (np.vdot(added, added) + before - after) / 2
         by_chance = d * (d + 3) / 4  # what a pooled shape loses to the rows' own
         halves, _, ends, _, skews, fourths = self._found.T
         # Views that are chosen to point at the farthest rows gain a few d/n in their moments.

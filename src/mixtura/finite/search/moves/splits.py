@@ -88,7 +88,7 @@ def _split(
     precise = favour_precise(local, fit.components.variances[c])
     outline = Outline(completed, precise.weights)
     screen &= local.total_weight >= budget.SCREENED and not (local.incomplete or local.extras)
-    if screen and outline.looks_normal(fit.components[[c]], local.values):
+    if screen and outline.looks_normal(fit.components[[c]], local.values, fit.prior.floor):
         return None
     cuts = outline.crowd() if crowds_only else outline.cuts() + _cuts_by_level(local)
     if not cuts:
