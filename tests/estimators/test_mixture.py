@@ -250,3 +250,11 @@ def test_sampled_rows_with_categories_can_be_scored():
 def test_more_clusters_than_the_rows_show_are_filled(shape):
     tables = (np.random.default_rng(seed).normal(size=shape) for seed in range(10))
     assert sum(len(set(Mixture(5).fit_predict(table))) == 5 for table in tables) >= 9
+
+
+def test_groups_are_found_in_more_levels_than_rows():
+    random = np.random.default_rng(0)
+    group = np.arange(80) < 30
+    flags = random.random((80, 100)) < np.where(group[:, None], 0.85, 0.15)
+    labels = Mixture().fit_predict(np.c_[random.normal(size=80), flags])
+    assert adjusted_rand_score(group, labels) == 1

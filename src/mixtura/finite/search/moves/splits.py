@@ -127,5 +127,10 @@ def _cuts_by_level(rows: Block) -> list[Bools]:
     indicators = np.zeros((rows.n_rows, levels.max() + 1))
     np.put_along_axis(indicators, levels, 1.0, axis=1)
     indicators -= shares @ indicators
-    mask = indicators @ np.linalg.eigh((indicators.T * shares) @ indicators)[1][:, -1] > 0
+    scaled = indicators * np.sqrt(shares)[:, None]
+    if len(scaled) < scaled.shape[1]:  # the rows' products have the same axes, and are fewer
+        axis = np.linalg.eigh(scaled @ scaled.T)[1][:, -1] @ scaled
+    else:
+        axis = np.linalg.eigh(scaled.T @ scaled)[1][:, -1]
+    mask = indicators @ axis > 0
     return [mask] if 0.5 < rows.weights @ mask < rows.total_weight - 0.5 else []
