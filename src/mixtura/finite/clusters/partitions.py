@@ -19,7 +19,10 @@ def partitions(rows: Block, labels: Ints, k: int, bulk: Posterior) -> list[Poste
     parts = np.ones(len(groups), np.intp)
     for _ in range(k - len(groups)):
         parts[((sizes - 1) / parts).argmax()] += 1
-    cuts = [Restarts(group, bulk).propose(int(n)) for group, n in zip(groups, parts, strict=True)]
-    starts = map(np.concatenate, zip(*cuts, strict=True))
+    pairs = zip(groups, parts.tolist(), strict=True)
+    cuts = [list(Restarts(group, bulk).propose(n)) for group, n in pairs]
+    # Some groups have fewer different cuts than others.
+    turns = range(max(map(len, cuts)))
+    starts = (np.concatenate([own[turn % len(own)] for own in cuts]) for turn in turns)
     fits = (bulk.with_statistics(start).settled() for start in starts if len(start) == k)
     return sorted(fits, key=lambda fit: -fit.evidence)
