@@ -252,6 +252,12 @@ def test_more_clusters_than_the_rows_show_are_filled(shape):
     assert sum(len(set(Mixture(5).fit_predict(table))) == 5 for table in tables) >= 9
 
 
+@pytest.mark.parametrize("name", ["array", "mixed", "holes", "codes", "dependent"])
+def test_clear_clusters_can_be_cut_further(name):
+    for k in (6, 9):
+        assert len(set(Mixture(k).fit_predict(INPUTS[name]))) == k
+
+
 def test_groups_are_found_in_more_levels_than_rows():
     random = np.random.default_rng(0)
     group = np.arange(80) < 30

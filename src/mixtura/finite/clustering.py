@@ -1,7 +1,7 @@
 """Find the clusters of a table: choose coordinates, search for components, and join them."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -158,16 +158,15 @@ def _cluster_model(coordinates: Coordinates, choice: Choice, observations: Sourc
 
 def _stand_ins(
     source: Source, search: Search, choice: Choice, model: ClusterModel, sizes: Floats
-) -> list[Choice]:
+) -> Iterator[Choice]:
     """Other ways to make as many clusters, if some label no row."""
     if sizes.all():
-        return []
+        return
     rows, k = source.sample(search.last.n_rows, 0), len(sizes)
-    labels = model.labels(rows)
-    if len(np.unique(labels)) < np.count_nonzero(sizes):  # a small cluster would be lost
-        return []
-    fits = partitions(model.coordinates.encode(rows), labels, k, search.bulk)
-    return [Choice(fit, np.arange(k), np.zeros(k, np.bool_), choice.evidence) for fit in fits]
+    labels, encoded = model.labels(rows), model.coordinates.encode(rows)
+    if len(np.unique(labels)) == np.count_nonzero(sizes):  # or a small cluster would be lost
+        for fit in partitions(encoded, labels, k, search.bulk):
+            yield Choice(fit, np.arange(k), np.zeros(k, np.bool_), choice.evidence)
 
 
 def choose_coordinates(

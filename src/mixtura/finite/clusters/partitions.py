@@ -3,16 +3,36 @@
 The evidence lets spare components drift together, until some are the likeliest for no row.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from mixtura.arrays import Ints
 from mixtura.data.block import Block
 from mixtura.finite.evidence.posterior import Posterior
+from mixtura.finite.passes import likeliest
 from mixtura.finite.search.moves.restarts import Restarts
 
+_MOST_ROUNDS = 4
 
-def partitions(rows: Block, labels: Ints, k: int, bulk: Posterior) -> list[Posterior]:
-    """Fits of k unrefined components, the best first, each inside one group of `labels` (n,)."""
+
+def partitions(rows: Block, labels: Ints, k: int, bulk: Posterior) -> Iterator[Posterior]:
+    """Fits of k unrefined components, each inside one group of `labels` (n,).
+
+    A chip of a group may still lose its rows to its neighbours. Then the rest are cut again.
+    """
+    for _ in range(_MOST_ROUNDS):
+        fits = _cut(rows, labels, k, bulk)
+        yield from fits
+        if not fits:
+            return
+        labels = likeliest(fits[0].predictive(), rows)
+        if len(np.unique(labels)) == k:
+            return
+
+
+def _cut(rows: Block, labels: Ints, k: int, bulk: Posterior) -> list[Posterior]:
+    """The fits from several ways to cut the groups into k parts in all, the best first."""
     groups = [rows[labels == label] for label in np.unique(labels)]
     # Tied rows share a label, so each different row counts once.
     sizes = np.array([len(np.unique(group.values, axis=0)) for group in groups])
