@@ -178,3 +178,35 @@ def test_scales_over_orders_of_magnitude_reach_a_maximum_that_the_rows_confirm()
     assert model.converged_
     assert len(model.support_) > 400
     assert model.gradient(x[::2], x, scale=scale).max() <= model.optimality_gap_
+
+
+@pytest.mark.parametrize("family", ["normal", "poisson"])
+@pytest.mark.parametrize("is_categorical", [False, True])
+def test_intervals_hold_where_a_covariate_is_missing_or_unseen(family, is_categorical, tmp_path):
+    random = np.random.default_rng(0)
+    group, effects = random.integers(0, 60, 2000), random.normal(0, 2, 60)
+    theta = 20 + effects[group] + random.normal(0, 0.3, 2000)
+    theta = theta if family == "normal" else (theta / 2) ** 2
+    x = getattr(random, family)(theta)
+    given = group.astype(str) if is_categorical else effects[group]
+    NonparametricMixture(family).fit(x, covariates=given).save(tmp_path / "m.json")
+    model = load(tmp_path / "m.json")
+    lacking = np.where(np.arange(2000) % 2, given, "new" if is_categorical else np.nan)
+    posterior = model.posterior(x, covariates=lacking)
+    assert covered(posterior, theta)[::2].mean() == pytest.approx(0.95, abs=0.03)
+    assert_allclose(posterior.sd[1::2], model.posterior(x, covariates=given).sd[1::2], rtol=1e-6)
+
+
+def test_covariates_that_were_fitted_as_a_frame_may_come_without_names():
+    x, table, _ = grouped(np.random.default_rng(0), 400)
+    model = NonparametricMixture().fit(x, covariates=table)
+    expected = model.posterior(x, covariates=table).mean
+    assert_array_equal(model.posterior(x, covariates=table.to_numpy().tolist()).mean, expected)
+
+
+@pytest.mark.parametrize("step", [0.25, 0.5, 1.0])
+def test_rounding_does_not_narrow_an_empirical_null(step):
+    x = step * np.round(np.random.default_rng(0).normal(size=20_000) / step)
+    model = NonparametricMixture(null="empirical").fit(x)
+    assert model.null_scale_ == pytest.approx(x.std(), abs=0.06)
+    assert not (model.posterior(x).svalue < 0.1).any()

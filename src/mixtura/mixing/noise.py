@@ -111,11 +111,12 @@ def empirical_null(family: Family, rows: Observations) -> tuple[float, float]:
     for _ in range(2):
         z = (rows.x - centre) / (factor * rows.known)
         inside = np.abs(z) < reach
+        ends = -_end(-z, reach), _end(z, reach)
         unit = float(np.median(rows.known))
         central = Observations(z, unit / rows.known, rows.weight)[inside]
         bounds = [(-1, 1), (-0.7, 0.7)]
         shift, log_factor = minimize(
-            _truncated_loss, [0, 0], (family, central, reach), bounds=bounds
+            _truncated_loss, [0, 0], (family, central, ends), bounds=bounds
         ).x
         centre, factor = centre + shift * unit * factor, factor * math.exp(log_factor)
     return float(centre), factor
@@ -135,12 +136,18 @@ def noise_quantile(family: Family, level: float) -> float:
     return float(brentq(lambda z: family.cdf(z * one, zero, one)[0] - level, 0, 1e12, maxiter=500))
 
 
+def _end(z: Floats, reach: float) -> float:
+    """Midway between the values on either side of `reach`, as far as rounded ones truly extend."""
+    beyond = z >= reach
+    return float(z[~beyond].max() + z[beyond].min()) / 2 if beyond.any() else reach
+
+
 def _truncated_loss(
-    parameters: Floats, family: Family, central: Observations, reach: float
+    parameters: Floats, family: Family, central: Observations, ends: tuple[float, float]
 ) -> float:
     """`central.known` is how far a unit shift of the centre moves each row's z."""
     offset = central.known[:1] if is_constant(central.known) else central.known
-    mean, sd, end = parameters[0] * offset, np.exp(parameters[1:]), np.array([reach])
-    inside = family.cdf(end, mean, sd) - family.cdf(-end, mean, sd)
+    mean, sd, (low, high) = parameters[0] * offset, np.exp(parameters[1:]), np.array(ends)[:, None]
+    inside = family.cdf(high, mean, sd) - family.cdf(low, mean, sd)
     terms = family.log_density(central.x, mean, sd) - np.log(inside + 1e-300)
     return -float(central.weight @ terms) / central.total_weight

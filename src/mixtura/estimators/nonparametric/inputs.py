@@ -163,9 +163,7 @@ def _read_covariates(
         found = Columns(len(names), names, X.role_levels(COVARIATES))
     else:
         table = _labelled(values)
-        named = (
-            fitted if fitted is None or hasattr(table, "columns") else replace(fitted, names=None)
-        )
+        named = fitted and (fitted if hasattr(values, "columns") else replace(fitted, names=None))
         block, found = Reader("the covariates' model", named, vector=True, categories=True).open(
             table
         )

@@ -125,7 +125,9 @@ def _term(record: Record, n_covariates: int) -> Term:
     )
     if variable > n_covariates or not len(knots):
         raise ValueError("a term of the trend has no covariate or no knots")
-    return Term(variable, record.get("moves_spread", bool), knots, values)
+    return Term(
+        variable, record.get("moves_spread", bool), knots, values, _number(record, "scatter", 0)
+    )
 
 
 def _finding(record: Record) -> Finding:

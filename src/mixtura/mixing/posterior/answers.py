@@ -235,7 +235,8 @@ class Posterior:
             return result
 
         def answers_alike(rows: Observations) -> Floats:
-            return answers(Cases.of(family, rows, cases.df[:1], cases.shift[0], cases.stretch[0]))
+            place = cases.shift[0], cases.stretch[0], cases.blur[0]
+            return answers(Cases.of(family, rows, cases.df[:1], *place))
 
         with serial_blas():
             if by_row or not cases.alike:

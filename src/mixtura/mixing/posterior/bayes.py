@@ -51,7 +51,7 @@ def _conjugate(prior: Prior, cases: Cases) -> NormalMasses:
     """Each kernel and each normal term of the noise give a normal part: tables (k, q, n)."""
     x, (noise, log_shares) = cases.rows.x, normal_terms(cases)
     own = slice(1 if cases.alike else None)
-    moved = prior.kernels.moved(cases.shift[own], cases.stretch[own])
+    moved = prior.kernels.moved(cases.shift[own], cases.stretch[own], cases.blur[own])
     centres, widths, weights = (values[:, None] for values in moved)
     total = np.sqrt(widths * widths + noise * noise)
     kept, distance = widths / total, x - centres

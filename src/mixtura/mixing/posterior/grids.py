@@ -65,7 +65,8 @@ def for_each_grid(
         low, high = rounding * np.floor(low / rounding), rounding * np.ceil(high / rounding)
         for index, shared in _tiles(part, low, high, step, len(kernels.weights)):
             own = index[:1] if shared else index
-            moved = kernels.moved(part.shift[own], part.stretch[own]).mirrored(family.span)
+            moved = kernels.moved(part.shift[own], part.stretch[own], part.blur[own])
+            moved = moved.mirrored(family.span)
             grid = _grid(family, moved, low[own], high[own], step[own], border, rule)
             for run in even_runs(len(index), _TABLE_SIZE // len(grid[0]) if shared else len(index)):
                 work(block.start + index[run], moved, *grid)
@@ -81,9 +82,10 @@ def _extents(
     own = np.clip(family.position(cases.rows.x, cases.rows.known), *family.span)
     own = np.clip(own, -1e120, 1e120)
     best, anchor = np.full(len(own), np.inf), own
+    blurred = np.hypot(spread, cases.blur)
     for centre, width, weight in zip(*kernels, strict=True):
         total, distance = (
-            np.hypot(width * cases.stretch, spread),
+            np.hypot(width * cases.stretch, blurred),
             cases.shift + centre * cases.stretch - own,
         )
         cost = np.square(distance / total) / 2 + np.log(total / weight)
@@ -99,7 +101,7 @@ def _tiles(
 ) -> list[tuple[Ints, bool]]:
     """Sets of rows, and whether each shares one grid."""
     tiles, alone = [], np.arange(len(cases))
-    if is_constant(cases.shift) and is_constant(cases.stretch):
+    if all(map(is_constant, (cases.shift, cases.stretch, cases.blur))):
         order = np.lexsort((high, low, step))
         starts = run_starts(step[order], low[order], high[order])
         sizes = np.diff(starts, append=len(order))

@@ -15,21 +15,22 @@ _NEGLECTED = 1e-7  # of each tail of the precision behind a t distribution
 
 @dataclass(frozen=True)
 class Cases:
-    """A row's prior is that of shift + stretch · position. Arrays have shape (n,)."""
+    """A row's prior is that of shift + stretch · position + N(0, blur²). Arrays have shape (n,)."""
 
     rows: Observations
     df: Floats
     """The degrees of freedom of t noise; infinite for any other."""
     shift: Floats
     stretch: Floats
+    blur: Floats
 
     @classmethod
     def of(
         cls, family: Family, rows: Observations, df: Floats | None = None,
-        shift: Floats | float = 0.0, stretch: Floats | float = 1.0,
+        shift: Floats | float = 0.0, stretch: Floats | float = 1.0, blur: Floats | float = 0.0,
     ) -> "Cases":  # fmt: skip
         common = family.df if isinstance(family, Student) else math.inf
-        each = (common if df is None else df, shift, stretch)
+        each = (common if df is None else df, shift, stretch, blur)
         return cls(rows, *(repeated(values, len(rows)) for values in each))
 
     def __len__(self) -> int:
@@ -46,8 +47,8 @@ class Cases:
         return all(map(is_constant, self._own))
 
     @property
-    def _own(self) -> tuple[Floats, Floats, Floats]:
-        return self.df, self.shift, self.stretch
+    def _own(self) -> tuple[Floats, Floats, Floats, Floats]:
+        return self.df, self.shift, self.stretch, self.blur
 
 
 def has_normal_terms(family: Family) -> bool:

@@ -14,7 +14,7 @@ from mixtura.mixing.prior.distribution import Prior
 from mixtura.mixing.prior.kernels import Kernels
 from mixtura.mixing.prior.scoring import Problem, Regression
 from mixtura.mixing.prior.selection import centre_errors, one_kernel, select_kernels
-from mixtura.mixing.prior.trend import Trend, location_error, select_terms
+from mixtura.mixing.prior.trend import Term, Trend, location_error, select_terms
 
 _BACKGROUND_WIDTHS = np.array([2.0, 6.0, 24.0, 200.0, 1e4])  # in widths of the data
 _WIDEST_ON_LOG_SCALE = 3.0  # beyond it, a kernel's far tail would rule the moments of θ
@@ -52,8 +52,15 @@ def fit_kernels(
     total = found.weights.sum() + best.null_weight
     widths = np.minimum(unit * found.widths, unit * background.widths.max())
     kernels = Kernels(origin + unit * found.centres, widths, found.weights / total)
-    terms = [t if t.moves_spread else replace(t, values=unit * t.values) for t in terms]
+    terms = [t if t.moves_spread else _location(t, unit, variables, rows.weight) for t in terms]
     return kernels, best.null_weight / total, Trend(float(origin), tuple(terms))
+
+
+def _location(term: Term, unit: float, variables: Sequence[Floats], weight: Floats) -> Term:
+    """The term in the units of the data, with its scatter over the rows that have its variable."""
+    term = replace(term, values=unit * term.values)
+    weight = np.abs(weight) * ~np.isnan(variables[term.variable])
+    return replace(term, scatter=float(np.average(term.at(variables) ** 2, weights=weight)) ** 0.5)
 
 
 def on_support(prior: Prior, rows: Observations, support: Floats, best: Atoms) -> Atoms:

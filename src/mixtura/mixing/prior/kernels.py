@@ -27,10 +27,11 @@ class Kernels(NamedTuple):
     def take(self, index: Ints | Bools | slice) -> "Kernels":
         return Kernels(*(values[index] for values in self))
 
-    def moved(self, shift: Floats, stretch: Floats) -> "Kernels":
-        """Those of shift + stretch · position, for n rows: (k, n), with weights (k, 1)."""
+    def moved(self, shift: Floats, stretch: Floats, blur: Floats | float = 0.0) -> "Kernels":
+        """Those of shift + stretch · position + N(0, blur²): (k, n), with weights (k, 1)."""
         centres, widths, weights = (values[:, None] for values in self)
-        return Kernels(shift + stretch * centres, stretch * widths, weights)
+        widths = np.hypot(stretch * widths, blur) if np.any(blur) else stretch * widths
+        return Kernels(shift + stretch * centres, widths, weights)
 
     def mirrored(self, span: tuple[float, float]) -> "Kernels":
         """With their images in each finite end of the span, which fold back what lies beyond."""

@@ -25,7 +25,8 @@ _PRIOR_VARIANCES = 4.0 ** np.arange(-5, 2)
 class Term:
     """A function of one variable: straight between its knots, and level beyond them.
 
-    The knots of a categorical variable are its codes. A missing value contributes nothing.
+    The knots of a categorical variable are its codes. A missing value contributes the average,
+    which is zero, give or take `scatter`.
     """
 
     variable: int
@@ -33,6 +34,8 @@ class Term:
     moves_spread: bool
     knots: Floats
     values: Floats
+    scatter: float = 0.0
+    """The standard deviation of a location's term over the fitted rows."""
 
     def at(self, variables: Sequence[Floats]) -> Floats:
         return np.nan_to_num(np.interp(variables[self.variable], self.knots, self.values))
@@ -45,13 +48,14 @@ class Trend:
     origin: float = 0.0
     terms: tuple[Term, ...] = ()
 
-    def at(self, variables: Sequence[Floats]) -> tuple[Floats, Floats]:
-        """The shift and the stretch of each row's prior."""
-        sums = np.zeros((2, len(variables[0])))
+    def at(self, variables: Sequence[Floats]) -> tuple[Floats, Floats, Floats]:
+        """The shift, the stretch and the blur of each row's prior."""
+        sums = np.zeros((3, len(variables[0])))
         for term in self.terms:
             sums[int(term.moves_spread)] += term.at(variables)
+            sums[2] += np.isnan(variables[term.variable]) * term.scatter**2
         stretch = np.exp(np.clip(sums[1], -30, 30))
-        return sums[0] + self.origin * (1 - stretch), stretch
+        return sums[0] + self.origin * (1 - stretch), stretch, np.sqrt(sums[2])
 
 
 @dataclass(frozen=True)
