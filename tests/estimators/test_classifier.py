@@ -214,3 +214,13 @@ def test_where_classes_come_in_pieces_one_more_piece_is_nothing_new(trial):
         np.where((np.arange(180) % 15 == 0) & (pieces % 6 < 5), pieces // 6, -1), [-1] * 15
     ]
     assert MixtureClassifier().fit(X, labels).predict(X).tolist() == [0] * 90 + [1] * 90 + [-1] * 15
+
+
+@pytest.mark.parametrize("n_new", [0, 6])
+def test_more_columns_than_rows_do_not_shatter_the_classes(n_new):
+    random = np.random.default_rng(0)
+    y = np.r_[np.arange(20) % 2, np.full(n_new, -1)]
+    X = random.normal(0, [[0.3], [0.3], [1.5]], (3, 150))[y] + random.normal(size=(len(y), 150))
+    model = MixtureClassifier().fit(X, y)
+    assert model.n_components_ == 2 + bool(n_new)
+    assert model.predict(X).tolist() == y.tolist()

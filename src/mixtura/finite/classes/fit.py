@@ -66,7 +66,11 @@ def fit_classes(
         bulk = fit_bulk(rows, settings.structure, floor, settings.df, labels.prior)
         seeds = bulk.partition(rows, rows.extras[LABEL] == np.arange(n_classes)[:, None])
         limit = max(settings.limit, n_classes)
-        fit = _explored(rows, _first_fit(rows, bulk, seeds), limit)
+        fit = _first_fit(rows, bulk, seeds)
+        if rows.n_columns > rows.n_rows:
+            fit = _with_new_clusters(rows, fit, limit, labels)
+        else:
+            fit = _explored(rows, fit, limit)
         if rows.n_rows < observations.n_rows:
             rows = _sample(observations, budget.LAST_SAMPLE, n_classes, settings.seed)
             fit = _explored(rows, fit, limit)
@@ -197,6 +201,20 @@ def _explored(rows: Block, start: Posterior, limit: int) -> Posterior:
     search = Greedy(rows, start, limit)
     search.explore()
     return search.fit
+
+
+def _with_new_clusters(rows: Block, fit: Posterior, limit: int, labels: _Labels) -> Posterior:
+    """Add components for as long as each is one without labels.
+
+    In more columns than rows, any cut of a class leaves the shared covariance one more direction in
+    which no row varies. The evidence rewards that, and would cut every class into single rows.
+    """
+    while len(fit) < limit:
+        larger = _explored(rows, fit, len(fit) + 1)
+        if (labels.owners(larger) < 0).sum() <= (labels.owners(fit) < 0).sum():
+            break
+        fit = larger
+    return fit
 
 
 def _held_out(model: ClusterModel, fit: Posterior, labels: _Labels, rows: Block) -> Floats:
