@@ -90,7 +90,7 @@ def _pooled(fit: Posterior, first: Ints, second: Ints) -> Floats:
     d, width = fit.prior.n_columns, fit.prior.width
     one, other = fit.statistics[first], fit.statistics[second]
     pooled = one + other
-    share = one[:, :1] / pooled[:, :1]
+    share = one[:, :1] / np.maximum(pooled[:, :1], 1e-300)  # both may have lost all their rows
     pooled[:, 1:width] = share * one[:, 1:width] + (1 - share) * other[:, 1:width]
     apart = (one - other)[:, 1 : 1 + d]
     spread = apart**2 if fit.components.diagonal else apart[:, :, None] * apart[:, None, :]
