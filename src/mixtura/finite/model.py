@@ -171,9 +171,9 @@ class Model:
         covariances = self.covariances
         with serial_blas():
             for c, (covariance, whitener) in enumerate(zip(covariances, whiteners, strict=True)):
-                if c and _are_equal(covariance, covariances[c - 1]):
+                if c and are_equal(covariance, covariances[c - 1]):
                     continue
-                if like is not None and _are_equal(covariance, like.covariances[c]):
+                if like is not None and are_equal(covariance, like.covariances[c]):
                     whitener[:] = like.whiteners[c]
                     continue
                 whitener[:] = covariance
@@ -195,5 +195,6 @@ def cholesky_in_place(matrix: Floats) -> bool:
     return not failed and math.isfinite(matrix.trace())
 
 
-def _are_equal(one: Floats, other: Floats) -> bool:
+def are_equal(one: Floats, other: Floats) -> bool:
+    """Are two matrices equal? Those that are not mostly differ in their first cell."""
     return bool(one[0, 0] == other[0, 0]) and np.array_equal(one, other)

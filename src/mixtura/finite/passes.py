@@ -149,7 +149,7 @@ def _block_sums(model: Model, block: Block | DeviceBlock) -> Sums:
         if block.incomplete:
             add_missing_spread(values, runs, model.precisions, shares, moments)
         if levels.size:
-            levels += categorical.count_levels(block[cut], shares, levels.size // len(model))
+            levels += categorical.count_levels(_part(block, cut), shares, levels.size // len(model))
     return Sums(log_likelihood, moments, tail_sums, levels)
 
 
@@ -276,6 +276,10 @@ def _describe(
     map_in_order(describe, rows.cuts(work_per_row(model)))
 
 
+def _part(block: Block, cut: slice) -> Block:
+    return block if cut.start == 0 and cut.stop >= block.n_rows else block[cut]
+
+
 def _filled(model: Model, block: Block) -> Iterator[tuple[slice, Ints, Floats]]:
     """Cut a block small, and give each part's runs of like rows and its `fills` for `sweep`: what
     its categories and missing cells add to the log-density, then those cells' expected values."""
@@ -290,5 +294,5 @@ def _filled(model: Model, block: Block) -> Iterator[tuple[slice, Ints, Floats]]:
             runs = find_runs(values)
             fills = expect_missing(values, runs, means, model.precisions)
         if model.log_shares is not None:
-            fills[:, : len(values)] += categorical.log_density(model.log_shares, block[cut])
+            fills[:, : len(values)] += categorical.log_density(model.log_shares, _part(block, cut))
         yield cut, runs, fills

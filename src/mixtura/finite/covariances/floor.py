@@ -6,7 +6,7 @@ A floor is the least variance of each column: (d,) for all components, or (k, d)
 import numpy as np
 
 from mixtura.arrays import Bools, Floats
-from mixtura.finite.model import LAPACK_COLUMNS, Model, cholesky_in_place
+from mixtura.finite.model import LAPACK_COLUMNS, Model, are_equal, cholesky_in_place
 from mixtura.kernels.finite.parameters import LEAST_RELATIVE_VARIANCE, find_thin
 
 
@@ -42,8 +42,12 @@ def _find_thin(model: Model, floor: Floats, margin: float, thin: Bools) -> bool:
         return find_thin(model.table, floors, margin, thin)
     least = margin * np.maximum(floors, LEAST_RELATIVE_VARIANCE * model.variances)
     excess = np.empty(model.layout.covariance_shape)
-    for c in np.flatnonzero(thin):
+    last = -1
+    for c in np.flatnonzero(thin).tolist():
+        if last >= 0 and len(floors) == 1 and are_equal(*(model.covariances[j] for j in (c, last))):
+            thin[c] = thin[last]
+            continue
         excess[:] = model.covariances[c]
         np.fill_diagonal(excess, model.variances[c] - least[c])
-        thin[c] = not cholesky_in_place(excess)
+        thin[c], last = not cholesky_in_place(excess), c
     return bool(thin.any())

@@ -19,10 +19,12 @@ class Curvature:
         memory = min(max(_MOST_NUMBERS // n_parameters, 4), _MEMORY)
         self._secants = np.empty((memory, 3, n_parameters))
         self._count = 0
+        self.n_trials = 0
         self.convex_run = 0  # how many secants in a row curved upwards, as they do near a saddle
 
     def learn(self, old: Iterate, new: Iterate) -> None:
         secant = new.state - old.state
+        self.n_trials += 1
         if secant[POSITION] @ secant[GRADIENT] < 0:
             self._secants[self._count % len(self._secants)] = secant
             self._count += 1

@@ -18,6 +18,9 @@ from mixtura.finite.problem import Iterate
 StepRule = Callable[[Iterate, Curvature], Iterator[Floats]]
 
 _LONGEST = 1.99  # at 2 the fastest mode would never die out
+# In more columns, nearly every row belongs wholly to one component. EM then ends in a few steps, and
+# the secants, which record single rows that changed sides, would only mislead it.
+_WIDE, _PLAIN_STEPS = 64, 6
 
 
 def fixed_step(size: float, point: Iterate, curvature: Curvature) -> Iterator[Floats]:
@@ -34,6 +37,8 @@ def optimal_step(point: Iterate, curvature: Curvature) -> Iterator[Floats]:
 
 def quasi_newton_step(point: Iterate, curvature: Curvature) -> Iterator[Floats]:
     """L-BFGS in the metric Q; where that overshoots twice, the optimal step."""
+    if point.model.n_columns > _WIDE and curvature.n_trials < _PLAIN_STEPS:
+        return
     for _ in range(2):  # the loop learns from a failed step, so the second differs
         step, gain = curvature.newton(point)
         if not gain > 0:

@@ -113,15 +113,13 @@ def _principal_scores(standard: Floats, shares: Floats, total: float) -> tuple[F
     if len(standard) == 1:
         return standard, np.ones(1)
     scaled = standard * np.sqrt(shares)
-    if len(shares) < len(standard):
-        axes, lengths, _ = np.linalg.svd(scaled, full_matrices=False)
-        spreads = lengths**2
-    else:
-        spreads, axes = _eigen(scaled @ scaled.T)
-        spreads, axes = spreads[::-1], axes[:, ::-1]
+    wide = len(shares) < len(standard)  # then the rows' products have the same eigenvalues
+    spreads, axes = _eigen(scaled.T @ scaled if wide else scaled @ scaled.T)
     rank = min(np.count_nonzero(spreads > 1e-9), max(int(total / _ROWS_PER_AXIS), 2))
-    scores: Floats = (axes[:, :rank] / np.sqrt(spreads[:rank])).T @ standard
-    return scores, spreads[:rank]
+    spreads, axes = spreads[::-1][:rank], axes[:, ::-1][:, :rank]
+    axes = scaled @ axes / spreads if wide else axes / np.sqrt(spreads)
+    scores: Floats = axes.T @ standard
+    return scores, spreads
 
 
 def _views(standard: Floats, white: Floats, radii: Floats, shares: Floats) -> Floats:
