@@ -19,18 +19,21 @@ from mixtura.data.block import Block
 from mixtura.data.progress import counting_rows
 from mixtura.data.source import Source
 from mixtura.finite.borrowing import Maximum, climb_or_borrow
+from mixtura.finite.coordinates.projection import MOST_COLUMNS
 from mixtura.finite.covariances import Covariance
 from mixtura.finite.covariances.floor import on_floor
 from mixtura.finite.distribution import marginal
 from mixtura.finite.model import Model
 from mixtura.finite.optimize.climb import Effort
-from mixtura.finite.passes import responsibilities, total_moments
+from mixtura.finite.passes import in_runs, responsibilities, total_moments
 from mixtura.finite.prepare.collinearity import Collinearity, find_collinearity, keep_columns
 from mixtura.finite.prepare.observations import Prepared, prepare
 from mixtura.finite.problem import COVARIANCE, WEIGHT, Problem, missingness_factor, nothing_held
+from mixtura.finite.search.budget import MANY
 from mixtura.finite.search.normal import NormalSearch
 
 _SAMPLE_SIZE = 2500  # rows, enough to see collinear columns and the share of missing cells
+_MOST_SORTED_CELLS = 2**20  # of which a climb may keep a second copy
 _EMPTY = 0.01  # rows
 _ALIKE = 0.01  # in standard deviations
 _MOST_RESTARTS = 3  # of a climb, under higher floors
@@ -227,6 +230,9 @@ class _Fitter:
         narrow for the values that it lies among, its floor is raised and the climb starts again.
         """
         problem, effort = self.problem, self._settings.effort
+        if pooled and len(start) > MANY and isinstance(rows := problem.source, Block):
+            small = rows.values.size <= _MOST_SORTED_CELLS and start.n_columns <= MOST_COLUMNS
+            problem = replace(problem, source=in_runs(rows, start)) if small else problem
 
         def climb_above(floor: Floats | None) -> Maximum:
             floored = problem if floor is problem.floor else replace(problem, floor=floor)

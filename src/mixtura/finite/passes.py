@@ -94,6 +94,17 @@ def _farthest(model: Model, beyond: float, most: int, rows: Block | DeviceBlock)
     return on_host(rows[xp.take(strays, order[: min(most, order.shape[0])])])
 
 
+def in_runs(rows: Block, model: Model) -> Block:
+    """The rows component by component, so that a pass can skip those that are far from a whole run.
+
+    Rows with missing cells stay as they are, since their passes gain more from runs of like holes.
+    """
+    if len(model) == 1 or rows.incomplete or has_errors(rows):
+        return rows
+    labels = likeliest(model, rows).astype(np.int16)  # which sorts by radix
+    return rows[labels.argsort(kind="stable")]
+
+
 def rows_of(source: Source, model: Model, chosen: Bools) -> Block:
     """The rows whose likeliest component is one of the `chosen` (k,)."""
     progress.visit(source.n_rows)

@@ -5,6 +5,7 @@ A block carries each row's levels, shape (n, columns), as its extra `LEVELS`.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import digamma, gammaln
@@ -17,7 +18,7 @@ LEVELS = "levels"
 
 def log_density(log_shares: Floats, rows: Block) -> Floats:
     """The log-probability of each row's levels in each component, shape (k, n)."""
-    padded = np.column_stack([log_shares, np.zeros(len(log_shares))])
+    padded = np.concatenate([log_shares, np.zeros((len(log_shares), 1))], axis=1)
     total: Floats = np.zeros((len(log_shares), rows.n_rows))
     for column in _levels(rows).T:
         total += padded.take(column, axis=1)
@@ -27,7 +28,7 @@ def log_density(log_shares: Floats, rows: Block) -> Floats:
 def count_levels(rows: Block, shares: Floats, n_levels: int) -> Floats:
     """How much of the weighted responsibilities `shares` (n, k) each level has, shape (k, L)."""
     indicators = np.zeros((rows.n_rows, n_levels + 1))
-    np.put_along_axis(indicators, _levels(rows), 1.0, axis=1)
+    indicators[np.arange(rows.n_rows)[:, None], _levels(rows)] = 1.0
     return shares.T @ indicators[:, :n_levels]
 
 
@@ -44,10 +45,9 @@ class Dirichlet:
 
     def condition(self, counts: Floats) -> tuple[Floats, Floats]:
         """From counts of levels (k, L): each component's log-evidence (k,), and E log share."""
-        after, before = self.pseudo_counts + counts, self.pseudo_counts
-        totals, prior_totals = self._totals(after), self._totals(before[None])
-        evidence = (gammaln(after) - gammaln(before)).sum(axis=1)
-        evidence -= (gammaln(totals) - gammaln(prior_totals)).sum(axis=1)
+        after = self.pseudo_counts + counts
+        totals = self._totals(after)
+        evidence = gammaln(after).sum(axis=1) - gammaln(totals).sum(axis=1) - self._log_beta
         return evidence, digamma(after) - digamma(totals)[:, self.columns]
 
     def log_shares(self, counts: Floats) -> Floats:
@@ -57,5 +57,14 @@ class Dirichlet:
         return logs
 
     def _totals(self, counts: Floats) -> Floats:
-        starts = np.searchsorted(self.columns, np.arange(self.columns[-1] + 1))
-        return np.add.reduceat(counts, starts, axis=1)
+        return np.add.reduceat(counts, self._starts, axis=1)
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.searchsorted(self.columns, np.arange(self.columns[-1] + 1))
+
+    @cached_property
+    def _log_beta(self) -> float:
+        """The logarithm of the prior's normalising constant."""
+        before = self.pseudo_counts[None]
+        return float(gammaln(before).sum() - gammaln(self._totals(before)).sum())

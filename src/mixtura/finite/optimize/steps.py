@@ -18,8 +18,8 @@ from mixtura.finite.problem import Iterate
 StepRule = Callable[[Iterate, Curvature], Iterator[Floats]]
 
 _LONGEST = 1.99  # at 2 the fastest mode would never die out
-# In more columns, nearly every row belongs wholly to one component. EM then ends in a few steps, and
-# the secants, which record single rows that changed sides, would only mislead it.
+# In more columns, nearly every row belongs wholly to one component. EM then ends in a few steps,
+# and the secants, which record single rows that changed sides, would only mislead it.
 _WIDE, _PLAIN_STEPS = 64, 6
 
 

@@ -3,8 +3,6 @@
 import math
 from functools import cached_property
 
-import numpy as np
-
 from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.data.source import Source
@@ -12,7 +10,7 @@ from mixtura.finite.components.categorical import Dirichlet
 from mixtura.finite.covariances import Covariance
 from mixtura.finite.evidence.bulk import fit_bulk
 from mixtura.finite.evidence.posterior import Posterior
-from mixtura.finite.passes import likeliest, work_per_row
+from mixtura.finite.passes import in_runs, work_per_row
 from mixtura.finite.search import budget
 from mixtura.finite.search.greedy import Greedy
 from mixtura.finite.search.minorities import add_crowds, add_minorities
@@ -58,9 +56,7 @@ class Search:
 
     def on_sample(self, sample: Block, start: Posterior, limit: int, enough: int = 0) -> Greedy:
         """Local moves, and restarts unless those find `enough` components."""
-        if len(start) > 1:  # a pass skips the components that are far from a whole run of rows
-            labels = likeliest(start.components, sample).astype(np.int16)  # which sorts by radix
-            sample = sample[labels.argsort(kind="stable")]
+        sample = in_runs(sample, start.components)
         stage = Greedy(sample, start, limit)
         stage.explore()
         # Splits one at a time can be blind to many small clusters, which k-means sees at once.

@@ -73,7 +73,8 @@ class Contest:
         Each size is reached in the same way whatever k is, and from the winner of the size before,
         so the likelihood does not fall as k rises.
         """
-        self._challenge_all(splitter, restarts)
+        # Among very many clusters that the evidence has found, k-means always joins some.
+        self._challenge_all(splitter, restarts if len(self._fit) <= budget.LEAP else None)
         while (lacking := k - len(self._best.posterior)) > 0:
             size = len(self._best.posterior)
             many = min(lacking, size // 2) if size >= budget.MANY else 1
@@ -95,14 +96,15 @@ class Contest:
             best = self._climb(with_twin(fit), start=model.without(heaviest) + twins)
         self._best, self._losers = best, []
 
-    def _challenge_all(self, splitter: Splitter, restarts: Restarts) -> None:
+    def _challenge_all(self, splitter: Splitter, restarts: Restarts | None) -> None:
         k = len(self._best.posterior)
         if k == 1:
             return
         work = self._rows.n_rows * self._best.maximum.model.table.size
-        trials = int(np.clip(budget.CONTEST_WORK // work, *budget.CONTEST_TRIALS))
-        fresh = (self._fit.with_statistics(part) for part in restarts.propose(k))
-        self.challenge(islice(fresh, trials))
+        fewest, most = budget.CONTEST_TRIALS
+        trials = min(max(budget.CONTEST_WORK // work, fewest), most)
+        if restarts:
+            self.challenge(map(self._fit.with_statistics, islice(restarts.propose(k), trials)))
         while self.challenge(islice(self._swaps(splitter), trials)):
             trials -= 1
 

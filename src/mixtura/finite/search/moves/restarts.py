@@ -6,6 +6,7 @@ axes; whitened ones show those that differ across them, as species do in a table
 
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -42,8 +43,8 @@ class Restarts:
         rows, seen = self._rows, set[bytes]()
         for seed, points in enumerate(self._views):
             labels = kmeans(points, rows.counts(), k, seed)
-            groups = np.split(labels.argsort(kind="stable"), np.bincount(labels).cumsum()[:-1])
-            groups = [group for group in groups if len(group)]
+            order, ends = labels.argsort(kind="stable"), np.bincount(labels).cumsum().tolist()
+            groups = [order[start:end] for start, end in pairwise([0, *ends]) if end > start]
             layout = b" ".join(sorted(group.tobytes() for group in groups))
             if layout not in seen:
                 seen.add(layout)
