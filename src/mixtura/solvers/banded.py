@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from mixtura.arrays import Floats
+from mixtura.arrays import Floats, Ints
 from mixtura.data.threads import map_in_order
 
 Result = TypeVar("Result")
@@ -15,7 +15,6 @@ Result = TypeVar("Result")
 _KEPT_ENTRIES = 1 << 24
 _THREADED_ENTRIES = 1 << 18
 _TILE_WORTH_A_THREAD = 1 << 14
-_FEW_NEIGHBOURS = 16
 _BATCH, _BATCH_ENTRIES = 16, 1 << 21
 
 
@@ -120,6 +119,19 @@ class Banded:
                 result[1, columns] += values**2 @ weights[rows]
         return np.maximum(result, 0.0)
 
+    def coreless_gram(self, weights: Floats, chosen: Ints) -> Floats:
+        """What `gram` lacks from coreless tiles, among a few sorted columns."""
+        result = np.zeros((len(chosen), len(chosen)))
+        for index, core in enumerate(self.cores or ()):
+            within = slice(
+                *chosen.searchsorted([self.windows[index].start, self.windows[index].stop])
+            )
+            if core.start == core.stop and within.start < within.stop:
+                rows, columns, values, _ = self.tile(index)
+                lines = values[chosen[within] - columns.start]
+                result[within, within] += (lines * weights[rows]) @ lines.T
+        return result
+
     def _each(
         self, work: Callable[[int], Result], cheap: bool = False, batch: int = _BATCH
     ) -> Iterator[Result]:
@@ -148,7 +160,15 @@ class Hessian:
         stride += stride == size
         return cls(as_strided(np.zeros(size * (stride + 1)), (size, size), (8 * stride, 8)), band)
 
-    def add_smooth(self, row_sums: Floats, diagonal: Floats) -> None:
+    def add_among(self, chosen: Ints, part: Floats) -> None:
+        """Add a matrix over some sorted columns, in diagonal blocks that fit within the band."""
+        start = 0
+        while start < len(chosen):
+            block = slice(start, int(chosen.searchsorted(chosen[start] + self.band)))
+            self.matrix[np.ix_(chosen[block], chosen[block])] += part[block, block]
+            start = block.stop
+
+    def add_smooth(self, row_sums: Floats) -> None:
         """Stand in for a wide, smooth matrix with these row sums, by overlapping rank-one blocks.
 
         Like that matrix, they resist a change of many neighbours together, but hardly an exchange
@@ -156,9 +176,6 @@ class Hessian:
         """
         if not row_sums.any():
             return
-        # A column with few neighbours, such as a lone atom in a tail, needs its own curvature.
-        own = np.flatnonzero(row_sums < _FEW_NEIGHBOURS * diagonal)
-        self.matrix[own, own] += diagonal[own]
         roots, half = np.sqrt(row_sums), max(self.band // 2, 1)
         for start in range(-half, len(roots), half):
             block = slice(max(start, 0), min(start + min(2 * half, self.band), len(roots)))

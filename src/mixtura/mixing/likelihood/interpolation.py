@@ -84,6 +84,13 @@ class Stencils(NamedTuple):
         interpolate(self.first, self.offset, np.array(values), result, False)
         return result
 
+    def factors(self, points: Ints) -> Floats:
+        """The matrix (points, lattice) by which `expand` gets some of its values."""
+        size, count = len(self.theta), len(points)
+        first, result = self.first[points] + size * np.arange(count), np.zeros(count * size)
+        interpolate(first, self.offset[points], result, np.ones(count), True)
+        return result.reshape(count, size)
+
     def contract(self, weights: Floats) -> Floats:
         """The transpose of `expand`: weights on the points as weights on the lattice."""
         result = np.zeros(len(self.theta))
@@ -142,6 +149,11 @@ class Interpolated:
 
     def __pow__(self, power: int) -> "Interpolated":
         return Interpolated(self.table**power, self.expansions)
+
+    def __getitem__(self, lines: Ints) -> Floats:
+        (stencils,) = self.expansions
+        assert isinstance(stencils, Stencils)
+        return np.asarray(stencils.factors(lines) @ self.table)
 
     def __rmatmul__(self, vector: Floats) -> Floats:
         (stencils,) = self.expansions

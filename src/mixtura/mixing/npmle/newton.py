@@ -13,8 +13,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from mixtura.arrays import Floats
+from mixtura.arrays import Floats, Ints
 from mixtura.data import progress
 from mixtura.mixing.likelihood.matrix import Likelihood, floored
 from mixtura.mixing.npmle.gradient import Curve, PeakFinder
@@ -28,6 +29,7 @@ _LONGEST_MOVE = 0.3
 _STENCIL = 0.004
 _PATIENCE = 12
 _FIRST_ROUNDS, _MANY_ATOMS = 3, 2000
+_FEW_NEIGHBOURS, _MOST_LONE = 64, 160
 _ABANDONED = 100.0  # D over n: some row has a hundredth of the density that it could earn alone
 
 
@@ -165,12 +167,23 @@ def _reweigh(
     weights[support.searchsorted(point.atoms.support)] = point.atoms.weights
     curvature = likelihood.weight / point.density**2
     hessian = columns.gram(curvature)
-    hessian.add_smooth(*columns.coreless_sums(curvature))
+    row_sums, diagonal = columns.coreless_sums(curvature)
+    hessian.add_smooth(row_sums)
+    if len(lone := _lone(row_sums, diagonal)):
+        hessian.add_among(lone, columns.coreless_gram(curvature, lone))
     target = minimize_nonnegative(hessian, slopes, weights, slack)
     change = columns.times(target) - point.density
     # The quadratic model charges little for abandoning a row, and Newton's method would then
     # need one step for each doubling of that row's density.
-    length = 1.0 if (change / point.density).min() > -0.95 else 0.9
+    abandoned = change <= -0.95 * point.density
+    length = 0.9 if abandoned.any() else 1.0
+    if length < 1 and len(support) > _MANY_ATOMS:
+        # A shorter step drops no atom at all. So only those that explain such rows hold back.
+        explained = weights * columns.transpose_times(abandoned / point.density)
+        held = np.where(explained > 0.01, np.maximum(target, 0.1 * weights), target)
+        trial = Iterate.of(likelihood, Atoms(support, held), columns.times(held))
+        if trial.value >= point.value:
+            return trial
     for _ in range(30):
         atoms = Atoms(support, target if length == 1 else weights + length * (target - weights))
         trial = Iterate.of(likelihood, atoms, point.density + length * change)
@@ -178,6 +191,13 @@ def _reweigh(
             return trial
         length /= 2
     return point
+
+
+def _lone(row_sums: Floats, diagonal: Floats) -> Ints:
+    """The atoms with the fewest neighbours, as in a tail. Imprecise rows alone may decide on them,
+    so the Hessian's smooth stand-in for those rows will not do."""
+    few = np.flatnonzero(row_sums < _FEW_NEIGHBOURS * diagonal)
+    return np.sort(few[np.argsort(row_sums[few] / diagonal[few])[:_MOST_LONE]])
 
 
 def _merge(search: PeakFinder, point: Iterate, radius: float) -> Iterate:
@@ -214,8 +234,12 @@ def _slide(search: PeakFinder, point: Iterate, stride: float, slack: float) -> I
 
     curvature = likelihood.weight / point.density**2
     hessian = columns.gram(curvature)
-    row_sums, diagonal = np.repeat(nearby.coreless_sums(curvature)[:, ::3], 2, axis=1)
-    hessian.add_smooth(row_sums * 2 / 3, diagonal)
+    row_sums, diagonal = nearby.coreless_sums(curvature)[:, ::3]
+    hessian.add_smooth(np.repeat(row_sums, 2) * 2 / 3)
+    if len(lone := _lone(row_sums / 3, diagonal)):
+        among = nearby.coreless_gram(curvature, (3 * lone[:, None] + np.arange(3)).ravel())
+        mixer = block_diag(*mix[lone])
+        hessian.add_among((2 * lone[:, None] + np.arange(2)).ravel(), mixer @ among @ mixer.T)
     heights = likelihood.gradient(nearby, point.density).reshape(-1, 3)
     stiffness = np.abs((heights * bend).sum(axis=1)) / weights
     pairs = np.arange(2 * len(support)).reshape(-1, 2)
