@@ -19,7 +19,7 @@ def as_banded(matrix, height):
         used = np.flatnonzero(matrix[rows].any(axis=0))
         columns = slice(used[0], used[-1] + 1)
         tiles.append(Tile(rows, columns, matrix[rows, columns].T))
-    return Banded.build(matrix.shape, [t.columns for t in tiles], tiles.__getitem__, matrix.size)
+    return Banded(matrix.shape, [t.columns for t in tiles], tiles.__getitem__, matrix.size).kept()
 
 
 def bumps(n_columns):

@@ -1,7 +1,7 @@
 """Matrices that are zero away from a band, held as tiles so that products run on all threads."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from mixtura.data.threads import map_in_order
 
 Result = TypeVar("Result")
 
-_KEPT_ENTRIES = 1 << 24
+KEPT_ENTRIES = 1 << 24
 _THREADED_ENTRIES = 1 << 18
 _TILE_WORTH_A_THREAD = 1 << 14
 _BATCH, _BATCH_ENTRIES = 16, 1 << 21
@@ -45,15 +45,9 @@ class Banded:
         windows, entries = [tile.columns for tile in tiles], sum(tile.values.size for tile in tiles)
         return cls((tiles[-1].rows.stop, n_columns), windows, tiles.__getitem__, entries)
 
-    @classmethod
-    def build(
-        cls, shape: tuple[int, int], windows: list[slice], make: Callable[[int], Tile], entries: int
-    ) -> "Banded":
-        """Keep the tiles if they are few. Otherwise they are made anew each time they are read."""
-        matrix = cls(shape, windows, make, entries)
-        if entries > _KEPT_ENTRIES:
-            return matrix
-        return cls(shape, windows, list(matrix._each(make)).__getitem__, entries)
+    def kept(self) -> "Banded":
+        """With all tiles made now, instead of anew each time that they are read."""
+        return replace(self, tile=list(self._each(self.tile)).__getitem__)
 
     def core(self, index: int) -> tuple[slice, Floats]:
         """The rows of a tile, and its values within its core."""
@@ -137,7 +131,7 @@ class Banded:
     ) -> Iterator[Result]:
         """The work on each tile in order, on all threads where that pays."""
         indices = range(len(self.windows))
-        threaded = self.entries > (_KEPT_ENTRIES if cheap else _THREADED_ENTRIES)
+        threaded = self.entries > (KEPT_ENTRIES if cheap else _THREADED_ENTRIES)
         if not threaded or self.entries < _TILE_WORTH_A_THREAD * len(indices):
             yield from map(work, indices)
             return

@@ -14,7 +14,7 @@ _RIDGE = 1e-13  # relative to the diagonal: neighbouring columns may agree to ro
 def _factorize(
     matrix: Floats, band: int, free: Ints, size: int, factor: Floats, row: int, column: int
 ) -> None:
-    """Cholesky's factor of matrix[free, free], of which what precedes `row` or `column` is known."""
+    """Cholesky's factor of matrix[free, free], known already before `row` and before `column`."""
     for a in range(row, size):
         i = free[a]
         for b in range(column, a + 1):
@@ -74,7 +74,7 @@ def improve_window(
             free[size] = i
             size += 1
 
-    row, column = np.intp(0), np.intp(0)
+    row = column = zero = int(np.intp(0))  # for a literal, Numba would compile a helper twice
     for _ in range(6 * width):
         _factorize(matrix, band, free, size, factor, row, column)
         _newton_step(descent, free, size, factor, step)
@@ -113,6 +113,6 @@ def improve_window(
 
     for i in range(start, stop):
         if moved[i - start] != 0:
-            _account(matrix, band, descent, i, moved[i - start], np.intp(0), start)
+            _account(matrix, band, descent, i, moved[i - start], zero, start)
             _account(matrix, band, descent, i, moved[i - start], stop, len(x))
     return fall

@@ -11,16 +11,16 @@ _LOWEST = -1e300  # stands for a term so far from its atom that the square overf
 
 
 @kernel
-def exponentiate(table: Floats, shift: Floats) -> None:
-    """table[j, i] ← exp(table[j, i] − shift[0, i]), in place."""
+def exponentiate(table: Floats, shift: Floats, out: Floats) -> None:
+    """out[j, i] ← exp(table[j, i] − shift[0, i]); `out` may be the table."""
     n_lines, n = table.shape
     whole = n - n % WIDE
     for j in range(n_lines):
         for i in range(0, whole, WIDE):
             power = load(table, j, i, WIDE) - load(shift, 0, i, WIDE)
-            store(table, j, i, exp(if_above(power, _CEILING, _CEILING, power)))
+            store(out, j, i, exp(if_above(power, _CEILING, _CEILING, power)))
         for i in range(whole, n):
-            table[j, i] = math.exp(min(table[j, i] - shift[0, i], _CEILING))
+            out[j, i] = math.exp(min(table[j, i] - shift[0, i], _CEILING))
 
 
 @kernel

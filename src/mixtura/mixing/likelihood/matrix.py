@@ -7,6 +7,7 @@ so smooth that a few rows of a tile determine those of the rest.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -27,7 +28,7 @@ from mixtura.mixing.likelihood.tiling import (
     scaled_exp,
 )
 from mixtura.mixing.observations import Atoms, Observations
-from mixtura.solvers.banded import Banded, Tile
+from mixtura.solvers.banded import KEPT_ENTRIES, Banded, Tile
 
 NULL_PSEUDO_COUNT = 9.0
 """Imaginary rows known to be null. They settle in the null's favour what the data cannot."""
@@ -35,7 +36,7 @@ NULL_PSEUDO_COUNT = 9.0
 _WORTH_INTERPOLATING = 64  # rows
 _NEAR = 12.0  # spreads
 _FEW_ATOMS = 64
-_MANY_ATOMS, _MOST_DENSE, _ATOMS_PER_SPREAD = 400, 4500, 10
+_MANY_ATOMS, _MOST_DENSE, _ATOMS_PER_SPREAD = 400, 4500, 7
 _MANY_FAR = 150  # columns
 _TINY = 1e-140  # its inverse square is still finite
 
@@ -80,10 +81,11 @@ class Likelihood:
         self.offset = float(rows.weight @ self._peak)
         """What the scaling takes from the log-likelihood."""
 
-    def at(self, theta: Floats) -> Banded:
+    def at(self, theta: Floats, once: bool = False) -> Banded:
         """The columns for sorted θ (m,), or for groups (m, k) whose first members are sorted.
 
         Among many atoms, a tile of imprecise rows would make the Hessian dense. It gets no core.
+        Columns that are read only `once` are not stored.
         """
         groups = theta.reshape(len(theta), -1)
         k, theta = groups.shape[1], theta.ravel()
@@ -103,7 +105,7 @@ class Likelihood:
                     recipes[index] = recipes[index]._replace(
                         theta=stencils.theta, expansions=[stencils]
                     )
-        return replace(self._matrix(theta, recipes), cores=cores)
+        return replace(self._matrix(theta, recipes, once), cores=cores)
 
     def scan(self, theta: Floats, rough: bool = False) -> Banded:
         """Columns for many sorted θ, good for `gradient` only; if `rough`, to about four digits.
@@ -126,7 +128,7 @@ class Likelihood:
                 ):
                     points, expansions = stencils.theta, [stencils, *expansions]
             recipes.append(_Recipe(window, points, expansions, skeleton))
-        return self._matrix(theta, recipes)
+        return self._matrix(theta, recipes, once=not rough)
 
     def _crowding(self, theta: Floats) -> Floats:
         """For each tile, how many of the sorted θ lie in one spread of its rows."""
@@ -154,11 +156,13 @@ class Likelihood:
             self._skeletons[index] = Skeleton.of(self._table(index, theta))
         return self._skeletons[index]
 
-    def _table(self, index: int, theta: Floats, among: Ints | None = None) -> Floats:
+    def _table(
+        self, index: int, theta: Floats, among: Ints | None = None, out: Floats | None = None
+    ) -> Floats:
         rows, peak = self._parts[index], self._peak[self._tiling.runs[index]]
         if among is not None:
             rows, peak = rows[among], peak[among]
-        return scaled_exp(log_table(self.family, rows, theta[:, None]), peak)
+        return scaled_exp(log_table(self.family, rows, theta[:, None]), peak, out)
 
     def _windows(self, theta: Floats, horizon: float) -> list[slice]:
         windows = self._tiling.windows(self.family, theta, horizon)
@@ -167,14 +171,23 @@ class Likelihood:
             windows.append(slice(first, first + 1))
         return windows
 
-    def _matrix(self, theta: Floats, recipes: list[_Recipe]) -> Banded:
+    def _matrix(self, theta: Floats, recipes: list[_Recipe], once: bool) -> Banded:
         runs, n = self._tiling.runs, len(self.rows)
+        pairs = list(zip(self._parts, recipes, strict=False))
+        ends = list(accumulate((len(part) * len(each.theta) for part, each in pairs), initial=0))
+        entries = ends[-1] + len(theta) * sum(
+            len(each.skeleton.columns) for each in recipes if each.skeleton
+        )
+        # The system hands over one large block much faster than many small ones.
+        store = None if once or entries > KEPT_ENTRIES else np.empty(ends[-1])
 
         def tile(index: int) -> Tile:
             window, points, expansions, skeleton = recipes[index]
             if index == len(runs):
                 return Tile(slice(n, n + 1), window, 1.0 * (points[:, None] == self.null))
-            values = self._table(index, points)
+            shape = len(points), len(self._parts[index])
+            out = None if store is None else store[ends[index] : ends[index + 1]].reshape(shape)
+            values = self._table(index, points, out=out)
             if expansions:
                 values = cast(Floats, Interpolated(values, expansions))
             if skeleton is None:
@@ -183,12 +196,9 @@ class Likelihood:
             far[window] = 0.0
             return Tile(runs[index], window, values, (far, skeleton.mixtures))
 
-        entries = sum(
-            len(part) * len(points) + (len(theta) * len(skeleton.columns) if skeleton else 0)
-            for part, (_, points, _, skeleton) in zip(self._parts, recipes, strict=False)
-        )
         windows = [recipe.window for recipe in recipes]
-        return Banded.build((len(self.weight), len(theta)), windows, tile, entries)
+        matrix = Banded((len(self.weight), len(theta)), windows, tile, entries)
+        return matrix if store is None else matrix.kept()
 
     def drop_cores(self) -> None:
         """From now on, let every entry count in a Hessian, as far as memory allows."""
@@ -197,7 +207,7 @@ class Likelihood:
 
     def density(self, atoms: Atoms) -> Floats:
         """Σⱼ wⱼ Lᵢ(θⱼ) for each row."""
-        return floored(self.at(atoms.support).times(atoms.weights))
+        return floored(self.at(atoms.support, once=True).times(atoms.weights))
 
     def gradient(self, columns: Banded, density: Floats) -> Floats:
         """D(θ) = Σᵢ f(xᵢ; θ) / f_G(xᵢ) − n for each column."""

@@ -114,10 +114,11 @@ def own_log_density(family: Family, rows: Observations) -> Floats:
     return np.asarray(log_table(family, rows, own[None])[0])
 
 
-def scaled_exp(table: Floats, shift: Floats) -> Floats:
-    """exp(table − shift) in the table's own memory; `shift` has one entry for each row."""
-    exponentiate(table, frozen(shift[None]))
-    return table
+def scaled_exp(table: Floats, shift: Floats, out: Floats | None = None) -> Floats:
+    """exp(table − shift) in `out` or the table's own memory; `shift` has one entry for each row."""
+    out = table if out is None else out
+    exponentiate(table, frozen(shift[None]), out)
+    return out
 
 
 def normalize(table: Floats, log_weights: Floats | None = None) -> Floats:

@@ -62,9 +62,13 @@ class PeakFinder:
         self._columns = (
             likelihood.scan(self._theta, rough=True) if self.free else likelihood.at(self._theta)
         )
+        self._latest: tuple[Floats, Curve] | None = None
 
     def curve(self, density: Floats) -> Curve:
-        return Curve(self._theta, self.likelihood.gradient(self._columns, density))
+        if self._latest is None or self._latest[0] is not density:
+            height = self.likelihood.gradient(self._columns, density)
+            self._latest = density, Curve(self._theta, height)
+        return self._latest[1]
 
     def rough_peaks(self, density: Floats) -> Floats:
         """Where D may be positive, judged from the grid alone at the cost of one product."""
@@ -81,14 +85,16 @@ class PeakFinder:
             curve = curve._replace(
                 height=likelihood.gradient(likelihood.scan(curve.theta), density)
             )
-        theta = np.append(self._contenders(curve), support)
+        theta = np.sort(np.append(self._contenders(curve), support))
+        # Most atoms lie on a peak, and one look serves both.
+        theta = theta[np.diff(theta, prepend=-np.inf) > _ZOOMS[1][-1] * self.grid.resolution(theta)]
         for offsets in _ZOOMS:
             theta = theta[:, None] + self.grid.resolution(theta)[:, None] * offsets
             theta = np.unique(self._beside_null(np.clip(theta, *likelihood.family.bounds)))
             curve = curve.joined(Curve(theta, likelihood.gradient(likelihood.scan(theta), density)))
             theta = self._contenders(curve)
         theta = np.union1d(theta, support)
-        return Curve(theta, likelihood.gradient(likelihood.at(theta), density))
+        return Curve(theta, likelihood.gradient(likelihood.at(theta, once=True), density))
 
     def _contenders(self, curve: Curve) -> Floats:
         theta, height = curve.peaks()
