@@ -8,7 +8,7 @@ from mixtura.files.read.notation import Mark, is_amount, is_missing
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")
 _JUDGED_CHARACTERS = 1_000  # of a line
-_QUOTED = re.compile(r'(?<![^\s;|,])"((?:[^"]++|"")*+)"')
+_QUOTED = re.compile(r'(?<![^\s;|,])"((?>[^"]++|"")*+)"')
 
 
 def find_delimiter(text: str, mark: Mark | None, name: str) -> str:

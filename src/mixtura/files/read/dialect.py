@@ -14,7 +14,8 @@ from mixtura.files.read.layout import Record
 from mixtura.files.read.notation import is_amount, is_missing
 
 ONE_COLUMN = "\x1f"  # a delimiter that text does not contain
-_QUOTED = rb'"(?:[^"]++|"")*+"'
+# Repeated groups are atomic: before Python 3.11.5, `(?:...)*+` could end in the wrong place.
+_QUOTED = rb'"(?>[^"]++|"")*+"'
 
 
 class Cells(NamedTuple):
@@ -53,7 +54,7 @@ class Dialect:
         self._quoted_cell = re.compile(rb"%s(?= *(?![^%s]))" % (_QUOTED, edge))
         one_line = self._quoted_cell.pattern.replace(b'[^"]', rb'[^"\r\n]')
         # Text up to a quoted cell that takes several lines or is not properly closed.
-        self._simple_text = re.compile(rb'(?:[^"]++|(?<=[^%s])"|%s)*+' % (edge, one_line))
+        self._simple_text = re.compile(rb'(?>[^"]++|(?<=[^%s])"|%s)*+' % (edge, one_line))
         self._spaced_quote = re.compile(rb"(?<![^%s])(?: +(?=%s))?(%s)" % (edge, one_line, _QUOTED))
 
     def split(self, data: bytes, width: int) -> Cells:
