@@ -92,6 +92,20 @@ def test_groups_in_one_column_among_many(trial):
 
 
 @holds(9, of=10)
+def test_many_unrelated_categories_make_no_clusters(trial):
+    X = np.c_[trial.random.integers(3, size=(40, 100)), trial.normal(size=40)]
+    assert Mixture().fit(X).n_clusters_ == 1
+
+
+@pytest.mark.parametrize(("apart", "n_clusters"), [(0, 1), (1.5, 2)])
+@holds(9, of=10)
+def test_ratings_are_measurements(trial, apart, n_clusters):
+    attitude = apart * (np.arange(400) % 2 - 0.5) + trial.normal(0, 0.6 * (not apart), 400)
+    ratings = np.clip(trial.normal(3 + attitude[:, None], 1, (400, 10)).round(), 1, 5)
+    assert Mixture().fit(np.c_[ratings, trial.normal(40, 10, 400)]).n_clusters_ == n_clusters
+
+
+@holds(9, of=10)
 def test_groups_that_span_orders_of_magnitude_are_seen_on_a_log_scale(trial):
     labels = np.repeat([0, 1], 300)
     model = Mixture().fit(np.exp(trial.normal(5 * labels, 0.8)))

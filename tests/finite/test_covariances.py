@@ -194,3 +194,18 @@ def test_covariances_with_parts_in_common_are_fixed_all_or_none():
 def test_a_marginal_is_not_bound_by_the_constraints():
     fitted = GaussianMixture(3, covariance_type="EVV").fit(simulated()["plain"][0])
     assert fitted.marginal([0, 1]).covariance_type == "full"
+
+
+@pytest.mark.parametrize("k", ["auto", 3])
+def test_partial_pooling_predicts_new_rows_better_than_full_covariances(k, tmp_path):
+    gains = []
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        means, factor = random.normal(0, 6, (3, 8)), random.normal(size=(8, 8))
+        X, new = (means[np.arange(n) % 3] + random.normal(size=(n, 8)) @ factor for n in (90, 900))
+        pooled = GaussianMixture(k, covariance_type="auto").fit(X)
+        gains.append(pooled.score(new) - GaussianMixture(3).fit(X).score(new))
+    assert np.mean(np.array(gains) > 0) >= 7 / 8
+    assert pooled.flags_ == [None] * pooled.n_components_
+    pooled.save(tmp_path / "model.json")
+    np.testing.assert_array_equal(load(tmp_path / "model.json").predict(new), pooled.predict(new))

@@ -20,7 +20,7 @@ from mixtura.data.progress import counting_rows
 from mixtura.data.source import Source
 from mixtura.finite.borrowing import Maximum, climb_or_borrow
 from mixtura.finite.coordinates.projection import MOST_COLUMNS
-from mixtura.finite.covariances import Covariance
+from mixtura.finite.covariances import Covariance, Pooled
 from mixtura.finite.covariances.floor import on_floor
 from mixtura.finite.distribution import marginal
 from mixtura.finite.model import Model
@@ -135,7 +135,7 @@ class _Fitter:
             best.likelihoods,
             best.converged,
             visited.rows / self._source.n_rows,
-            best.borrowed[order],
+            best.borrowed[order] & (not isinstance(settings.structure, Pooled)),
             floored[order],
             at_limit=settings.k is None and len(best.model) >= settings.limit,
         )
@@ -187,6 +187,8 @@ class _Fitter:
     def _climb_from_search(self, start: Model) -> tuple[Maximum, Floats | None]:
         """With k unknown, components that end without rows are dropped, and those that shared the
         spread rows of one point mass end as one."""
+        if isinstance(self._settings.structure, Pooled):  # the search may have seen only a sample
+            start = self._lender.refined(start)
         fit, floor = self._climb(start, pooled=True)
         if self._settings.k is not None:
             return self._refilled(fit, floor, nothing_held(len(start)))

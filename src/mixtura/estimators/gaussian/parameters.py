@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mixtura.arrays import Floats
-from mixtura.finite.covariances import COVARIANCES, Covariance
+from mixtura.finite.covariances import COVARIANCES, Covariance, Pooled
 from mixtura.finite.distribution import LEAST_WEIGHT
 from mixtura.finite.model import Model
 
@@ -26,9 +26,11 @@ class Given(NamedTuple):
 
 
 def structure_named(name: object) -> Covariance:
+    if isinstance(name, str) and name == "auto":
+        return Pooled()
     if not isinstance(name, str) or name not in COVARIANCES:
         raise ValueError(
-            f"There is no covariance type {name!r}; choose from {', '.join(COVARIANCES)}."
+            f"There is no covariance type {name!r}; choose from auto, {', '.join(COVARIANCES)}."
         )
     return COVARIANCES[name]
 

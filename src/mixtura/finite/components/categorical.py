@@ -50,6 +50,10 @@ class Dirichlet:
         evidence = gammaln(after).sum(axis=1) - gammaln(totals).sum(axis=1) - self._log_beta
         return evidence, digamma(after) - digamma(totals)[:, self.columns]
 
+    def times(self, strength: float) -> "Dirichlet":
+        """The same shares, held so many times as firmly."""
+        return Dirichlet(strength * self.pseudo_counts, self.columns)
+
     def log_shares(self, counts: Floats) -> Floats:
         """The logarithm of each share's posterior mean, shape (k, L)."""
         after = self.pseudo_counts + counts
@@ -68,3 +72,20 @@ class Dirichlet:
         """The logarithm of the prior's normalising constant."""
         before = self.pseudo_counts[None]
         return float(gammaln(before).sum() - gammaln(self._totals(before)).sum())
+
+
+# Components may differ in their shares freely, or hardly at all. With one strength, a table of
+# noise would be best explained by single rows, which pay nothing for their shares.
+STRENGTHS = (1.0, 4.0, 16.0, 256.0)
+
+
+@dataclass(frozen=True)
+class PooledDirichlet(Dirichlet):
+    """A Dirichlet prior at whichever of the `STRENGTHS` has the highest evidence."""
+
+    def condition(self, counts: Floats) -> tuple[Floats, Floats]:
+        return max((one.condition(counts) for one in self._choices), key=lambda pair: pair[0].sum())
+
+    @cached_property
+    def _choices(self) -> list[Dirichlet]:
+        return [self.times(strength) for strength in STRENGTHS]

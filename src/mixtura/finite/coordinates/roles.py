@@ -10,12 +10,13 @@ from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.source import Source
 from mixtura.data.uncertainty import noisy_columns, take_columns, without_errors
-from mixtura.finite.components.categorical import LEVELS, Dirichlet
+from mixtura.finite.components.categorical import LEVELS, Dirichlet, PooledDirichlet
 from mixtura.finite.coordinates.scales import log_unit
 from mixtura.finite.prepare.collinearity import Collinearity, find_collinearity, keep_columns
 from mixtura.finite.search.budget import FIRST_SAMPLE, LAST_SAMPLE
 
 _MOST_CODES = 5  # whole numbers with more values than this are a measurement
+_FEWEST_POINTS = 4
 _ROWS_PER_CODE = 5  # among fewer rows, any column has few values
 _UNSEEN = 0.01  # the prior count of all the values that a categorical column has not shown
 
@@ -121,7 +122,7 @@ class Roles:
         weights = np.repeat(sample.counts(), levels.shape[1])
         counts = np.bincount(levels.ravel(), weights, len(columns) + 1)[:-1] + _UNSEEN
         shares = counts / np.bincount(columns, counts)[columns]
-        return Dirichlet(shares * (np.bincount(columns) - 1)[columns].clip(1), columns)
+        return PooledDirichlet(shares * (np.bincount(columns) - 1)[columns].clip(1), columns)
 
     def _number_levels(self, values: Floats) -> Floats:
         numbers, first = np.empty((len(values), len(self.levels))), 0
@@ -147,7 +148,7 @@ def _find_codes(source: Source, sample: Block, n_levels: Mapping[int, int]) -> d
     found = {
         j: values
         for j, values in found.items()
-        if _may_be_codes(values) and len(values) <= max(most, 1)
+        if _may_be_codes(values) and len(values) <= max(most, 1) and not _is_scale(values)
     }
     # A lone column's values can only be grouped by their distances.
     varied = [j for j in range(sample.n_columns) if j not in found or len(found[j]) > 1]
@@ -172,3 +173,8 @@ def _unite(first: dict[int, Floats], second: dict[int, Floats]) -> dict[int, Flo
 def _may_be_codes(column: Floats) -> bool:
     values = np.unique(column[column == column])
     return len(values) <= 2 or (len(values) <= _MOST_CODES and bool((values % 1 == 0).all()))
+
+
+def _is_scale(values: Floats) -> bool:
+    """Four or more whole numbers in a row are a rating or a count, whose order means something."""
+    return len(values) >= _FEWEST_POINTS and bool((np.diff(values) == 1).all())

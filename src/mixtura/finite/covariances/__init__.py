@@ -7,6 +7,7 @@ from mixtura.finite.covariances.base import Covariance
 from mixtura.finite.covariances.diagonal import Diagonal, Spherical
 from mixtura.finite.covariances.eigen import Eigen
 from mixtura.finite.covariances.full import Full
+from mixtura.finite.covariances.pooled import Pooled
 from mixtura.finite.covariances.shared import Shared
 
 COVARIANCES: dict[str, Covariance] = {
@@ -24,4 +25,13 @@ COVARIANCES: dict[str, Covariance] = {
     **{name: Eigen(*name) for name in ("VEI", "EVI", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV")},
 }
 
-__all__ = ["COVARIANCES", "Covariance", "Diagonal", "Eigen", "Full", "Shared", "Spherical"]
+__all__ = [
+    "COVARIANCES",
+    "Covariance",
+    "Diagonal",
+    "Eigen",
+    "Full",
+    "Pooled",
+    "Shared",
+    "Spherical",
+]

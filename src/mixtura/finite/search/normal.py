@@ -6,7 +6,7 @@ from functools import cached_property
 from mixtura.arrays import Floats
 from mixtura.data.views import changed
 from mixtura.finite.coordinates.projection import Projection
-from mixtura.finite.evidence.posterior import Posterior
+from mixtura.finite.evidence.posterior import Posterior, refine
 from mixtura.finite.model import Model
 from mixtura.finite.passes import responsibilities
 from mixtura.finite.problem import Problem
@@ -64,6 +64,11 @@ class NormalSearch:
         """`model` with components added, where they gain most, until it has k."""
         rows = self._search.first
         return self._in_columns(at_least(k, self._posterior(model), rows, Splitter(rows)))
+
+    def refined(self, model: Model) -> Model:
+        """`model` after variational EM on all the rows."""
+        fit = refine(self._search.source, self._posterior(model), budget.LOOK, keep_all=True)
+        return self._in_columns(fit)
 
     def pool(self, model: Model) -> Floats:
         """The covariances that the prior gives to the rows of `model`'s components."""
