@@ -5,6 +5,7 @@ from scipy.special import betainc, betaln
 
 from mixtura.arrays import Bools, Floats
 from mixtura.families.base import Counts, register, safe_log
+from mixtura.families.linear import linear
 
 
 @register
@@ -17,10 +18,8 @@ class Binomial(Counts):
     horizon = 15.0
 
     def log_density(self, x: Floats, theta: Floats, known: Floats) -> Floats:
-        terms = x * safe_log(theta)
-        terms += (known - x) * safe_log(1 - theta)
-        terms -= np.log1p(known) + betaln(x + 1, known - x + 1)
-        return terms
+        offset = -np.log1p(known) - betaln(x + 1, known - x + 1)
+        return linear((x, safe_log(theta)), (known - x, safe_log(1 - theta)), offset=offset)
 
     def cdf(self, x: Floats, theta: Floats, known: Floats) -> Floats:
         inside = betainc(np.maximum(known - x, 1), np.maximum(x + 1, 1), 1 - theta)

@@ -8,6 +8,7 @@ from scipy.special import gammainc, xlogy
 
 from mixtura.arrays import Bools, Floats
 from mixtura.families.base import Scales, register
+from mixtura.families.linear import linear
 
 
 @register
@@ -21,10 +22,8 @@ class Gamma(Scales):
         self.shape = shape
 
     def log_density(self, x: Floats, theta: Floats, known: Floats) -> Floats:
-        terms = x * (-1 / theta)
-        terms -= self.shape * np.log(theta)
-        terms += xlogy(self.shape - 1, x) - math.lgamma(self.shape)
-        return terms
+        offset = xlogy(self.shape - 1, x) - math.lgamma(self.shape)
+        return linear((x, -1 / theta), (np.array(-self.shape), np.log(theta)), offset=offset)
 
     def cdf(self, x: Floats, theta: Floats, known: Floats) -> Floats:
         return np.asarray(gammainc(self.shape, np.maximum(x, 0.0) / theta))

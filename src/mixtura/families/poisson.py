@@ -5,6 +5,7 @@ from scipy.special import gammaincc, gammaln
 
 from mixtura.arrays import Floats
 from mixtura.families.base import Counts, register, safe_log
+from mixtura.families.linear import linear
 
 
 @register
@@ -14,10 +15,8 @@ class Poisson(Counts):
     horizon = 15.0
 
     def log_density(self, x: Floats, theta: Floats, known: Floats) -> Floats:
-        terms = x * safe_log(theta)
-        terms -= theta * known
-        terms += x * np.log(known) - gammaln(x + 1)
-        return terms
+        offset = x * np.log(known) - gammaln(x + 1)
+        return linear((x, safe_log(theta)), (known, -theta), offset=offset)
 
     def cdf(self, x: Floats, theta: Floats, known: Floats) -> Floats:
         return np.where(x >= 0, gammaincc(np.maximum(x + 1, 1), theta * known), 0.0)

@@ -13,7 +13,6 @@ from mixtura.mixing.posterior.grids import Rule, for_each_grid
 from mixtura.mixing.posterior.masses import CellMasses, Masses, NormalMasses
 from mixtura.mixing.prior.cases import Cases, has_normal_terms, normal_terms
 from mixtura.mixing.prior.distribution import Prior
-from mixtura.mixing.prior.kernels import Kernels
 
 _TABLE_SIZE = 1 << 15
 _FARTHEST = 1e150  # standard deviations; its square is finite
@@ -70,11 +69,13 @@ def _conjugate(prior: Prior, cases: Cases) -> NormalMasses:
 def _on_grids(prior: Prior, cases: Cases, rule: Rule, visit: Visit) -> None:
     family = prior.family
 
-    def work(index: Ints, kernels: Kernels, points: Floats, start: Floats, width: Floats) -> None:
+    def work(index: Ints, log_prior: Floats, points: Floats, start: Floats, width: Floats) -> None:
         part, theta = cases[index], family.theta_at(points)
         table = log_table(family, part.rows, theta)
-        table += kernels.log_density(points) + np.log(width)
-        weighed = _weigh(prior, table, _log_null(prior, part))
+        log_weights, shared = log_prior[:, 0], log_prior.shape[1] == 1
+        if not shared:
+            table += log_prior
+        weighed = _weigh(prior, table, _log_null(prior, part), log_weights if shared else None)
         visit(index, CellMasses(theta, *weighed, family, start, width))
 
     for_each_grid(family, prior.kernels, cases, prior.null, rule, work)
@@ -92,9 +93,14 @@ def _log_null(prior: Prior, cases: Cases) -> Floats | None:
     return np.asarray(log_table(prior.family, cases.rows, np.array([[prior.null]]))[0])
 
 
-def _weigh(prior: Prior, table: Floats, log_null: Floats | None) -> tuple[Floats, Floats]:
-    """From the log of prior times likelihood (m, n): the parts' masses, and that of the null."""
-    log_total = normalize(table)
+def _weigh(
+    prior: Prior, table: Floats, log_null: Floats | None, log_weights: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """From the log of prior times likelihood (m, n): the parts' masses, and that of the null.
+
+    A log-prior that all rows share may come apart from the table, as `log_weights` (m,).
+    """
+    log_total = normalize(table, log_weights)
     null_weight = prior.atoms.weights[prior.atoms.support == prior.null].sum()
     if log_null is None or null_weight == 0:
         return table, np.zeros(table.shape[1])

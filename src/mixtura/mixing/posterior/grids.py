@@ -45,9 +45,9 @@ class Rule(NamedTuple):
 # Sums over whole panels converge far faster than the interpolation within a cell does.
 FOR_SUMS, FOR_QUANTILES = Rule.of(2.6, 5), Rule.of(1.4, 6)
 
-Work = Callable[[Ints, Kernels, Floats, Floats, Floats], None]
-"""Takes the index of some rows, their kernels (k, n), and the points, the cells' starts and the
-cells' widths (m, n); n is 1 where the rows share them."""
+Work = Callable[[Ints, Floats, Floats, Floats, Floats], None]
+"""Takes the index of some rows, and the log of the cells' prior masses, their points, starts and
+widths (m, n); n is 1 where the rows share them."""
 
 
 def for_each_grid(
@@ -68,8 +68,9 @@ def for_each_grid(
             moved = kernels.moved(part.shift[own], part.stretch[own], part.blur[own])
             moved = moved.mirrored(family.span)
             grid = _grid(family, moved, low[own], high[own], step[own], border, rule)
+            log_prior = moved.log_density(grid[0]) + np.log(grid[2])
             for run in even_runs(len(index), _TABLE_SIZE // len(grid[0]) if shared else len(index)):
-                work(block.start + index[run], moved, *grid)
+                work(block.start + index[run], log_prior, *grid)
 
     map_in_order(do_block, even_runs(len(cases), _BLOCK))
 

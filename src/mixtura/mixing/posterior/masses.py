@@ -34,7 +34,9 @@ class Masses:
 
     def squares_about(self, centre: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return self.total(np.minimum(np.square(self.theta - centre), 1e300))
+            squares = self.theta - centre
+            squares *= squares
+        return self.total(np.minimum(squares, 1e300, out=squares))
 
     def beyond(self, limit: Floats, side: float) -> Floats:
         """The mass above (side 1) or below (side −1) one limit, or each row's."""
