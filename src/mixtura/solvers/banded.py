@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 KEPT_ENTRIES = 1 << 24
 _THREADED_ENTRIES = 1 << 18
 _TILE_WORTH_A_THREAD = 1 << 14
+_SMOOTH_REACH = 64  # columns; wider blocks would resist a ripple too little
 _BATCH, _BATCH_ENTRIES = 16, 1 << 21
 
 
@@ -170,7 +171,7 @@ class Hessian:
         """
         if not row_sums.any():
             return
-        roots, half = np.sqrt(row_sums), max(self.band // 2, 1)
+        roots, half = np.sqrt(row_sums), min(max(self.band // 2, 1), _SMOOTH_REACH)
         for start in range(-half, len(roots), half):
             block = slice(max(start, 0), min(start + min(2 * half, self.band), len(roots)))
             part = roots[block]

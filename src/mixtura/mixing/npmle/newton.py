@@ -97,7 +97,10 @@ def _ascend(
     tidy, lowest, idle = True, np.inf, 0
     for n_iter in range(max_iter):
         progress.advance("Fitting")
-        direction = _Directions.of(likelihood, point, search.rough_peaks(point.density))
+        # A large start has atoms enough, and its first step takes the most memory.
+        ample = n_iter == 0 and goal is None and len(start.support) > 2 * _MANY_ATOMS
+        extra = np.empty(0) if ample and search.free else search.rough_peaks(point.density)
+        direction = _Directions.of(likelihood, point, extra)
         may_stop = goal is None and tidy
         if may_stop and direction.slopes.max() <= tol:
             peaks = search.exact_peaks(point.density, point.atoms.support)
