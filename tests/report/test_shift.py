@@ -18,7 +18,7 @@ def warning(seed, n_rows, shift=(0, 0), noise=1):
     components, weights = random.integers(8, size=n_rows), np.ones(n_rows)
     offsets = noise * random.normal(size=(n_rows, 2)) + shift
     directions = column_directions(FIT, MEANS[components] + offsets, components, weights)
-    verdict, log_density = Verdict(directions), -np.square(offsets).sum(axis=1) / 2
+    verdict, log_density = Verdict(directions=directions), -np.square(offsets).sum(axis=1) / 2
     verdict.see(np.exp(log_density), weights, log_density)
     return verdict.warning()
 

@@ -65,5 +65,7 @@ def _pass(model: Model, start: Floats, end: Floats) -> float:
 def _within_reach(model: Model) -> np.ndarray:
     """[a, b]: could either's mean be an ordinary row of the other? A distant minority's cannot."""
     distances = np.array([(model.whiten(c, model.means) ** 2).sum(1) for c in range(len(model))])
-    reach: np.ndarray = np.minimum(distances, distances.T) < chdtri(model.n_columns, 1e-4)
+    # A very light component may be just the last few rows of its neighbour's tail.
+    chances = np.minimum(np.minimum.outer(model.weights, model.weights) / 100, 1e-4)
+    reach: np.ndarray = np.minimum(distances, distances.T) < chdtri(model.n_columns, chances)
     return reach

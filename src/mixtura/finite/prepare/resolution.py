@@ -335,7 +335,8 @@ def _tolerance(ordered: Floats, gaps: Floats) -> float:
     """A distance that is tiny against both the values and the wider gaps between them."""
     wide = len(gaps) * 9 // 10
     size = max(-ordered[len(ordered) // 20], ordered[-1 - len(ordered) // 20])
-    return float(min(1e-10 * size, 1e-7 * np.partition(gaps, wide)[wide]))
+    tolerance = min(1e-10 * size, 1e-7 * np.partition(gaps, wide)[wide])
+    return float(max(tolerance, _SMALLEST**2))  # a count over a smaller gap would overflow
 
 
 def _tabulate(pieces: Pieces, values: Floats, counts: Floats) -> tuple[Floats, Ints]:
