@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 KEPT_ENTRIES = 1 << 24
 _THREADED_ENTRIES = 1 << 18
 _TILE_WORTH_A_THREAD = 1 << 14
-_SMOOTH_REACH = 64  # columns; wider blocks would resist a ripple too little
+_SMOOTH_REACH = 128  # columns; wider blocks would resist a ripple too little
 _BATCH, _BATCH_ENTRIES = 16, 1 << 21
 
 

@@ -130,9 +130,9 @@ def _ascend(
         if stalled or not tidy:  # a merge may be undoing what the first step does
             radius = max(radius / 2, _NARROWEST_MERGE)
         idle, lowest = idle + 1 if stalled else 0, min(lowest, gap)
-        if (
-            idle == 2 or n_iter == 2 * _PATIENCE
-        ):  # the last digits can hang on what the Hessian leaves out
+        # The last digits can hang on what the Hessian leaves out, but a large dense one is dear.
+        wait = 2 if 2 * len(point.atoms.support) < _MANY_ATOMS else 2 * _PATIENCE // 3
+        if idle == wait or n_iter == 2 * _PATIENCE:
             likelihood.drop_cores()
         if idle == _PATIENCE:
             break
