@@ -43,7 +43,7 @@ def test_scikit_learns_checks(estimator, check):
         ({"step": "fast"}, "optimal"),
         ({"n_components": 401}, "more than the 400 rows"),
         ({"n_components": 0}, "whole number from 1"),
-        ({"covariance_type": "round"}, "choose from full"),
+        ({"covariance_type": "round"}, "choose from auto, full"),
         ({"tol": -1}, "0 or more"),
         ({"init_params": "kmeans"}, "give n_components"),
         ({"means_init": [[0, 0, 0]]}, r"give it the shape \(1, 2\)"),
