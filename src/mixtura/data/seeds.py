@@ -24,3 +24,11 @@ def as_random_state(seed: object) -> np.random.RandomState:
         f"random_state cannot be {seed!r}; give None, a whole number from 0 to 2**32 - 1, or a "
         "NumPy Generator or RandomState."
     )
+
+
+def search_seed(seed: object) -> int:
+    """A whole number is its own seed, and None is 0, so that a search is always repeatable."""
+    random = as_random_state(seed)
+    if seed is None:
+        return 0
+    return int(seed) if isinstance(seed, Integral) else int(random.randint(2**31))

@@ -2,46 +2,43 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from numbers import Integral
-from os import PathLike
-from typing import TYPE_CHECKING, Self, cast
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.device import DeviceBlock, namespace
-from mixtura.data.inputs import Columns, Reader, Training
+from mixtura.data.inputs import Reader, Training
 from mixtura.data.seeds import Seed, as_random_state
 from mixtura.data.uncertainty import ERRORS, Errors, require_errors
 from mixtura.data.weights import read_weights
-from mixtura.estimators import clusters
-from mixtura.estimators.base import Estimator, FromFit
+from mixtura.estimators.base import FromFit
+from mixtura.estimators.cluster_base import ClusterEstimator
 from mixtura.estimators.gaussian import inference
+from mixtura.estimators.gaussian.arguments import (
+    as_levels,
+    as_numbers,
+    column_positions,
+    given_cells,
+)
 from mixtura.estimators.gaussian.assignment import ASSIGNABLE, Assignable, assign, changes
 from mixtura.estimators.gaussian.fitted import GaussianFit, StandardErrors
 from mixtura.estimators.gaussian.fitting import fit_gaussian, not_converged
 from mixtura.estimators.gaussian.options import Options
 from mixtura.estimators.gaussian.parameters import check_model, structure_named
 from mixtura.estimators.rules import check_count
-from mixtura.estimators.true_values import TrueValues
 from mixtura.finite import distribution, passes
 from mixtura.finite.model import Model
 from mixtura.finite.optimize.information import StepAnalysis, analyse_steps
 from mixtura.report.summary import Summary
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
-    from mixtura.files.scan import Scan
-
-
-class GaussianMixture(Options, Estimator[GaussianFit]):
+class GaussianMixture(Options, ClusterEstimator[GaussianFit]):
     """A mixture of normal distributions, with the interface of scikit-learn's class.
 
     Everywhere, `X` has shape (n, d), and a NaN cell is missing at random. Answers for each row
@@ -178,16 +175,6 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
         """Each row's log-density, shape (n,)."""
         return cast(Floats, self._for_each_row(passes.log_densities, X, errors))
 
-    def outlier_pvalue(self, X: ArrayLike, *, errors: Errors = None) -> Floats:
-        """For each row, the share of ordinary new rows that would look at least as unusual.
-
-        A row is unusual if it is far from every component, or near only to rare ones. The shares
-        are calibrated on the fitted rows, each held out in its turn. The result has shape (n,).
-        """
-        fitted = self._current()
-        found = fitted.reader.for_each_row(fitted.outliers.pvalue, X, {ERRORS: errors}, False)
-        return cast(Floats, found)
-
     def score(
         self,
         X: ArrayLike,
@@ -219,11 +206,6 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
         """A copy of `X` with each NaN replaced by its mean given the rest of its row."""
         return cast(Floats, self._for_each_row(passes.impute, X, errors))
 
-    def posterior(self, X: ArrayLike, *, errors: Errors) -> TrueValues:
-        """Each row's true values, given its `errors`: their `mean`, `sd` and `interval(level)`."""
-        fitted = self._current()
-        return TrueValues(fitted.true_values, fitted.reader, X, errors)
-
     def sample(self, n_samples: int = 1) -> tuple[Floats, Ints]:
         """New rows (n_samples, d), grouped by component, and their components."""
         model = self._current().model
@@ -233,21 +215,14 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
     def marginal(self, columns: Sequence[int | str] | int | str) -> Self:
         """The mixture of some columns, given by position or name, in that order."""
         fitted = self._current()
-        named = [columns] if isinstance(columns, int | np.integer | str) else columns
-        chosen = _positions(fitted.columns, named)
+        chosen = column_positions(fitted.columns, columns)
         return self._derived(distribution.marginal(fitted.model, chosen), chosen)
 
     def conditional(self, given: Mapping[int | str, float]) -> Self:
         """The mixture of the other columns, where columns have values: `{"waiting": 80}`."""
-        if not isinstance(given, Mapping):
-            raise ValueError("Give a dictionary from columns to their values, such as {0: 1.5}.")
-        fitted, values = self._current(), np.array(list(given.values()), dtype=np.float64)
-        known = _positions(fitted.columns, given)
+        fitted = self._current()
+        known, values = given_cells(fitted.columns, given)
         rest = np.setdiff1d(np.arange(fitted.columns.count), known)
-        if not len(rest):
-            raise ValueError("Every column is given a value; leave at least one column free.")
-        if values.ndim != 1 or not np.isfinite(values).all():
-            raise ValueError(f"The given values are {values}; give one finite number a column.")
         return self._derived(distribution.conditional(fitted.model, known, values), rest)
 
     def pdf(self, x: ArrayLike) -> Floats:
@@ -259,13 +234,11 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
 
     def cdf(self, x: ArrayLike) -> Floats:
         """P(X ≤ x), for a model of one column."""
-        return distribution.cdf(self._one_column("cdf"), _values(x))[()]
+        return distribution.cdf(self._one_column("cdf"), as_numbers(x))[()]
 
     def quantile(self, q: ArrayLike) -> Floats:
         """The inverse of `cdf`, for levels from 0 to 1."""
-        levels = _values(q)
-        if not ((levels >= 0) & (levels <= 1)).all():
-            raise ValueError("A quantile's level is a probability; give numbers from 0 to 1.")
+        levels = as_levels(q)
         found = distribution.quantile(self._one_column("quantile"), levels.ravel())
         return found.reshape(levels.shape)[()]
 
@@ -303,21 +276,6 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
             rows = self._fitted_rows(X, sample_weight, errors)
             fitted = inference.with_errors(fitted, rows, inference.CHEAP_WORK)
         return fitted.summary()
-
-    def plot(
-        self, X: ArrayLike | None = None, sample_weight: ArrayLike | None = None,
-        *, kind: str | None = None, figure: "Figure | None" = None, errors: Errors = None,
-    ) -> "Figure":  # fmt: skip
-        """A Matplotlib figure of the model over the rows X: a "density", "pairs" of columns or a
-        "heatmap", by default whichever suit. Pass `figure=plt.figure()` to use pyplot."""
-        return clusters.plot(self._current(), X, sample_weight, kind, figure, errors)
-
-    def label(
-        self, X: "Scan | Floats", out: str | PathLike[str], *, errors: Errors = None
-    ) -> list[str]:
-        """Write a scan's or an array's rows to the table `out`, each followed by its component,
-        cluster, that cluster's probability and its log-density. Returns notes on the writing."""
-        return clusters.label(self._current(), X, out, errors)
 
     def _current(self) -> GaussianFit:
         """The fitted value, made anew if the caller has changed a parameter since."""
@@ -376,33 +334,6 @@ class GaussianMixture(Options, Estimator[GaussianFit]):
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self) or "means_" in vars(self)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-
-def _positions(columns: Columns, chosen: Iterable[int | str]) -> Ints:
-    d, names = columns.count, list(columns.names or ())
-    positions = []
-    for column in chosen:
-        if isinstance(column, Integral) and -d <= int(column) < d:
-            positions.append(int(column) % d)
-        elif isinstance(column, str) and column in names:
-            positions.append(names.index(column))
-        else:
-            choices = f" or one of {names}" * bool(names)
-            raise ValueError(f"There is no column {column!r}; give 0 to {d - 1}{choices}.")
-    if not positions or len(set(positions)) < len(positions):
-        raise ValueError(f"The columns are {list(chosen)}; name one or more, each once.")
-    return np.array(positions)
-
 
 def _densities(model: Model, rows: Block | DeviceBlock) -> Floats:
     return cast(Floats, namespace(rows.values).exp(passes.log_densities(model, rows)))
-
-
-def _values(x: ArrayLike) -> Floats:
-    """Numbers of any shape, with one column taken as a list."""
-    values = np.asarray(x, dtype=np.float64)
-    return values[:, 0] if values.shape[1:] == (1,) else values

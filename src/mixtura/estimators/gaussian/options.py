@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from mixtura.arrays import Bools
 from mixtura.data import progress
-from mixtura.data.seeds import Seed, as_random_state
+from mixtura.data.seeds import Seed, as_random_state, search_seed
 from mixtura.data.source import Source
 from mixtura.estimators.gaussian.fitted import GaussianFit
 from mixtura.estimators.gaussian.parameters import PARTS, Given, check_parameters, structure_named
@@ -93,8 +93,7 @@ def make_settings(options: Options, source: Source, warm: GaussianFit | None) ->
             f"init_params={method!r} needs a number of components; give n_components, "
             'or leave init_params at "auto".'
         )
-    # Without a random_state the search is still repeatable, and draws on no global generator.
-    seed = 0 if options.random_state is None or not searching else int(random.randint(2**31))
+    seed = search_seed(options.random_state) if searching else 0
     n_searches = 0 if not searching else n_starts if k is None else 1
     own_random = seed if method == "auto" else random
     if warm is not None:

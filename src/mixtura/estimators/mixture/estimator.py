@@ -2,40 +2,33 @@
 
 import warnings
 from dataclasses import replace
-from os import PathLike
-from typing import TYPE_CHECKING, Self, cast
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
-from sklearn.utils import Tags
 
 from mixtura.arrays import Floats, Ints, Objects
 from mixtura.data.block import Block
 from mixtura.data.inputs import Reader
+from mixtura.data.opening import as_source
 from mixtura.data.seeds import as_random_state
 from mixtura.data.source import Answer
 from mixtura.data.uncertainty import ERRORS, Errors, require_errors
-from mixtura.estimators import clusters
-from mixtura.estimators.base import Estimator, FromFit
+from mixtura.estimators.base import FromFit
+from mixtura.estimators.cluster_base import ClusterEstimator
 from mixtura.estimators.mixture.fitted import MixtureFit
 from mixtura.estimators.mixture.fitting import fit_mixture
 from mixtura.estimators.mixture.options import Options
 from mixtura.estimators.mixture.stability import N_RESAMPLES, stability
 from mixtura.estimators.rules import check_count
-from mixtura.estimators.true_values import TrueValues
 from mixtura.finite.passes import work_per_row
 from mixtura.report.summary import Summary
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from mixtura.files.scan import Scan
 
 _MOST_LABELS = 2**24  # of rows that are not in memory
 
 
-class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
+class Mixture(Options, ClusterMixin, ClusterEstimator[MixtureFit]):
     """Find the clusters in a table, small ones included.
 
     A cluster is one or more components, each a Student t distribution in the measured columns
@@ -122,7 +115,11 @@ class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
         errors: Errors = None,
     ) -> Ints:
         """`fit`, then `predict` the same rows."""
-        return self.fit(X, y, sample_weight, errors=errors).predict(X, errors=errors)
+        labels = self.fit(X, y, sample_weight, errors=errors).labels_
+        # Other input, such as Dask's, gets its labels where its rows are.
+        if labels is not None and as_source(X, levels=self._current().columns.levels) is None:
+            return labels.copy()
+        return self.predict(X, errors=errors)
 
     def predict(self, X: ArrayLike, *, errors: Errors = None) -> Ints:
         """Each row's likeliest cluster, shape (n,), or −1 if that group is too small."""
@@ -139,14 +136,6 @@ class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
         """Each row's log-density in the columns' own units, shape (n,)."""
         return cast(Floats, self._for_each_row(self._current().model.log_densities, X, errors))
 
-    def outlier_pvalue(self, X: ArrayLike, *, errors: Errors = None) -> Floats:
-        """For each row, the share of ordinary new rows that would look at least as unusual.
-
-        A row is unusual if it is far from every component, or near only to rare ones. The shares
-        are calibrated on the fitted rows, each held out in its turn. The result has shape (n,).
-        """
-        return cast(Floats, self._for_each_row(self._current().outlier_pvalue, X, errors))
-
     def score(
         self,
         X: ArrayLike,
@@ -160,14 +149,6 @@ class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
         rows, _ = fitted.reader.checked(X, sample_weight, {ERRORS: errors})
         work = work_per_row(fitted.model.components)
         return rows.reduce(fitted.total_log_density, float.__add__, work) / rows.total_weight
-
-    def posterior(self, X: ArrayLike, *, errors: Errors) -> TrueValues:
-        """Each row's true values, given its `errors`: their `mean`, `sd` and `interval(level)`.
-
-        Columns that had no errors in the fit are returned as they are.
-        """
-        fitted = self._current()
-        return TrueValues(fitted.true_values, fitted.reader, X, errors)
 
     def sample(self, n_samples: int = 1) -> tuple[Floats | Objects, Ints]:
         """New rows (n_samples, d) that could have been recorded, and their clusters.
@@ -219,25 +200,5 @@ class Mixture(Options, ClusterMixin, Estimator[MixtureFit]):
             fitted = replace(fitted, stability=self.stability(X, sample_weight, errors=errors))
         return fitted.summary()
 
-    def plot(
-        self, X: ArrayLike | None = None, sample_weight: ArrayLike | None = None,
-        *, kind: str | None = None, figure: "Figure | None" = None, errors: Errors = None,
-    ) -> "Figure":  # fmt: skip
-        """A Matplotlib figure of the clusters over the rows X: a "density", "pairs" of columns, a
-        "projection" or a "heatmap", by default whichever suit."""
-        return clusters.plot(self._current(), X, sample_weight, kind, figure, errors)
-
-    def label(
-        self, X: "Scan | Floats", out: str | PathLike[str], *, errors: Errors = None
-    ) -> list[str]:
-        """Write a scan's or an array's rows to the table `out`, each followed by its component,
-        cluster, that cluster's probability and its log-density. Returns notes on the writing."""
-        return clusters.label(self._current(), X, out, errors)
-
     def _for_each_row(self, answer: Answer, X: ArrayLike, errors: Errors) -> object:
         return self._current().reader.for_each_row(answer, X, {ERRORS: errors}, portable=False)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 
 from mixtura.data.inputs import Training
-from mixtura.data.seeds import Seed, as_random_state
+from mixtura.data.seeds import Seed, search_seed
 from mixtura.estimators.rules import (
     COMPONENTS,
     COMPONENTS_OR_AUTO,
@@ -70,14 +70,12 @@ def make_settings(options: Options, training: Training) -> ClusterSettings:
             "Every column holds categories, and clusters need a measurement too; add a column of "
             "numbers, or give ordered or yes-or-no columns as numbers."
         )
-    seed = options.random_state or 0
-    random = as_random_state(seed)
     return ClusterSettings(
         k,
         STRUCTURES[options.covariance_type],
         _TAILS[options.tails] if isinstance(options.tails, str) else float(options.tails),
         options.max_components,
-        seed if isinstance(seed, int) else int(random.randint(2**31)),
+        search_seed(options.random_state),
         {column: len(levels) for column, levels in training.columns.levels.items()},
         training.weighting.sampling,
     )
