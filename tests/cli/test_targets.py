@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars
 import pytest
+from matplotlib.figure import Figure
 
 from mixtura import load, scan
 
@@ -34,6 +35,40 @@ def test_an_output_replaces_its_own_kind_and_no_other(mixtura):
             target = Path(shutil.copy(other, "target" + Path(own).suffix))
             assert "left as it is" in mixtura(f"{FIT} --{option} {target}").err
             assert target.read_bytes() == Path(other).read_bytes()
+
+
+def test_a_file_of_the_users_own_is_safe_even_in_the_same_format(mixtura):
+    Path("own.html").write_text("<!doctype html><html><body>Made with mixtura</body></html>")
+    Path("own.json").write_text('{"models": [{"format": "mixtura-model"}]}')
+    Path("own.csv").write_text("name,posterior_mean,log_density\na,1.5,2.5\n")
+    polars.read_csv("own.csv").write_parquet("own.parquet")
+    options = {"html": "report", "json": "save", "csv": "out", "parquet": "out"}
+    for suffix in ("png", "jpg", "svg", "pdf"):
+        Figure((1, 1)).savefig(f"own.{suffix}")
+        options[suffix] = "plot"
+    for suffix, option in options.items():
+        before = Path(f"own.{suffix}").read_bytes()
+        assert "left as it is" in mixtura(f"{FIT} --{option} own.{suffix}").err
+        assert Path(f"own.{suffix}").read_bytes() == before
+
+
+def test_every_command_replaces_its_own_earlier_output(mixtura):
+    noisy = "deconvolve faithful.csv --column waiting --family normal --scale 5"
+    Path("sexes.csv").write_text("x,sex\n" + "1.5,f\n2.5,f\n1.75,f\n7.5,m\n8.25,m\n9.5,m\n")
+    lines = [
+        f"{FIT} --plot o.jpg --save m.json",
+        f"{FIT} --plot o.jpg",
+        "predict m.json faithful.csv",
+    ]
+    for line in [
+        *lines,
+        "classify sexes.csv --label sex",
+        f"{noisy} --null 0",
+        "cluster sexes.csv",
+    ]:
+        assert mixtura(f"{line} --out o.csv").status == 0
+    for _ in range(2):  # the results of a table that has some already get numbers
+        assert mixtura("cluster o.csv --out again.csv").status == 0
 
 
 @pytest.mark.parametrize("option", ["report", "save", "out"])

@@ -4,10 +4,12 @@ import pytest
 
 from mixtura.files.write.atomic import replacing
 
+RESULTS = "x,component,cluster,probability,log_density\n1.5,0,0,1.0,-2.5\n"
+
 
 def test_an_interruption_leaves_the_old_file_and_nothing_else(tmp_path):
     target = tmp_path / "out.csv"
-    target.write_text("log_density\n1.5")
+    target.write_text(RESULTS)
 
     def interrupted():
         with replacing(target, "table of results") as draft:
@@ -17,7 +19,7 @@ def test_an_interruption_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         interrupted()
     assert list(tmp_path.iterdir()) == [target]
-    assert target.read_text() == "log_density\n1.5"
+    assert target.read_text() == RESULTS
 
 
 def test_a_link_and_private_permissions_survive(tmp_path):

@@ -106,6 +106,7 @@ def test_the_index_and_periods_of_pandas_are_no_measurements(read):
     [
         "cluster probability log_density cluster_2 probability_2 log_density_2",
         "component cluster_2 probability log_density",
+        "probability component log_density outlier_pvalue",
         "posterior_mean posterior_sd posterior_low posterior_high lfdr",
     ],
 )

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mixtura.cli.options import Outputs
-from mixtura.cli.targets import KINDS, check_targets, image_format
+from mixtura.cli.targets import KINDS, check_targets, image_format, save_picture
 from mixtura.cli.terminal import announce_compiling, collected_warnings, complain, progress_bar
 from mixtura.data.columns import Levels
 from mixtura.data.progress import advance
@@ -146,7 +146,7 @@ class Job:
             advance("Drawing")
             kind = image_format(self.targets["plot"])
             with writing(self.targets["plot"]):
-                draw().savefig(self.drafts["plot"], format=kind, dpi="figure")
+                save_picture(draw(), self.drafts["plot"], kind)
 
     def conclude(self, summary: Summary, more: Sequence[Block] = ()) -> None:
         """Put what was read before the model's summary, and `more` after it."""
@@ -163,7 +163,8 @@ class Job:
             warnings = [Note(text, True) for text in self.warnings if text not in told]
             summary = Summary.of(self.summary.heading, [*warnings, *self.summary.blocks])
             source = re.split(r"[/\\]", self.table.name)[-1]  # a page is handed on; no folders
-            self.drafts["report"].write_text(page(summary, source, pictures), encoding="utf-8")
+            with writing(self.targets["report"]):
+                self.drafts["report"].write_text(page(summary, source, pictures), encoding="utf-8")
 
 
 @contextmanager

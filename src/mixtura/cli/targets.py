@@ -2,10 +2,14 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mixtura.files.read.paths import STANDARD_INPUT
-from mixtura.files.write.kinds import Kind
+from mixtura.files.write.kinds import PICTURE_MARK, Kind
 from mixtura.files.write.labelled import table_format
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 KINDS: dict[str, Kind] = {
     "out": "table of results", "save": "model", "plot": "picture", "report": "page",
@@ -20,6 +24,14 @@ def image_format(path: Path) -> str:
             f"Cannot tell what kind of image {path} should be; use .png, .svg or .pdf."
         )
     return kind
+
+
+def save_picture(figure: "Figure", path: Path, kind: str) -> None:
+    """With the mark by which a later run knows that it may replace the picture."""
+    if kind in ("jpg", "jpeg"):
+        figure.savefig(path, format=kind, dpi="figure", pil_kwargs={"comment": PICTURE_MARK})
+    else:
+        figure.savefig(path, format=kind, dpi="figure", metadata={"Creator": PICTURE_MARK})
 
 
 def check_targets(targets: dict[str, Path], inputs: list[Path]) -> None:

@@ -27,7 +27,7 @@ _RESULT = re.compile(
     "(component|cluster|probability|log_density|outlier_pvalue|unlikely|prob_above|lfdr|lfsr|svalue"
     "|posterior_(?:mean|sd|low|high)|rank_(?:low|high)|draw(?=_)|true_(.+?)(?:_sd)?)(_[0-9]+)*"
 )
-_RESULT_SETS = {"cluster", "probability", "log_density"}, {"posterior_mean", "posterior_low"}
+_RESULT_SETS = {"probability", "log_density"}, {"posterior_mean", "posterior_low"}
 _FEWEST_FOR_A_PATTERN = 20  # rows, below which an order or a repeat may be chance
 _SURELY_TEXT = 500  # cells
 _SAMPLED_ROWS = 5_000

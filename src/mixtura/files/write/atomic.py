@@ -26,8 +26,8 @@ def replacing(target: Path, kind: Kind) -> Iterator[Path]:
             raise _unwritable(target, "it is read-only")
         if final.exists() and not holds(final, kind):
             raise ValueError(
-                f"{target} exists and is not a {kind}, so it is left as it is; give the {kind} "
-                "a name of its own, or delete that file first."
+                f"{target} exists and is not a {kind} from mixtura, so it is left as it is; give "
+                f"the {kind} a name of its own, or delete that file first."
             )
         draft.touch(exist_ok=False)
     except FileNotFoundError:
