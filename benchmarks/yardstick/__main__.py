@@ -80,6 +80,9 @@ if __name__ == "__main__":
                 pvalues.report(options.estimator, battery.tables("real", reserved))
     except NoDataError as error:
         print(f"The battery is not run: {error}.")
+    if "pvalues" in options.names:
+        print("\n## Rates of outliers among simulated rows\n")
+        pvalues.report_simulated(options.estimator, options.seeds)
     if "planted" in options.names:
         print("\n## Planted minorities\n")
         planted.report(options.estimator, options.seeds)

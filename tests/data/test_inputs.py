@@ -17,6 +17,7 @@ import pytest
 import mixtura
 from mixtura.data import opening
 from mixtura.data.block import Block, join
+from mixtura.data.columns import UNSEEN
 from mixtura.data.device import to_host
 from mixtura.data.errors import RowError
 from mixtura.data.inputs import Columns, Reader
@@ -143,7 +144,7 @@ def test_categories_become_codes(library):
     fitted = replace(READER, columns=columns)
     new = frame(library, size=[1, 2], text=["oak", "elm"], kind=["w", "z"], wild=[True, True])
     found = on_host(fitted.for_each_row(lambda block: block.values, new))
-    np.testing.assert_array_equal(found, [[1, 1, NAN, 1], [2, NAN, 2, 1]])
+    np.testing.assert_array_equal(found, [[1, 1, UNSEEN, 1], [2, UNSEEN, 2, 1]])
     with pytest.raises(ValueError, match="give a data frame"):
         fitted.checked(np.zeros((2, 4)))
     with pytest.raises(ValueError, match="Column 'text'"):

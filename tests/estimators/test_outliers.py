@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from mixtura import GaussianMixture, Mixture, load, scan
-from mixtura.finite.outliers import _tail
+from mixtura.finite.outliers.surprise import _tail
 from tests.rates import holds
 
 BOTH = pytest.mark.parametrize("estimator", [Mixture, GaussianMixture])
@@ -44,6 +44,17 @@ def test_new_rows_fall_below_a_level_at_its_rate(fit, kind):
     rare, common = rates(fit, DRAWS[kind], 300)
     assert 0.004 < rare < 0.018
     assert 0.07 < common < 0.13
+
+
+@BOTH
+@pytest.mark.parametrize("kind", ["heavy", "skewed"])
+def test_rates_beyond_the_fitted_rows_hold_too(estimator, kind):
+    found = []
+    for seed in range(30):
+        X = DRAWS[kind](np.random.default_rng(seed), 10_060)
+        found.append(estimator().fit(X[:60]).outlier_pvalue(X[60:]))
+    assert 0.004 < np.mean(np.array(found) < 0.01) < 0.016
+    assert np.mean(np.array(found) < 1e-4) < 3e-4
 
 
 def test_the_rate_holds_with_more_columns_than_rows():
@@ -82,6 +93,41 @@ def test_a_level_that_its_cluster_never_had_is_unusual():
     pvalues = model.outlier_pvalue(pd.DataFrame({"x": [0.0, 0.0], "kind": ["a", "b"]}))
     assert pvalues[0] > 0.5
     assert pvalues[1] < 0.02
+
+
+@pytest.mark.parametrize("kind", ["heavy", "columns"])
+def test_a_category_that_the_fit_never_saw_is_as_unusual_as_one_row(kind, tmp_path):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(DRAWS[kind](random, 700)[:, :3].round(4), columns=list("abc"))
+    X["protocol"] = random.choice(["tcp", "udp"], 700)
+    Mixture().fit(X[:500]).save(tmp_path / "model.json")
+    model, new, blank = load(tmp_path / "model.json"), X[500:].copy(), X[500:].copy()
+    new["protocol"], blank["protocol"] = "icmp", None
+    pvalues = model.outlier_pvalue(new)
+    assert pvalues.max() < 2 / 500
+    assert np.median(pvalues) > 0.1 / 500
+    assert np.median(model.outlier_pvalue(blank)) > 0.4
+    assert (model.score_samples(new) == model.score_samples(blank)).all()
+    pd.concat([new, blank]).to_csv(tmp_path / "new.csv", index=False)
+    from_file = model.outlier_pvalue(scan(tmp_path / "new.csv", columns=list(X)))
+    assert from_file == pytest.approx(np.r_[pvalues, model.outlier_pvalue(blank)])
+
+
+def test_new_categories_are_ordinary_where_they_keep_coming():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=3500), "shop": random.zipf(1.5, 3500).astype(str)})
+    pvalues = Mixture().fit(X[:500]).outlier_pvalue(X[500:])
+    assert np.mean(pvalues < 0.01) < 0.025
+    assert 0.05 < np.mean(pvalues < 0.1) < 0.15
+
+
+@BOTH
+def test_a_stray_row_is_not_hidden_by_a_second_large_cluster(estimator):
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    X[:400, 0] += 30
+    pvalues = estimator().fit(X).outlier_pvalue([[30, 0], [0, 5], [-6, 0]])
+    assert pvalues[0] > 0.1
+    assert (pvalues[1:] < 0.01).all()
 
 
 def test_weights_count_as_rows():

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from mixtura import GaussianMixture, scan
+from mixtura.data.columns import UNSEEN
 from mixtura.data.inputs import Reader
 
 nan = np.nan
@@ -30,9 +31,9 @@ def test_named_text_and_booleans_become_codes(path):
     assert scan(path).with_levels(None).columns == ["x", "grade"]
 
 
-def test_given_levels_keep_their_codes_and_others_are_missing(path):
+def test_given_levels_keep_their_codes_and_others_are_unseen(path):
     rows = scan(path, ["harm", "grade"]).with_levels({0: ("much", "some"), 1: (2.0, 7.0)})
-    assert_array_equal(rows.whole().values.T, [[1, nan, nan, 1], [nan, 0, nan, 0]])
+    assert_array_equal(rows.whole().values.T, [[1, nan, UNSEEN, 1], [UNSEEN, 0, nan, 0]])
 
 
 def test_a_file_is_coded_as_its_frame_is(path):

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 Level = str | int | float | bool
 Levels = Mapping[int, tuple[Level, ...]]
 
+UNSEEN = -1e99  # the code of a category that is not among a fit's levels; no measurement is so low
+
 
 @dataclass(frozen=True)
 class Columns:

@@ -9,11 +9,12 @@ import numpy as np
 from narwhals.typing import IntoDataFrame, IntoSeries
 
 from mixtura.arrays import Floats, Objects
-from mixtura.data.columns import Level, Levels
+from mixtura.data.columns import UNSEEN, Level, Levels
 
 Frame = nw.DataFrame[IntoDataFrame]
 
 _CATEGORIES = (nw.String, nw.Categorical, nw.Enum, nw.Boolean)
+_BLANKS = frozenset(["None", "nan", "<NA>", "NaT"])  # as `str` writes them
 
 
 def is_frame(X: object) -> bool:
@@ -46,7 +47,7 @@ def in_order(levels: Iterable[Level]) -> tuple[Level, ...]:
 
 
 def frame_values(frame: Frame, levels: Levels) -> Floats:
-    """Shape (n, d), with NaN for a missing cell and for a category that is not among `levels`."""
+    """Shape (n, d), with NaN for a missing cell and `UNSEEN` for a category not among `levels`."""
     if not levels and all(dtype.is_numeric() for dtype in frame.schema.dtypes()):
         return np.asarray(frame.to_numpy(), dtype=np.float64)
     values = np.empty(frame.shape)
@@ -61,7 +62,7 @@ def object_values(table: Objects, levels: Levels) -> Floats:
     coded = table.copy()
     for position, known in levels.items():
         codes = {level: code for code, level in enumerate(known)}
-        coded[:, position] = [codes.get(as_level(cell), np.nan) for cell in table[:, position]]
+        coded[:, position] = [_code(codes, cell) for cell in table[:, position]]
     return coded.astype(np.float64)
 
 
@@ -80,8 +81,16 @@ def _numbers(column: nw.Series[IntoSeries]) -> Floats:
 
 def _codes(column: nw.Series[IntoSeries], levels: tuple[Level, ...]) -> Floats:
     position = {level: code for code, level in enumerate(levels)}
-    code = {cell: position.get(as_level(cell), np.nan) for cell in _present(column)}
+    code = {cell: _code(position, cell) for cell in _present(column)}
     return np.fromiter(map(code.get, column.to_list(), repeat(np.nan)), np.float64, len(column))
+
+
+def _code(codes: dict[Level, int], cell: object) -> float:
+    return codes.get(as_level(cell), np.nan if is_blank(cell) else UNSEEN)
+
+
+def is_blank(cell: object) -> bool:
+    return not cell if isinstance(cell, str) else str(cell) in _BLANKS
 
 
 def _present(column: nw.Series[IntoSeries]) -> set[object]:

@@ -11,7 +11,9 @@ from mixtura.finite.components.mixed import Components
 from mixtura.finite.coordinates.chain import Coordinates
 from mixtura.finite.folds import rows_to_validate
 from mixtura.finite.model import Model
-from mixtura.finite.outliers import Outliers
+from mixtura.finite.outliers.pvalues import Outliers
+
+_PARTS = "weights", "means", "covariances"
 
 
 def calibrate(
@@ -22,28 +24,30 @@ def calibrate(
 
 
 def outliers_record(outliers: Outliers) -> dict[str, object]:
-    reference = outliers.reference
-    return {
-        "weights": reference.weights,
-        "means": reference.means,
-        "covariances": reference.covariances,
-        "log_shares": reference.log_shares,
-        "surprises": outliers.surprises,
-        "pvalues": outliers.pvalues,
-    }
+    fine, *coarse = map(_view_record, outliers.views)
+    table = {"surprises": outliers.surprises, "pvalues": outliers.pvalues}
+    return {**fine, "coarse": coarse[0] if coarse else None, **table}
 
 
 def restore_outliers(record: Record, like: Model) -> Deferred[Outliers]:
     """The reverse of `outliers_record`, for components of the shapes of those `like` them."""
-    names = "weights", "means", "covariances"
-    normal = Model.of(*(record.floats(name, getattr(like, name).shape) for name in names))
-    log_shares = None
-    if like.log_shares is not None:
-        log_shares = record.floats("log_shares", like.log_shares.shape)
+    parts = [record, record.part("coarse")] if record.has("coarse") else [record]
+    views = tuple(_restore_view(part, like) for part in parts)
     surprises = record.floats("surprises", (-1,))
     pvalues = record.floats("pvalues", surprises.shape)
     is_table = len(pvalues) and (np.diff(surprises) > 0).all() and (np.diff(pvalues) <= 0).all()
-    if not (is_table and 0 < pvalues[-1] <= pvalues[0] <= 1 and normal.is_valid()):
+    if not (is_table and 0 < pvalues[-1] <= pvalues[0] <= 1 and all(map(Model.is_valid, views))):
         raise ValueError("its calibration of outliers is not valid")
-    reference = Components(normal.table, normal.layout, log_shares=log_shares)
-    return Deferred.known(Outliers(reference, surprises, pvalues))
+    return Deferred.known(Outliers(views, surprises, pvalues))
+
+
+def _view_record(view: Components) -> dict[str, object]:
+    return {name: getattr(view, name) for name in (*_PARTS, "log_shares")}
+
+
+def _restore_view(record: Record, like: Model) -> Components:
+    normal = Model.of(*(record.floats(name, getattr(like, name).shape) for name in _PARTS))
+    log_shares = None
+    if like.log_shares is not None:
+        log_shares = record.floats("log_shares", like.log_shares.shape)
+    return Components(normal.table, normal.layout, log_shares=log_shares)

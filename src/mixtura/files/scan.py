@@ -86,7 +86,7 @@ class Scan(ExternalSource):
     def with_levels(self, levels: Levels | None, **role_levels: Levels | None) -> "Scan":
         """The same files with some of the named columns read as codes of categories.
 
-        `levels` gives each one's levels by its position; a cell that is not among them is missing.
+        `levels` gives each one's levels by its position; a cell not among them is `UNSEEN`.
         With None, they are those of text, booleans or categories, and their levels are found.
         """
         wanted = {FITTED: levels, **role_levels}

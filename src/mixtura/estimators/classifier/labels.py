@@ -15,7 +15,6 @@ from mixtura.data.views import changed
 from mixtura.finite.classes.fit import LABEL
 
 MOST_CLASSES = 500
-_BLANKS = frozenset(["None", "nan", "<NA>", "NaT"])  # as `str` writes them
 
 
 class Labelled(NamedTuple):
@@ -28,7 +27,7 @@ def coded(y: ArrayLike) -> tuple[Floats, tuple[Level, ...]]:
     """Each label's position (n,) among the distinct ones, which are sorted; NaN for a blank."""
     from sklearn.exceptions import DataConversionWarning
 
-    from mixtura.data.frames import as_level, in_order
+    from mixtura.data.frames import as_level, in_order, is_blank
 
     # The errors and the warning have scikit-learn's words, which its checks look for.
     labels = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
@@ -44,16 +43,12 @@ def coded(y: ArrayLike) -> tuple[Floats, tuple[Level, ...]]:
         labels, which = np.unique(labels, return_inverse=True)
     else:
         which = np.arange(len(labels))
-    cells = [None if _is_blank(cell) else as_level(cell) for cell in labels]
+    cells = [None if is_blank(cell) else as_level(cell) for cell in labels]
     levels = in_order(cell for cell in cells if cell is not None)
     if any(isinstance(level, float) and not level.is_integer() for level in levels):
         raise ValueError("Unknown label type: y is continuous; give whole numbers or text.")
     positions = {level: float(j) for j, level in enumerate(levels)}
     return np.array([np.nan if cell is None else positions[cell] for cell in cells])[which], levels
-
-
-def _is_blank(cell: object) -> bool:
-    return not cell if isinstance(cell, str) else str(cell) in _BLANKS
 
 
 def number_classes(training: Training, levels: tuple[Level, ...]) -> Labelled:

@@ -24,7 +24,7 @@ from mixtura.finite.clusters.modes import find_clusters
 from mixtura.finite.covariances import Covariance
 from mixtura.finite.measurement.shrinkage import Statistic, true_values
 from mixtura.finite.model import Model
-from mixtura.finite.outliers import Outliers
+from mixtura.finite.outliers.pvalues import Outliers
 from mixtura.finite.problem import COVARIANCE, MEAN, WEIGHT, nothing_held
 from mixtura.report.cluster_summary import summarise_components
 from mixtura.report.clustering import Clustering

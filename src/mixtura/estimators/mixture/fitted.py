@@ -10,6 +10,7 @@ import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
+from mixtura.data.columns import UNSEEN
 from mixtura.data.deferred import Deferred
 from mixtura.data.device import DeviceBlock, beside, on_host
 from mixtura.data.inputs import Columns, Reader
@@ -24,7 +25,7 @@ from mixtura.files.wording import count, listed
 from mixtura.finite import distribution, passes
 from mixtura.finite.clustering import ClusterModel, Clusters
 from mixtura.finite.measurement.shrinkage import Statistic, true_columns
-from mixtura.finite.outliers import Outliers
+from mixtura.finite.outliers.pvalues import Outliers
 from mixtura.report.clustering import Clustering
 from mixtura.report.mixture_summary import Support, summarise_mixture
 from mixtura.report.summary import Note, Summary, level_name
@@ -141,6 +142,8 @@ class MixtureFit:
         return true_columns(statistic, model.coordinates, model.components, rows, n_fitted)
 
     def outlier_pvalue(self, rows: Block) -> Floats:
+        if self.columns.levels:  # components take `UNSEEN` as missing, but any other code as new
+            rows = rows.with_values(np.where(rows.values == UNSEEN, -1, rows.values))
         return self.calibration.get().pvalue(self.model.coordinates.encode(rows))
 
     def untied(self, rows: Block) -> Floats:

@@ -17,18 +17,23 @@ _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")  # pandas adds .0 in a colu
 
 
 class Coding:
-    """Reads a cell as the position of its level. One that is not among them is missing."""
+    """Reads a cell as the position of its level, or as `other` if it is not blank and has none."""
 
-    def __init__(self, levels: Sequence[Level], missing: Iterable[str]) -> None:
-        self.levels = tuple(levels)
-        self._codes = {_level(str(level)): code for code, level in enumerate(levels)}
-        for code in missing:
-            self._codes.pop(_level(code), None)
+    def __init__(
+        self, levels: Sequence[Level], missing: Iterable[str], other: float = np.nan
+    ) -> None:
+        self.levels, self._other = tuple(levels), other
+        self._codes = {_level(str(level)): float(code) for code, level in enumerate(levels)}
+        self._codes |= dict.fromkeys(map(_level, missing), np.nan)
 
     def read(self, cells: pyarrow.Array) -> tuple[Floats, None]:
         found = arrow.as_text(cells).dictionary_encode()
-        codes = [self._codes.get(_level(cell), np.nan) for cell in found.dictionary.to_pylist()]
+        codes = list(map(self._code, found.dictionary.to_pylist()))
         return np.array(codes, float)[arrow.to_floats(found.indices).astype(np.intp)], None
+
+    def _code(self, cell: str) -> float:
+        unknown = np.nan if _ABSENT.fullmatch(cell.strip()) else self._other
+        return self._codes.get(_level(cell), unknown)
 
 
 def holds_categories(table: Table, column: int) -> bool:

@@ -1,13 +1,14 @@
 """The columns that a caller asks for, found in a table and read."""
 
 import csv
+import math
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from mixtura.arrays import Floats
-from mixtura.data.columns import Levels
+from mixtura.data.columns import UNSEEN, Levels
 from mixtura.data.uncertainty import ERRORS
 from mixtura.files import arrow, limits
 from mixtura.files.names import name_key
@@ -176,7 +177,8 @@ def _codings(
             if levels is None and (role in LABEL_ROLES or holds_categories(table, j)):
                 unknown[role, at] = j
             elif levels and at in levels:
-                codings[role, at] = Coding(levels[at], missing)
+                other = UNSEEN if role == FITTED else math.nan
+                codings[role, at] = Coding(levels[at], missing, other)
     found = find_levels(table, list(unknown.values()))
     return codings | {
         place: Coding(one, missing) for place, one in zip(unknown, found, strict=True)

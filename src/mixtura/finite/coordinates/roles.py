@@ -8,6 +8,7 @@ import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
+from mixtura.data.columns import UNSEEN
 from mixtura.data.source import Source
 from mixtura.data.uncertainty import noisy_columns, take_columns, without_errors
 from mixtura.finite.components.categorical import LEVELS, Dirichlet, PooledDirichlet
@@ -131,7 +132,8 @@ class Roles:
             known = np.append(levels, np.nan)[place] == values[:, j]
             number[:] = first + np.where(known, place, len(levels))
             first += len(levels) + 1
-        numbers[np.isnan(values[:, self.categorical])] = first
+        cells = values[:, self.categorical]
+        numbers[np.isnan(cells) | (cells == UNSEEN)] = first  # a new name points to no component
         return numbers
 
 

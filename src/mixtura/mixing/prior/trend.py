@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura.arrays import Floats
+from mixtura.data.columns import UNSEEN
 from mixtura.mixing.observations import is_constant, weighted_quantiles
 from mixtura.mixing.prior.scoring import Candidate, Regression, maximize
 from mixtura.mixing.prior.selection import evidence, one_kernel, select_kernels
@@ -50,6 +51,7 @@ class Trend:
 
     def at(self, variables: Sequence[Floats]) -> tuple[Floats, Floats, Floats]:
         """The shift, the stretch and the blur of each row's prior."""
+        variables = [np.where(values == UNSEEN, np.nan, values) for values in variables]
         sums = np.zeros((3, len(variables[0])))
         for term in self.terms:
             sums[int(term.moves_spread)] += term.at(variables)
