@@ -77,6 +77,13 @@ FEW_POINTS = {
     "2% at 5": ([0.0, 5.0], [0.98, 0.02]),
     "−3, 0 or 3": ([-3.0, 0.0, 3.0], [0.1, 0.8, 0.1]),
 }
+TRUE_SCALES = {
+    "all equal": lambda r, n: np.ones(n),
+    "log-normal": lambda r, n: r.lognormal(0, 1, n),
+    "0.4 or 2": lambda r, n: r.choice([0.4, 2.0], n),
+    "gamma (held out)": lambda r, n: r.gamma(2, 0.5, n),
+    "5% are 5 times the rest (held out)": lambda r, n: np.where(r.random(n) < 0.05, 3.5, 0.7),
+}
 LOOKS = ("all", "top", "precise", "new", "new top", "squared error")
 
 
@@ -213,6 +220,22 @@ def false_signs(known, truth, n, runs, level=0.1):
         shares.append(wrong.sum() / max(found.sum(), 1))
         counts.append(found.sum())
     return np.mean(shares), np.mean(counts)
+
+
+def estimated_scales(true_scales, df, n, runs):
+    """With 15% of effects from N(0, 3²): the share of wrong signs among all runs' discoveries,
+    their mean number, and the coverage of all rows."""
+    totals = np.zeros(3)
+    for seed in range(runs):
+        random = np.random.default_rng([seed, n])
+        sd, theta = true_scales(random, n), random.normal(0, 3, n) * (random.random(n) < 0.15)
+        x, scale = random.normal(theta, sd), sd * np.sqrt(random.chisquare(df, n) / df)
+        model = NonparametricMixture(null=0.0).fit(x, scale=scale, scale_df=df)
+        posterior = model.posterior(x, scale=scale)
+        found, (low, high) = posterior.svalue <= 0.1, posterior.interval()
+        wrong = found & (np.sign(posterior.mean) != np.sign(theta))
+        totals += wrong.sum(), found.sum(), np.mean((low <= theta) & (theta <= high))
+    return totals[0] / max(totals[1], 1), *totals[1:] / runs
 
 
 def alarm_rate(kind, known, truth, n, runs, noise=1.0, slope=0.0, offset=0.0, df=None, cut=0.0):

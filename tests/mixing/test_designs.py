@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from scipy.special import expit
 
+from benchmarks import calibration
 from mixtura import NonparametricMixture, load, scan
-from mixtura.mixing.noise import Moderation
+from mixtura.mixing.moderation import Moderation
 
 
 def covered(posterior, theta):
@@ -31,7 +33,7 @@ def grouped(random, n):
 def test_moderation_finds_the_distribution_of_the_true_variances():
     _, scale, df = replicated(np.random.default_rng(0), 50_000, 0.0)
     found = Moderation.of(scale, 1.0 * df, np.ones(len(df)))
-    assert (found.df, found.scale) == pytest.approx((6, 1), rel=0.06)
+    assert (*found.df, *found.scale) == pytest.approx((6, 1), rel=0.06)
 
 
 def test_pure_noise_with_estimated_scales_gives_no_discoveries():
@@ -55,6 +57,30 @@ def test_scales_estimated_on_their_own_df_hold_the_false_sign_rate():
     assert np.mean(np.sign(posterior.mean[found]) != np.sign(theta[found])) < 0.125
     with pytest.raises(ValueError, match="give the scale_df"):
         model.posterior(x, scale=scale)
+
+
+@pytest.mark.parametrize("scales", ["log-normal", "0.4 or 2"])
+def test_the_noise_has_its_stated_tails_where_true_scales_are_no_inverse_chi(scales):
+    random, n = np.random.default_rng(0), 50_000
+    sd, df = calibration.TRUE_SCALES[scales](random, n), np.full(n, 4.0)
+    stated = sd * np.sqrt(random.chisquare(df) / df)
+    scale, df = Moderation.of(stated, df, np.ones(n)).moderate(stated, df)
+    pvalues = 2 * stats.t.sf(np.abs(random.normal(0, sd)) / scale, df)
+    for level in (0.5, 0.05, 0.01):
+        assert np.mean(pvalues < level) == pytest.approx(level, rel=0.2)
+
+
+def test_a_mixture_of_true_scales_and_the_intervals_of_a_null_survive_saving(tmp_path):
+    random = np.random.default_rng(0)
+    sd = random.choice([0.4, 2.0], 600)
+    x, scale = random.normal(0, 1.2 * sd), sd * np.sqrt(random.chisquare(4, 600) / 4)
+    model = NonparametricMixture(null=0.0).fit(x, scale=scale, scale_df=4)
+    assert "similar size" in model.summary()
+    model.save(tmp_path / "m.json")
+    found, expected = (
+        each.posterior(x, scale=scale).interval() for each in (load(tmp_path / "m.json"), model)
+    )
+    assert_array_equal(found, expected)
 
 
 def test_effects_that_scale_with_their_errors_are_estimated_as_well_as_their_z_values():
@@ -96,6 +122,34 @@ def test_covariates_move_the_location_and_the_spread_for_new_rows_too():
         assert inside.mean() == pytest.approx(0.95, abs=0.035)
     with pytest.raises(ValueError, match="fitted with covariates"):
         model.posterior(x)
+
+
+def test_rows_of_a_small_category_allow_for_the_error_of_its_effect():
+    inside = []
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        group = np.r_[np.arange(60) // 3, 20 + np.arange(800) % 4]
+        theta = random.normal(random.normal(0, 3, 24)[group], 0.4)
+        x, names = random.normal(theta), group.astype(str)
+        model = NonparametricMixture().fit(x, covariates=names)
+        inside.append(covered(model.posterior(x, covariates=names), theta)[:60])
+    assert 0.92 < np.mean(inside) < 0.995
+
+
+def test_a_spread_that_does_not_vary_is_seldom_said_to():
+    claims = 0
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        x, covariates = random.normal(random.standard_t(3, 400)), random.normal(size=(400, 4))
+        terms = NonparametricMixture().fit(x, covariates=covariates).prior_.trend.terms
+        claims += any(term.moves_spread for term in terms)
+    assert claims <= 1
+
+
+def test_the_fitted_values_are_refused_as_a_covariate():
+    x, table, _ = grouped(np.random.default_rng(0), 50)
+    with pytest.raises(ValueError, match="'again' holds the fitted values"):
+        NonparametricMixture().fit(x, covariates=table.assign(again=x))
 
 
 def test_covariates_may_be_a_frame_a_list_or_columns_of_a_file_and_survive_saving(tmp_path):

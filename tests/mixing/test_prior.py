@@ -46,6 +46,18 @@ def test_a_null_does_not_overwhelm_eight_rows():
     assert low < 0.3 < high
 
 
+@pytest.mark.parametrize("truth", ["narrow normal", "narrow plus wide"])
+def test_intervals_cover_small_effects_that_pass_for_the_null(truth):
+    effects = calibration.EFFECTS[truth]
+    assert (
+        0.92
+        < calibration.coverage(
+            {"null": 0.0, "family": "normal"}, calibration.one_scale, effects, 300, 25
+        )
+        < 0.98
+    )
+
+
 def test_posteriors_stay_on_a_fixed_support():
     random = np.random.default_rng(0)
     model = NonparametricMixture(support=[0, 1]).fit(random.normal(random.random(2000) < 0.3))

@@ -51,11 +51,13 @@ def fit_mixing(
     # Indexing makes a copy, which no later change to the caller's arrays can reach.
     sample = sample[np.arange(sample.n_rows)]
     later = _Later(noise, settings, fit, sample, weighting.effective_size, covariates)
-    prior = Deferred(later.prior)
+    prior, without_null = Deferred(partial(later.prior, settings.null)), None
+    if settings.null is not None and settings.support is None:
+        without_null = Deferred(partial(later.prior, None))
     return MixingModel(
         noise, settings.method, settings.null, fit.atoms, fit.log_likelihood * weighting.unit,
         fit.converged, fit.n_iter, weighting, typical_known(later.rows), fit.certificate, prior,
-        Deferred(lambda: later.model_checks(prior.get())), Deferred(later.fit_checks),
+        without_null, Deferred(lambda: later.model_checks(prior.get())), Deferred(later.fit_checks),
     )  # fmt: skip
 
 
@@ -100,8 +102,8 @@ class _Later:
     def rows(self) -> Observations:
         return self.noise.observations(self.sample)
 
-    def prior(self) -> Prior:
-        family, null, support = self.family, self.settings.null, self.settings.support
+    def prior(self, null: float | None) -> Prior:
+        family, support = self.family, self.settings.support
         df, nodes = self.noise.df(self.sample), self.fit.sketch.get()
         # Nodes stand for all rows, but only along x and `known`.
         by_nodes = self.covariates is None and (df is None or is_constant(df))

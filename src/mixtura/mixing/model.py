@@ -36,6 +36,8 @@ class MixingModel:
     """The distribution of the scale, exposure or trials that the model used for the fitted rows."""
     certificate: Deferred[Certificate]
     smooth_prior: Deferred[Prior]
+    prior_without_null: Deferred[Prior] | None
+    """With a null, intervals also hold under this one, as no data can tell zero from tiny."""
     model_checks: Deferred[tuple[Finding, ...]]
     fit_checks: Deferred[tuple[Finding, ...]]
     """The few findings that are cheap enough for every posterior to consult."""
@@ -63,13 +65,17 @@ class MixingModel:
             n = self.weighting.effective_size
             prior = Prior(self.family, NO_KERNELS, self.atoms, self.null, self.typical_known, n)
             return Posterior(prior, Cases.of(self.family, rows), caveat)
-        place: tuple[Floats, ...] = ()
-        if self.prior.trend.terms:
-            covariates = block.extras.get(COVARIATES, np.empty(0)).reshape(len(rows), -1)
-            place = self.prior.trend.at([np.log(self.family.spread(rows.known)), *covariates.T])
-        return Posterior(
-            self.prior, Cases.of(self.family, rows, self.noise.df(block), *place), caveat
-        )
+        df = self.noise.df(block)
+        covariates = np.column_stack([block.extras.get(COVARIATES, np.empty((len(rows), 0)))]).T
+
+        def under(prior: Prior, without_null: Deferred[Posterior] | None = None) -> Posterior:
+            place: tuple[Floats, ...] = ()
+            if prior.trend.terms:
+                place = prior.trend.at([np.log(self.family.spread(rows.known)), *covariates])
+            return Posterior(prior, Cases.of(self.family, rows, df, *place), caveat, without_null)
+
+        other = self.prior_without_null
+        return under(self.prior, Deferred(lambda: under(other.get())) if other else None)
 
     def averaged(
         self, answer: Callable[[Family, Observations, Atoms], Floats], block: Block

@@ -1,8 +1,8 @@
 """From the noise that the rows state to the noise that the model uses.
 
-They differ in two cases. Standard errors that were estimated on few degrees of freedom are shrunk
-towards each other, and the noise is then t (Smyth, 2004). An empirical null multiplies all scales
-by the width of the middle of the data (Efron, 2004).
+They differ in two cases. Standard errors that were estimated on few degrees of freedom are
+moderated, and the noise is then t. An empirical null multiplies all scales by the width of the
+middle of the data (Efron, 2004).
 """
 
 import math
@@ -10,38 +10,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq, minimize
-from scipy.special import digamma, polygamma
 
 from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.families import Family, Normal, Student
+from mixtura.mixing.moderation import Moderation
 from mixtura.mixing.observations import Observations, is_constant, repeated, weighted_quantiles
 
 SCALE_DF, COVARIATES = "scale_df", "covariates"
 _AS_GOOD_AS_NORMAL = 500  # degrees of freedom
 _FEWEST_FOR_NULL = 100  # rows
-
-
-@dataclass(frozen=True)
-class Moderation:
-    """The true variances follow a scaled inverse χ² distribution with this `df` and `scale`."""
-
-    df: float
-    scale: float
-
-    @classmethod
-    def of(cls, scales: Floats, df: Floats, weight: Floats) -> "Moderation":
-        """Match the mean and variance of the log variances."""
-        n = float(weight.sum())
-        if n < 3 or is_constant(scales):  # one estimate for all rows has nothing to borrow from
-            return cls(0.0, 1.0)
-        logs = 2 * np.log(scales) - digamma(df / 2) + np.log(df / 2)
-        mean = float(weight @ logs) / n
-        excess = weight @ np.square(logs - mean) / (n - 1) - weight @ polygamma(1, df / 2) / n
-        half = (n - 1) * float(weight @ df) / n / 2  # the other rows know no more than this
-        if excess > polygamma(1, half):
-            half = brentq(lambda a: polygamma(1, a) - excess, 1e-4, half)
-        return cls(2 * half, math.exp((mean + digamma(half) - math.log(half)) / 2))
 
 
 @dataclass(frozen=True)
@@ -61,10 +39,9 @@ class Noise:
 
     def observations(self, block: Block) -> Observations:
         known = self.stated(block)
+        if self.moderation:
+            known = self._moderate(self.moderation, block)[0]
         known = known[:1] if block.n_rows and is_constant(known) else known
-        if (prior := self.moderation) and prior.df:
-            df = self._each(block, SCALE_DF, self.scale_df)
-            known = np.sqrt((prior.df * prior.scale**2 + df * known**2) / (prior.df + df))
         known = known if self.factor == 1 else self.factor * known
         return Observations.of(
             block.values[:, 0], known, block.weights if block.weights.size else 1.0
@@ -74,15 +51,18 @@ class Noise:
         """Each row's degrees of freedom, if estimated scales make the noise t."""
         if self.moderation is None or not isinstance(self.family, Student):
             return None
-        return self._each(block, SCALE_DF, self.scale_df) + self.moderation.df
+        return self._moderate(self.moderation, block)[1]
 
     def moderated(self, sample: Block) -> "Noise":
         """With estimated scales. The family gets the rows' typical degrees of freedom."""
         df, weight = self._each(sample, SCALE_DF, self.scale_df), sample.counts()
         moderation = Moderation.of(self.stated(sample), df, weight)
-        typical = 1 / float(np.average(1 / (df + moderation.df), weights=weight))
+        typical = 1 / float(np.average(1 / self._moderate(moderation, sample)[1], weights=weight))
         family = Student(typical) if typical < _AS_GOOD_AS_NORMAL else Normal()
         return replace(self, family=family, moderation=moderation)
+
+    def _moderate(self, moderation: Moderation, block: Block) -> tuple[Floats, Floats]:
+        return moderation.moderate(self.stated(block), self._each(block, SCALE_DF, self.scale_df))
 
     def _each(self, block: Block, name: str, default: float | None) -> Floats:
         if name in block.extras:

@@ -79,10 +79,12 @@ def summarise_mixing(model: MixingModel) -> Summary:
 def _noise_notes(model: MixingModel) -> Iterator[str]:
     """How the noise of the model differs from what the rows state."""
     noise = model.noise
-    if noise.moderation and noise.moderation.df:
+    if (parts := noise.moderation) and len(parts.df) > 1:
+        yield "The scales are estimates. Each was moved towards those of similar size."
+    elif parts and parts.df[0]:
         yield (
-            f"The scales are estimates. They were shrunk towards {number(noise.moderation.scale)}, "
-            f"which adds {bound(noise.moderation.df)} degrees of freedom to each."
+            f"The scales are estimates. They were shrunk towards {number(parts.scale[0])}, "
+            f"which adds {bound(parts.df[0])} degrees of freedom to each."
         )
     if noise.factor != 1 and model.null is not None:
         yield (

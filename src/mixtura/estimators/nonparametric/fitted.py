@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from mixtura.data.columns import Columns, Level
-from mixtura.estimators.nonparametric.inputs import OWNER, Arguments, Given
+from mixtura.estimators.nonparametric.inputs import OWNER, Arguments, Given, refuse_own_values
 from mixtura.estimators.nonparametric.options import MixingOptions, make_family, make_settings
 from mixtura.estimators.nonparametric.record import family_entries, restore_model, to_record
 from mixtura.estimators.saving import Record
@@ -70,6 +70,8 @@ def fit(options: MixingOptions, X: object, sample_weight: object, given: Given) 
     weighting = training.weighting
     if weighting.doubt:
         warnings.warn(weighting.doubt, UserWarning, stacklevel=3)
+    if arguments.covariates:
+        refuse_own_values(training.rows.sample(1000, 0), arguments.covariates)
     model = fit_mixing(
         training.counted(), weighting, arguments.noise, settings, arguments.covariates
     )

@@ -145,6 +145,17 @@ def refuse_unused(family: str, arguments: Given, taken: str | None = None) -> No
             raise ValueError(f"The {family} family does not use {name}; leave it out{instead}.")
 
 
+def refuse_own_values(rows: Block, covariates: Columns) -> None:
+    """A row's own value would explain it fully, and leave intervals of next to no length."""
+    same = (rows.extras[COVARIATES].reshape(rows.n_rows, -1) == rows.values).all(axis=0)
+    for column in np.flatnonzero(same).tolist():
+        if column not in covariates.levels and np.ptp(rows.values) > 0:
+            raise ValueError(
+                f"Covariate {covariates.label(column)} holds the fitted values themselves; leave "
+                "it out, and give only what was known apart from them."
+            )
+
+
 def _read_covariates(
     X: object, extras: dict[str, object], fitted: Columns | None
 ) -> tuple[object, Columns]:

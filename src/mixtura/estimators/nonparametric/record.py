@@ -1,6 +1,7 @@
 """A fitted mixing distribution as the entries of a model file, and back."""
 
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from mixtura.estimators.saving import Record, restore_weighting
 from mixtura.families import FAMILIES, Family
 from mixtura.mixing.diagnostics import Finding
 from mixtura.mixing.model import MixingModel
-from mixtura.mixing.noise import Moderation, Noise
+from mixtura.mixing.moderation import Moderation
+from mixtura.mixing.noise import Noise
 from mixtura.mixing.npmle.certificate import Certificate
 from mixtura.mixing.npmle.gradient import Curve
 from mixtura.mixing.observations import Atoms
@@ -35,7 +37,11 @@ def family_entries(family: Family) -> dict[str, object]:
 
 
 def to_record(model: MixingModel) -> dict[str, object]:
-    noise, prior, certificate = model.noise, model.prior, model.certificate.get()
+    noise, without_null, certificate = (
+        model.noise,
+        model.prior_without_null,
+        model.certificate.get(),
+    )
     moderation = noise.moderation and asdict(noise.moderation)
     return {
         "method": model.method,
@@ -48,13 +54,8 @@ def to_record(model: MixingModel) -> dict[str, object]:
         "n_iter": model.n_iter,
         "weighting": asdict(model.weighting),
         "known": {"common": noise.known, **model.typical_known._asdict()},
-        "prior": {
-            "null": prior.null,
-            **prior.atoms._asdict(),
-            "kernels": prior.kernels._asdict(),
-            "trend": asdict(prior.trend),
-            "beside": prior.beside,
-        },
+        "prior": _prior_entries(model.prior),
+        "prior_without_null": without_null and _prior_entries(without_null.get()),
         "curve": certificate.curve._asdict(),
         "findings": {
             "model": [finding._asdict() for finding in model.model_checks.get()],
@@ -63,15 +64,22 @@ def to_record(model: MixingModel) -> dict[str, object]:
     }
 
 
+def _prior_entries(prior: Prior) -> dict[str, object]:
+    return {
+        "null": prior.null,
+        **prior.atoms._asdict(),
+        "kernels": prior.kernels._asdict(),
+        "trend": asdict(prior.trend),
+        "beside": prior.beside,
+    }
+
+
 def restore_model(record: Record, n_covariates: int) -> MixingModel:
     """Version 1 has no "noise", "method" or "weighting", and one bandwidth in place of kernels."""
     parameters, known = record.part("parameters"), record.part("known")
     part = record.part("noise") if record.has("noise") else parameters
     family = make_family(*map(part.entries.get, ("family", "df", "shape")))
-    moderation = None
-    if part.has("moderation"):
-        inner = part.part("moderation")
-        moderation = Moderation(_number(inner, "df", 0), _number(inner, "scale", 0))
+    moderation = _moderation(part.part("moderation")) if part.has("moderation") else None
     common, scale_df = _positive(known, "common"), _positive(part, "scale_df")
     noise = Noise(family, common, scale_df, moderation, _positive(part, "factor") or 1.0)
     if record.has("weighting"):
@@ -80,7 +88,10 @@ def restore_model(record: Record, n_covariates: int) -> MixingModel:
         total = _number(record, "total_weight", 1e-300)
         weighting = Weighting(False, int(_number(record, "n_rows")), total, total)
     typical = _atoms(known, (1e-300, np.inf))
-    prior = _prior(record.part("prior"), family, typical, weighting.effective_size, n_covariates)
+    read_prior = partial(_prior, family, typical, weighting.effective_size, n_covariates)
+    prior, without_null = read_prior(record.part("prior")), None
+    if record.has("prior_without_null"):
+        without_null = Deferred.known(read_prior(record.part("prior_without_null")))
     curve = Curve(*_columns(record.part("curve"), "theta", "height"))
     model_checks, fit_checks = (
         Deferred.known(
@@ -93,11 +104,11 @@ def restore_model(record: Record, n_covariates: int) -> MixingModel:
         _atoms(record, family.bounds), _number(record, "log_likelihood"),
         record.get("converged", bool), int(_number(record, "n_iter")), weighting, typical,
         Deferred.known(Certificate(_number(record, "optimality_gap"), curve)),
-        Deferred.known(prior), model_checks, fit_checks,
+        Deferred.known(prior), without_null, model_checks, fit_checks,
     )  # fmt: skip
 
 
-def _prior(record: Record, family: Family, known: Atoms, n: float, n_covariates: int) -> Prior:
+def _prior(family: Family, known: Atoms, n: float, n_covariates: int, record: Record) -> Prior:
     null = _number(record, "null") if record.has("null") else None
     atoms, kernels, trend = _atoms(record, family.bounds, whole=False), NO_KERNELS, Trend()
     if not record.has("bandwidth"):
@@ -118,16 +129,20 @@ def _prior(record: Record, family: Family, known: Atoms, n: float, n_covariates:
     return Prior(family, kernels, atoms, null, known, n, trend, beside)
 
 
+def _moderation(record: Record) -> Moderation:
+    df, scale, weights = _columns(record, "df", "scale", "weights")
+    _check_sum(weights)
+    if df.min() < (len(df) > 1) or scale.min() <= 0:
+        raise ValueError("the true scales have no valid distribution")
+    return Moderation(df, scale, weights)
+
+
 def _term(record: Record, n_covariates: int) -> Term:
-    variable, (knots, values) = (
-        int(_number(record, "variable", 0)),
-        _columns(record, "knots", "values"),
-    )
+    variable, spread = int(_number(record, "variable", 0)), record.get("moves_spread", bool)
+    knots, values, errors = _columns(record, "knots", "values", "errors")
     if variable > n_covariates or not len(knots):
         raise ValueError("a term of the trend has no covariate or no knots")
-    return Term(
-        variable, record.get("moves_spread", bool), knots, values, _number(record, "scatter", 0)
-    )
+    return Term(variable, spread, knots, values, errors, _number(record, "scatter", 0))
 
 
 def _finding(record: Record) -> Finding:

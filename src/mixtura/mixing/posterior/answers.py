@@ -12,6 +12,7 @@ from scipy.stats import rankdata
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.blas import serial_blas
+from mixtura.data.deferred import Deferred
 from mixtura.mixing.likelihood.shortcuts import for_all_rows
 from mixtura.mixing.likelihood.tiling import log_table, own_log_density
 from mixtura.mixing.observations import Observations
@@ -46,9 +47,13 @@ class Posterior:
     array([1.])
     """
 
-    def __init__(self, prior: Prior, cases: Cases, caveat: str | None = None) -> None:
+    def __init__(
+        self, prior: Prior, cases: Cases, caveat: str | None = None,
+        without_null: "Deferred[Posterior] | None" = None,
+    ) -> None:  # fmt: skip
         """`caveat` is a reason to distrust the error rates, of which they then warn."""
         self._prior, self._cases, self._caveat = prior, cases, caveat
+        self._without_null = without_null
         self._null = 0.0 if prior.null is None else prior.null
 
     def __len__(self) -> int:
@@ -81,13 +86,16 @@ class Posterior:
         return found.reshape(*levels.shape, len(self))
 
     def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """The central interval (low, high) that holds θ with probability `level`."""
+        """The central interval (low, high) that holds θ with probability `level`.
+
+        With a null it is widened to hold also if the null rows are in truth only close to it.
+        """
         check_level(level)
-        ends, family, rows = (
-            self.quantile([(1 - level) / 2, (1 + level) / 2]),
-            self._prior.family,
-            self._cases.rows,
-        )
+        family, rows = self._prior.family, self._cases.rows
+        ends = self.quantile([(1 - level) / 2, (1 + level) / 2])
+        if self._without_null:
+            low, high = self._without_null.get().interval(level)
+            ends = np.array([np.minimum(ends[0], low), np.maximum(ends[1], high)])
         for end, bound, edge in zip(ends, family.bounds, family.span, strict=True):
             if math.isfinite(edge) and len(self._prior.kernels.weights):
                 # θ may sit exactly on a bound, which the data cannot tell from its neighbourhood.

@@ -1,7 +1,6 @@
 """From rows to their prior."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,10 +13,11 @@ from mixtura.mixing.prior.distribution import Prior
 from mixtura.mixing.prior.kernels import Kernels
 from mixtura.mixing.prior.scoring import Problem, Regression
 from mixtura.mixing.prior.selection import centre_errors, one_kernel, select_kernels
-from mixtura.mixing.prior.trend import Term, Trend, location_error, select_terms
+from mixtura.mixing.prior.trend import Trend, location_error, select_terms
 
 _BACKGROUND_WIDTHS = np.array([2.0, 6.0, 24.0, 200.0, 1e4])  # in widths of the data
 _WIDEST_ON_LOG_SCALE = 3.0  # beyond it, a kernel's far tail would rule the moments of θ
+_LARGEST_SHOULDER = 0.15  # of its kernel
 _ALIKE = 1.3  # a ratio of spreads within which no prior can depend on them
 _IQR = 1.349  # of a standard normal
 
@@ -48,19 +48,12 @@ def fit_kernels(
 
     # A new θ differs from a kernel's fitted centre by the error of that centre too.
     errors = np.hypot(centre_errors(best), location_error(best))
-    found = best.kernels._replace(widths=np.hypot(best.kernels.widths, errors)).joined(background)
+    found = best.kernels._replace(widths=np.hypot(best.kernels.widths, errors))
+    found = _with_shoulder(found, rows.total_weight).joined(background)
     total = found.weights.sum() + best.null_weight
     widths = np.minimum(unit * found.widths, unit * background.widths.max())
     kernels = Kernels(origin + unit * found.centres, widths, found.weights / total)
-    terms = [t if t.moves_spread else _location(t, unit, variables, rows.weight) for t in terms]
-    return kernels, best.null_weight / total, Trend(float(origin), tuple(terms))
-
-
-def _location(term: Term, unit: float, variables: Sequence[Floats], weight: Floats) -> Term:
-    """The term in the units of the data, with its scatter over the rows that have its variable."""
-    term = replace(term, values=unit * term.values)
-    weight = np.abs(weight) * ~np.isnan(variables[term.variable])
-    return replace(term, scatter=float(np.average(term.at(variables) ** 2, weights=weight)) ** 0.5)
+    return kernels, best.null_weight / total, Trend(float(origin), terms)
 
 
 def on_support(prior: Prior, rows: Observations, support: Floats, best: Atoms) -> Atoms:
@@ -75,6 +68,16 @@ def on_support(prior: Prior, rows: Observations, support: Floats, best: Atoms) -
         if rows.weight @ log_mixture(prior.family, rows, atoms) >= affordable:
             break
     return atoms
+
+
+def _with_shoulder(kernels: Kernels, n: float) -> Kernels:
+    """m rows cannot show whether √m of them come from a kernel twice as wide, and the top rows
+    would be just those. So the kernel that covers the most ground gets such a companion."""
+    main = int(np.argmax(kernels.weights * kernels.widths))
+    centre, width, weight = kernels.take(slice(main, main + 1))
+    shoulder = np.minimum(np.sqrt(weight / n), _LARGEST_SHOULDER * weight)
+    weights = kernels.weights - shoulder * (np.arange(len(kernels.weights)) == main)
+    return kernels._replace(weights=weights).joined(Kernels(centre, 2 * width, shoulder))
 
 
 def _background(family: Family, extent: float, unit: float, n: float) -> Kernels:

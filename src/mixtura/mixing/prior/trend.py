@@ -16,9 +16,10 @@ from mixtura.mixing.observations import is_constant, weighted_quantiles
 from mixtura.mixing.prior.scoring import Candidate, Regression, maximize
 from mixtura.mixing.prior.selection import evidence, one_kernel, select_kernels
 
-_EVIDENCE_FOR_PRECISION, _EVIDENCE_FOR_COVARIATE = 4.5, 1.5  # logs of Bayes factors
+_SOME_EVIDENCE, _CLEAR_EVIDENCE = 1.5, 4.5  # logs of Bayes factors
 _KNOT_LEVELS = np.array([0, 0.01, 0.07, 0.27, 0.5, 0.73, 0.93, 0.99, 1])
 _MOST_WIDENING = 0.7  # of a log-spread
+_SLOPE_VARIANCES = 16.0, 1.0  # of a line in the location, and of one in the log-spread
 _PRIOR_VARIANCES = 4.0 ** np.arange(-5, 2)
 
 
@@ -35,11 +36,10 @@ class Term:
     moves_spread: bool
     knots: Floats
     values: Floats
-    scatter: float = 0.0
-    """The standard deviation of a location's term over the fitted rows."""
-
-    def at(self, variables: Sequence[Floats]) -> Floats:
-        return np.nan_to_num(np.interp(variables[self.variable], self.knots, self.values))
+    errors: Floats
+    """The standard error of each value."""
+    scatter: float
+    """The standard deviation of the term over the fitted rows."""
 
 
 @dataclass(frozen=True)
@@ -50,26 +50,34 @@ class Trend:
     terms: tuple[Term, ...] = ()
 
     def at(self, variables: Sequence[Floats]) -> tuple[Floats, Floats, Floats]:
-        """The shift, the stretch and the blur of each row's prior."""
+        """The shift, the stretch and the blur of each row's prior, which allow for the errors."""
         variables = [np.where(values == UNSEEN, np.nan, values) for values in variables]
-        sums = np.zeros((3, len(variables[0])))
+        means, variances = np.zeros((2, 2, len(variables[0])))
         for term in self.terms:
-            sums[int(term.moves_spread)] += term.at(variables)
-            sums[2] += np.isnan(variables[term.variable]) * term.scatter**2
-        stretch = np.exp(np.clip(sums[1], -30, 30))
-        return sums[0] + self.origin * (1 - stretch), stretch, np.sqrt(sums[2])
+            where, kind = variables[term.variable], int(term.moves_spread)
+            means[kind] += np.nan_to_num(np.interp(where, term.knots, term.values))
+            errors = np.interp(where, term.knots, term.errors)
+            variances[kind] += np.nan_to_num(errors, nan=term.scatter) ** 2
+        # A spread well below the noise is known only to be small, and intervals would trust its
+        # estimate. This gives its root mean square under a flat prior instead.
+        widening = np.minimum(2 * variances[1], _MOST_WIDENING)
+        stretch = np.exp(np.clip(means[1] + widening, -30, 30))
+        return means[0] + self.origin * (1 - stretch), stretch, np.sqrt(variances[0])
 
 
 @dataclass(frozen=True)
 class _Option:
-    """A term whose `values` hold several functions (p, knots), one for each coefficient."""
+    """A term to be: p functions of one variable, at its knots (p, knots) and at the rows (p, n)."""
 
-    basis: Term
+    variable: int
+    moves_spread: bool
+    knots: Floats
+    basis: Floats
     design: Floats
 
     def regression(self, variance: float) -> Regression:
         ones = np.ones(len(self.design))
-        return Regression(self.design, ones * self.basis.moves_spread, ones / variance)
+        return Regression(self.design, ones * self.moves_spread, ones / variance)
 
 
 class _Test(NamedTuple):
@@ -83,15 +91,15 @@ class _Test(NamedTuple):
 
 def select_terms(
     start: Candidate, variables: Sequence[Floats], categorical: Sequence[bool]
-) -> tuple[Candidate, list[Term]]:
-    """Forward selection. The terms' locations are in the units of the candidate."""
+) -> tuple[Candidate, tuple[Term, ...]]:
+    """Forward selection."""
     options = list(_options(variables, categorical, start.problem.cases.rows.weight))
     best, chosen = start, []
     while options:
         tests = [_score_test(best, option) for option in options]
         # A location that is left out passes for a spread, so locations come first.
         ranks = [
-            (t.margin > 0, not o.basis.moves_spread, t.margin)
+            (t.margin > 0, not o.moves_spread, t.margin)
             for t, o in zip(tests, options, strict=True)
         ]
         index = ranks.index(max(ranks))
@@ -106,20 +114,24 @@ def select_terms(
             # Kernels that stood in for the term would now hold it back.
             afresh = select_kernels(one_kernel(trial.placement))
             best = maximize(afresh, regress=True) if evidence(afresh) > evidence(trial) else trial
-            chosen.append(option.basis)
-    if not chosen:
-        return start, []
-    coefficients, covariance, terms, first = best.placement.coefficients, _covariance(best), [], 0
-    for basis in chosen:
-        own = slice(first, first := first + len(basis.values))
-        values = coefficients[own] @ basis.values
-        if basis.moves_spread and len(basis.values) > 1:
-            # A spread well below the noise is known only to be small, and intervals would trust
-            # its estimate. This gives its root mean square under a flat prior instead.
-            variances = np.sum(basis.values * (covariance[own, own] @ basis.values), axis=0)
-            values += np.clip(2 * variances, 0.0, _MOST_WIDENING)
-        terms.append(replace(basis, values=values))
-    return best, terms
+            chosen.append(option)
+    return best, tuple(_terms(best, chosen))
+
+
+def _terms(fit: Candidate, chosen: Sequence[_Option]) -> Iterator[Term]:
+    """In the units of the data. A line and a curve in one variable make one term."""
+    weight = np.abs(fit.problem.cases.rows.weight)
+    owners = [(option.variable, option.moves_spread) for option in chosen for _ in option.basis]
+    for key in dict.fromkeys(owners):
+        options = [option for option in chosen if (option.variable, option.moves_spread) == key]
+        own, unit = np.array([owner == key for owner in owners]), fit.problem.cases.stretch[0]
+        unit = 1.0 if options[0].moves_spread else unit
+        basis = unit * np.concatenate([option.basis for option in options])
+        coefficients, design = fit.placement.coefficients[own], fit.problem.regression.design[own]
+        errors = np.sqrt(np.abs(np.sum(basis * (_covariance(fit)[own][:, own] @ basis), axis=0)))
+        known = weight * design.any(axis=0) + 1e-300
+        scatter = unit * float(np.average((coefficients @ design) ** 2, weights=known)) ** 0.5
+        yield Term(*key, options[0].knots, coefficients @ basis, errors, scatter)
 
 
 def _covariance(candidate: Candidate) -> Floats:
@@ -158,8 +170,9 @@ def _options(
             design = np.array([np.interp(values, knots, line) for line in basis])
             mean = (design[:, known] @ share)[:, None]
             for moves_spread in (False, True):
-                term = Term(index, moves_spread, knots, basis - mean)
-                yield _Option(term, np.nan_to_num(design - mean))
+                yield _Option(
+                    index, moves_spread, knots, basis - mean, np.nan_to_num(design - mean)
+                )
 
 
 def _score_test(current: Candidate, option: _Option) -> _Test:
@@ -172,11 +185,14 @@ def _score_test(current: Candidate, option: _Option) -> _Test:
     growth = 1 + _PRIOR_VARIANCES[:, None] * np.maximum(sizes, 0.0)
     logs = np.sum(slopes**2 * _PRIOR_VARIANCES[:, None] / growth - np.log(growth), axis=1) / 2
     # The outer product overstates the information far from the fit, and so understates the term.
-    variance = 16.0 if len(sizes) == 1 else 2 * float(_PRIOR_VARIANCES[logs.argmax()])
+    variance = 2 * float(_PRIOR_VARIANCES[logs.argmax()])
+    if len(sizes) == 1:
+        variance = _SLOPE_VARIANCES[option.moves_spread]
     occam = float(np.log(growth[logs.argmax()]).sum()) / 2
     return _Test(float(logs.max()) - _needed(option), variance, _needed(option) + occam)
 
 
 def _needed(option: _Option) -> float:
-    """A covariate was given because it may matter, whereas precision is always there."""
-    return _EVIDENCE_FOR_COVARIATE if option.basis.variable else _EVIDENCE_FOR_PRECISION
+    """A covariate was given because it may move the location. Precision is always there, and a
+    spread that only seems to vary makes some intervals far too short."""
+    return _SOME_EVIDENCE if option.variable and not option.moves_spread else _CLEAR_EVIDENCE

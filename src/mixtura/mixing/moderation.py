@@ -1,0 +1,127 @@
+"""What the other rows say of a standard error that was estimated on few degrees of freedom.
+
+If the true variances follow a scaled inverse χ² distribution, each estimate is shrunk towards its
+scale, and the noise is then t (Smyth, 2004). Where they do not, as when there are two kinds of
+rows, that shrinks some scales far too much. So the distribution may be a mixture of a few.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq, minimize
+from scipy.special import digamma, gammaln, log_softmax, polygamma
+
+from mixtura.arrays import Floats
+from mixtura.mixing.likelihood.tiling import normalize
+from mixtura.mixing.observations import is_constant, repeated, sums_by, weighted_quantiles
+
+_MOST_PARTS = 5
+_PART_DF = (1.0, 40.0)  # a narrower part would claim to know some rows' scales exactly
+_MOST_DF = 1e6  # as good as any more, which would cost digits
+_POOLING = 0.04  # rows whose log variance and log df agree this closely are fitted as one
+
+
+@dataclass(frozen=True)
+class Moderation:
+    """The scaled inverse χ² distributions of the true variances. Arrays have shape (parts,)."""
+
+    df: Floats
+    scale: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, scales: Floats, df: Floats, weight: Floats) -> "Moderation":
+        """From each row's estimated scale, its degrees of freedom and its weight."""
+        if weight.sum() < 3 or is_constant(scales):  # there is nothing to borrow from
+            return cls(np.zeros(1), np.ones(1), np.ones(1))
+        best = _by_moments(scales, df, weight)
+        rows = _pooled(scales, df, weight)
+        value = float(rows[2] @ normalize(best._log_terms(*rows[:2])))
+        for count in range(2, _MOST_PARTS + 1):
+            trial, trial_value = _by_likelihood(count, *rows)
+            if trial_value < value + 1 + math.log(weight.sum()):  # more than chance gains
+                break
+            best, value = trial, trial_value
+        return best
+
+    def moderate(self, scales: Floats, df: Floats) -> tuple[Floats, Floats]:
+        """The scale and the degrees of freedom of each row's t noise.
+
+        With several parts, it is the t whose true scale has the right mean and mean logarithm.
+        """
+        shape, rate = self._posterior(scales, df)
+        if len(self.df) == 1:
+            return np.sqrt(rate[0] / shape[0]), repeated(2 * shape[0], len(scales))
+        shares = self._log_terms(scales, df)
+        normalize(shares)
+        logs = (np.log(rate) - digamma(shape)) / 2
+        mean_log = np.sum(shares * logs, axis=0)
+        skew = np.log(np.sum(shares * np.exp(logs - mean_log + _skew(shape)), axis=0))
+        shapes = 0.5 + np.geomspace(1e4, 1e-6, 1000)
+        matched = np.interp(skew, _skew(shapes), shapes)
+        return np.exp(mean_log + (digamma(matched) - np.log(matched)) / 2), 2 * matched
+
+    def _posterior(self, scales: Floats, df: Floats) -> tuple[Floats, Floats]:
+        """In each part, a row's precision is gamma: shapes (parts, n or 1) and rates (parts, n)."""
+        df, own = np.minimum(df[:1] if df.strides == (0,) else df, _MOST_DF), self.df[:, None]
+        return (own + df) / 2, (own * np.square(self.scale[:, None]) + df * np.square(scales)) / 2
+
+    def _log_terms(self, scales: Floats, df: Floats) -> Floats:
+        """The log of each part's weight times each row's density, up to a constant: (parts, n)."""
+        (shape, rate), half = self._posterior(scales, df), self.df / 2
+        own = np.log(self.weights) + half * np.log(half * np.square(self.scale)) - gammaln(half)
+        return np.asarray(own[:, None] + gammaln(shape) - shape * np.log(rate))
+
+
+def _skew(shape: Floats) -> Floats:
+    """log E σ − E log σ, where 1 / σ² is gamma with this shape."""
+    return np.asarray(gammaln(shape - 0.5) - gammaln(shape) + digamma(shape) / 2)
+
+
+def _by_moments(scales: Floats, df: Floats, weight: Floats) -> Moderation:
+    """One part, which matches the mean and variance of the log variances."""
+    n, logs = float(weight.sum()), 2 * np.log(scales) - digamma(df / 2) + np.log(df / 2)
+    mean = float(weight @ logs) / n
+    excess = weight @ np.square(logs - mean) / (n - 1) - weight @ polygamma(1, df / 2) / n
+    half = (n - 1) * float(weight @ df) / n / 2  # the other rows know no more than this
+    if excess > polygamma(1, half):
+        half = brentq(lambda a: polygamma(1, a) - excess, 1e-4, half)
+    scale = math.exp((mean + digamma(half) - math.log(half)) / 2)
+    return Moderation(np.array([2 * half]), np.array([scale]), np.ones(1))
+
+
+def _pooled(scales: Floats, df: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
+    logs = np.log(scales / scales.min())
+    cell = np.round(2 * logs / _POOLING) + 1j * np.round(np.log(df) / _POOLING)
+    group = np.unique(cell, return_inverse=True)[1]
+    total = sums_by(group, weight)
+    return sums_by(group, weight * scales) / total, sums_by(group, weight * df) / total, total
+
+
+def _by_likelihood(
+    count: int, scales: Floats, df: Floats, weight: Floats
+) -> tuple[Moderation, float]:
+    """The likeliest mixture of so many parts, and its log-likelihood."""
+    n, centres = weight.sum(), weighted_quantiles(scales, weight, (np.arange(count) + 0.5) / count)
+
+    def mixture(logs: Floats) -> Moderation:
+        part_df, factors, weights = logs.reshape(3, count)
+        return Moderation(np.exp(part_df), centres * np.exp(factors), np.exp(log_softmax(weights)))
+
+    def loss(logs: Floats) -> tuple[float, Floats]:
+        parts = mixture(logs)
+        shares, (shape, rate) = parts._log_terms(scales, df), parts._posterior(scales, df)
+        value = float(weight @ normalize(shares))
+        half = parts.df[:, None] / 2
+        own_rate = half * np.square(parts.scale[:, None])
+        by_rate = half - shape * own_rate / rate
+        by_df = by_rate + half * (digamma(shape) - digamma(half) + np.log(own_rate / rate))
+        by_weight = shares - parts.weights[:, None]
+        slopes = np.concatenate([shares * by_df, 2 * shares * by_rate, by_weight]) @ weight
+        return -value / n, -slopes / n
+
+    bounds = np.repeat([np.log(_PART_DF), (-30, 30), (-9, 9)], count, axis=0)
+    start = np.repeat([math.log(6), 0, 0], count)
+    found = minimize(loss, start, jac=True, bounds=bounds, tol=1e-12, options={"gtol": 1e-5})
+    return mixture(found.x), -n * float(found.fun)
