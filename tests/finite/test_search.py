@@ -232,6 +232,21 @@ def test_a_cluster_that_no_complete_row_belongs_to(trial):
     np.testing.assert_allclose(model.means_[:, 0], [0, 4], atol=0.15)
 
 
+@holds(6, of=10)
+def test_a_few_missing_cells_seldom_lengthen_the_search(trial):
+    X, _ = mixture(trial.seed, 6000, 4, 3, distance=10)
+    holed = np.where(trial.random.random(X.shape) < 0.08, np.nan, X)
+    whole, part = GaussianMixture().fit(X), GaussianMixture().fit(holed)
+    assert part.n_components_ == 3
+    assert part.n_passes_ < 2 * whole.n_passes_
+
+
+@holds(17, of=20)
+def test_clusters_that_overlap_are_told_apart_by_their_shapes(trial):
+    X, _ = mixture(trial.seed, 400, 6, 2, distance=2.5)
+    assert GaussianMixture().fit(X).n_components_ == 2
+
+
 def blobs(trial, means, sizes):
     labels = np.repeat(range(len(sizes)), sizes)
     return means[labels] + trial.normal(size=means[labels].shape), labels

@@ -158,7 +158,7 @@ def _block_sums(model: Model, block: Block | DeviceBlock) -> Sums:
             moments, tail_sums, _NO_LABELS, _OFF, shares,
         )  # fmt: skip
         if block.incomplete:
-            add_missing_spread(values, runs, model.precisions, shares, moments)
+            add_missing_spread(values, runs, _flat_precisions(model), shares, moments)
         if levels.size:
             levels += categorical.count_levels(_part(block, cut), shares, levels.size // len(model))
     return Sums(log_likelihood, moments, tail_sums, levels)
@@ -287,6 +287,10 @@ def _describe(
     map_in_order(describe, rows.cuts(work_per_row(model)))
 
 
+def _flat_precisions(model: Model) -> Floats:
+    return model.precisions.reshape(len(model), -1)
+
+
 def _part(block: Block, cut: slice) -> Block:
     return block if cut.start == 0 and cut.stop >= block.n_rows else block[cut]
 
@@ -303,7 +307,7 @@ def _filled(model: Model, block: Block) -> Iterator[tuple[slice, Ints, Floats]]:
         runs, fills = _NO_LABELS, np.zeros((len(model), len(values)))
         if block.incomplete:
             runs = find_runs(values)
-            fills = expect_missing(values, runs, means, model.precisions)
+            fills = expect_missing(values, runs, means, _flat_precisions(model))
         if model.log_shares is not None:
             fills[:, : len(values)] += categorical.log_density(model.log_shares, _part(block, cut))
         yield cut, runs, fills

@@ -13,6 +13,7 @@ LONG_SHOTS = 2  # moves of one kind that are tried although they do not pay at f
 MEMBER = 0.003  # the responsibility below which a row is left out of a split
 CLEAR_GAIN = 0.3  # a row: a split that gains so much ends the trial of other cuts
 SCREENED = 200  # rows, from which a component that looks normal is not tried for a split
+MOSTLY_SEEN = 0.85  # the share of its cells below which it is tried, however it looks
 DOUBTFUL = 0.02  # the share of rows in other components from which there are restarts
 OWN_SHAPE = 15  # rows a column, from which a split may change the shared shape
 MOVED = 0.1  # of its count or deviations, before a component is tried for a split again

@@ -75,7 +75,16 @@ class Outline:
             (fourths.max() - 3 - 40 * d / n) * math.sqrt(n / 24),
             self._fringe * math.sqrt(n / (8 * d * (d + 2))),
         )
-        return bool(max(scores) < _CHANCE + math.log(d))
+        return bool(max(scores) < _CHANCE + math.log(d)) and self._joint_skew() < _CHANCE
+
+    def _joint_skew(self) -> float:
+        """The z-score of Mardia's skewness, the sum of all squared third moments on the longest
+        axes. Overlapping clusters of different shapes show in it, and in no single view."""
+        axes = self._views[: min(self._rank, _MOST_AXES)]
+        thirds = np.array([(axes * axis) @ axes.T for axis in axes * self._shares])
+        df = math.comb(len(axes) + 2, 3)
+        ratio = self._total * float(np.vdot(thirds, thirds)) / 6 / df  # χ² over its degrees
+        return (math.cbrt(ratio) - 1 + 2 / (9 * df)) * math.sqrt(4.5 * df)  # Wilson and Hilferty
 
     def crowd(self) -> list[Bools]:
         """The mask (n,) of the most crowded spot, if chance does not explain it."""

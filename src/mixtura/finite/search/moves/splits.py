@@ -16,6 +16,7 @@ from mixtura.finite.measurement.reliability import favour_precise
 from mixtura.finite.passes import impute, responsibilities_by_component
 from mixtura.finite.search import budget
 from mixtura.finite.search.moves.cuts import Outline
+from mixtura.finite.search.moves.holes import looks_normal_despite_holes
 
 
 class Split(NamedTuple):
@@ -85,10 +86,13 @@ def _split(
 ) -> list[Split] | None:
     if local.total_weight < 1.5 or (not local.extras and _are_all_alike(completed)):
         return []
-    precise = favour_precise(local, fit.components.variances[c])
+    component, floor = fit.components[[c]], fit.prior.floor
+    screen &= local.total_weight >= budget.SCREENED and not local.extras
+    if screen and local.incomplete and looks_normal_despite_holes(component, local, floor):
+        return None
+    precise = favour_precise(local, component.variances[0])
     outline = Outline(completed, precise.weights)
-    screen &= local.total_weight >= budget.SCREENED and not (local.incomplete or local.extras)
-    if screen and outline.looks_normal(fit.components[[c]], local.values, fit.prior.floor):
+    if screen and not local.incomplete and outline.looks_normal(component, local.values, floor):
         return None
     cuts = outline.crowd() if crowds_only else outline.cuts() + _cuts_by_level(local)
     if not cuts:
