@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas
 import pytest
 import typer
 
@@ -61,18 +62,14 @@ def test_no_subcommand_needs_scikit_learn(tmp_path, examples):
     assert "sklearn" not in words
 
 
-def test_reading_and_writing_a_table_does_not_import_pandas(tmp_path):
-    (tmp_path / "in.csv").write_text('Title\nname,x\n"a,b",$1.5\n\nc,NA\n=d,$2\n')
-    code = f"""
-import pathlib, sys, mixtura
-from mixtura.files.write.labelled import Results, write_labelled
-rows = mixtura.scan({str(tmp_path / "in.csv")!r})
-for suffix in (".csv", ".parquet"):
-    runs = [Results({{"y": rows.whole().values[:, 0]}})]
-    write_labelled(rows.table, runs, out := pathlib.Path({str(tmp_path / "out")!r}), suffix)
-mixtura.scan(out).whole()
-print(*sys.modules)"""
-    assert not {"pandas", "sklearn"} & set(python("-c", code).stdout.split())
+def test_the_command_reads_and_writes_tables_without_pandas(tmp_path, examples):
+    frame = pandas.read_csv(examples / "faithful.csv").assign(wait=pandas.Timedelta(1_001, "ns"))
+    frame.to_parquet(table := tmp_path / "in.parquet")
+    code = "import atexit, sys, mixtura.cli as c\n"
+    code += "atexit.register(lambda: print('pandas.core' in sys.modules)); c.main()"
+    job = ["cluster", table, "--components", "1", "--out", out := tmp_path / "out.csv"]
+    assert python("-c", code, *job).stdout.endswith("False\n")
+    assert (pandas.to_timedelta(pandas.read_csv(out)["wait"]) == frame["wait"]).all()
 
 
 def test_only_the_first_run_says_that_it_compiles(tmp_path, examples):

@@ -6,7 +6,7 @@ import pytest
 from mixtura.files import sizes
 from mixtura.files.read.opening import open_table
 from mixtura.files.read.options import ReadOptions
-from mixtura.files.read.selection import Request, select
+from mixtura.files.read.selection import Request, Selection
 
 
 @pytest.fixture(scope="module", params=["held", "streamed"])
@@ -31,7 +31,7 @@ def read(tmp_path_factory, size):
         path = folder / file
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         with open_table(path, ReadOptions(**options)) as table:
-            found = select(table, Request(names, extras or {}))
+            found = Selection(table, Request(names, extras or {}))
             values, extras = found.split(np.vstack([load() for load in found.store.loaders()]))
         return SimpleNamespace(**vars(found), values=values, extras=extras)
 

@@ -77,8 +77,8 @@ def test_ten_rows_in_a_sorted_file_are_found_and_labelled(suffix):
 
 
 def test_text_is_parsed_once_and_scratch_files_go_with_the_scan(monkeypatch):
-    readings, blocks = [], TextTable.numbers
-    monkeypatch.setattr(TextTable, "numbers", lambda *call: readings.append(1) or blocks(*call))
+    readings, blocks = [], TextTable.map
+    monkeypatch.setattr(TextTable, "map", lambda *call: readings.append(1) or blocks(*call))
     with scan(write_parts(cells(100_000), "csv"), ["a", "b"]) as rows:
         assert GaussianMixture(3).fit(rows).n_passes_ > 1
         assert len(readings) == 3

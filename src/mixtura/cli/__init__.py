@@ -75,6 +75,8 @@ def main() -> None:
     # Looking for garbage among the libraries' objects, as they load and at exit, would be a
     # quarter of a small job.
     gc.set_threshold(200_000)
+    # Arrow would import pandas, where it is installed, only to ask if each array is one of its own.
+    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

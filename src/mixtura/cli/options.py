@@ -133,7 +133,7 @@ def _read_options(
     ] = None,
     exclude: Annotated[str | None, _reading("A,B,...", "Columns not to fit.")] = None,
 ) -> ReadOptions:
-    return ReadOptions.checked(
+    return ReadOptions(
         encoding, delimiter, decimal, header_row, footer_rows, sheet, missing, exclude
     )
 

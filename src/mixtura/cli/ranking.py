@@ -72,7 +72,7 @@ def _row_labels(table: Table, rows: list[int]) -> list[str]:
     """The heading and cells of the first column that names rows, or else their numbers."""
     part = max(table.parts, key=lambda part: part.n_rows)
     for column in sorted(set(range(min(len(table.names), 3))) - table.measurements):
-        cells = part.first_cells(column) or part.cells(list(range(part.n_rows)[:1000]), column)
+        cells = part.head[column] or part.cells(range(part.n_rows)[:1000], column)
         is_measured = any(is_number(cell) and not cell.strip().isdecimal() for cell in cells)
         if not is_measured and len(set(cells)) > 0.9 * len(cells):
             return [*map(shorten, [table.names[column], *table.cells(rows, column)])]

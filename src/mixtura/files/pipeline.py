@@ -10,15 +10,15 @@ from mixtura.data.threads import thread_count
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 16  # each has a piece in hand
 
-
-def pipelined(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map(function, items)`, taking only a few items ahead."""
-    n_threads, waiting = min(thread_count(), _MOST_THREADS), deque[Future[Result]]()
-    if n_threads == 1:
+def pipelined(
+    function: Callable[[Item], Result], items: Iterable[Item], most_threads: int = 16
+) -> Iterator[Result]:
+    """`map(function, items)`, taking only as many items ahead as there are threads."""
+    if (n_cores := thread_count()) == 1:
         yield from map(function, items)
         return
+    n_threads, waiting = min(n_cores, most_threads), deque[Future[Result]]()
     with ThreadPoolExecutor(n_threads) as pool:
         for item in items:
             waiting.append(pool.submit(function, item))

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar, Unpack
+from typing import NamedTuple, Self, Unpack
 
 import numpy as np
 
@@ -16,15 +16,13 @@ from mixtura.data.block import Block, concatenate, sample_positions
 from mixtura.data.columns import Levels
 from mixtura.data.source import ExternalSource
 from mixtura.data.uncertainty import ERRORS
-from mixtura.files.pipeline import pipelined
+from mixtura.files.pipeline import Result, pipelined
 from mixtura.files.read.opening import open_table
 from mixtura.files.read.options import ReadKeywords, ReadOptions
-from mixtura.files.read.selection import FITTED, LABEL_ROLES, Request, Selection, select
+from mixtura.files.read.selection import FITTED, LABEL_ROLES, Request, Selection
 from mixtura.files.read.store import Loader
 from mixtura.files.read.table import Table
 from mixtura.files.wording import quoted
-
-Result = TypeVar("Result")
 
 
 class Piece(NamedTuple):
@@ -56,7 +54,7 @@ class Scan(ExternalSource):
         self.table, self.roles = table, request.roles
         self._request, self._skip_missing = request, skip_missing
         self._groups = request.find(table)
-        self._variants: list[Scan] = []
+        self._variants: dict[str, Scan] = {}
         self._selection: Selection | None = None
         self._lock = threading.Lock()  # so that threads which share a scan read its files once
 
@@ -99,19 +97,15 @@ class Scan(ExternalSource):
         return self._variant(replace(self._request, levels=kept | wanted))
 
     def _variant(self, request: Request) -> "Scan":
-        with self._lock:
-            for known in (self, *self._variants):
-                if known._request == request:
-                    return known
-            self._variants.append(Scan(self.table, request, self._skip_missing))
-            return self._variants[-1]
+        other = Scan(self.table, request, self._skip_missing)
+        return self if request == self._request else self._variants.setdefault(repr(request), other)
 
     @property
     def selection(self) -> Selection:
         with self._lock:
             if self._selection is None:
                 self._check_open()
-                self._selection = select(self.table, self._request)
+                self._selection = Selection(self.table, self._request)
             return self._selection
 
     @property
@@ -169,9 +163,7 @@ class Scan(ExternalSource):
         """All rows in memory, however many."""
         if self.is_held:
             return self._sampled
-        values, extras, _ = zip(*self.pieces(), strict=True)
-        joined = {role: np.concatenate([part[role] for part in extras]) for role in self.roles}
-        return Piece(np.concatenate(values), joined, None)
+        return self._piece(np.concatenate([load() for load in self._loaders()]))
 
     def map(self, function: Callable[[Block], Result], work_per_row: int) -> Iterable[Result]:
         def work(load: Loader) -> list[Result]:
@@ -304,5 +296,5 @@ def scan(
             raise ValueError(f"{name!r} is not the name of a column; give names as text.")
     if names == ():
         raise ValueError("The list of columns is empty; name at least one, or leave it out.")
-    plain = Scan(open_table(files, ReadOptions.checked(**options)), Request(names), skip_missing)
+    plain = Scan(open_table(files, ReadOptions(**options)), Request(names), skip_missing)
     return plain.with_roles(**{role: name for role, name in roles.items() if name})

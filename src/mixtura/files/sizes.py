@@ -1,19 +1,16 @@
-"""When rows stop being held at once, and how many are held instead."""
+"""When rows stop being held at once, and how many are handled at a time."""
 
 HELD_CELLS = 24_000_000  # with an allowance for each row's results
 COPIED_BYTES = 2**32  # of numbers from Parquet, whose binary copy is twice as quick to pass over
 BLOCK_CELLS = 2**19
-WRITTEN_CELLS = 2**21
-SAMPLED_CELLS = 2**21
-PARSED_BYTES = 2**20  # of text at once: the cells stay in the processor's cache
-
-_RESULTS = 8
+WRITTEN_CELLS, WRITTEN_BYTES = 2**21, 2**26  # the bytes, so that long cells do not fill the memory
+SAMPLED_CELLS, FEWEST_SAMPLED_ROWS = 2**21, 10_000
+PARSED_BYTES = 2**22  # of text at once: less would not repay the cost of setting up the parser
 FEWEST_BLOCK_ROWS = 2048  # so that a block outweighs the moments that it gives
-_FEWEST_SAMPLED_ROWS = 10_000
 
 
-def fits_in_memory(n_rows: int, n_columns: int) -> bool:
-    return n_rows * (n_columns + _RESULTS) <= HELD_CELLS
+def held_rows(n_columns: int) -> int:
+    return HELD_CELLS // (n_columns + 8)
 
 
 def block_rows(n_columns: int) -> int:
@@ -25,4 +22,4 @@ def written_rows(n_columns: int) -> int:
 
 
 def sampled_rows(n_columns: int) -> int:
-    return max(SAMPLED_CELLS // max(n_columns, 8), _FEWEST_SAMPLED_ROWS)
+    return max(SAMPLED_CELLS // max(n_columns, 8), FEWEST_SAMPLED_ROWS)

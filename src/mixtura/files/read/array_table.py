@@ -8,7 +8,7 @@ import pyarrow
 from numpy.typing import NDArray
 
 from mixtura.data.sources.mapped import release
-from mixtura.files import arrow, limits, sizes
+from mixtura.files import limits, sizes
 from mixtura.files.read.options import ReadOptions
 from mixtura.files.read.table import Table
 
@@ -25,9 +25,8 @@ class ArrayTable(Table):
         for kind, ndim in {(column.dtype, column.ndim) for column in load()}:
             if kind.kind not in "biufU" or ndim > 1:
                 raise ValueError(f"{name} holds values of type {kind}; save real numbers.")
-        super().__init__(
-            name, header, self._batch(slice(0), range(len(header))).schema.types, options
-        )
+        types = self._batch(slice(0), range(len(header))).schema.types
+        super().__init__(name, header, types, options)
         self.n_rows = len(load()[0])
 
     def batches(self, columns: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:
@@ -37,10 +36,13 @@ class ArrayTable(Table):
     def _batch(self, cut: slice, columns: Sequence[int]) -> pyarrow.RecordBatch:
         vectors = self._load()
         parts = [vectors[j][cut] for j in columns]
-        batch = pyarrow.record_batch(list(map(arrow.from_numpy, parts)), list(map(str, columns)))
+        copies = [
+            one.astype(float if one.dtype.kind == "f" else one.dtype.newbyteorder("="))
+            for one in parts
+        ]
         for part in filter(len, parts):
             release(part)
-        return batch
+        return pyarrow.record_batch(copies, list(map(str, columns)))
 
 
 def open_npy(path: Path, name: str, options: ReadOptions) -> Table:

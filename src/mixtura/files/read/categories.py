@@ -19,17 +19,17 @@ _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")  # pandas adds .0 in a colu
 class Coding:
     """Reads a cell as the position of its level, or as `other` if it is not blank and has none."""
 
-    def __init__(
-        self, levels: Sequence[Level], missing: Iterable[str], other: float = np.nan
-    ) -> None:
-        self.levels, self._other = tuple(levels), other
+    is_plain = False  # as `Notation` has it
+
+    def __init__(self, levels: Sequence[Level], missing: Iterable[str], other: float) -> None:
+        self._other = other
         self._codes = {_level(str(level)): float(code) for code, level in enumerate(levels)}
         self._codes |= dict.fromkeys(map(_level, missing), np.nan)
 
     def read(self, cells: pyarrow.Array) -> tuple[Floats, None]:
         found = arrow.as_text(cells).dictionary_encode()
         codes = list(map(self._code, found.dictionary.to_pylist()))
-        return np.array(codes, float)[arrow.to_floats(found.indices).astype(np.intp)], None
+        return np.array(codes, float)[np.asarray(found.indices)], None
 
     def _code(self, cell: str) -> float:
         unknown = np.nan if _ABSENT.fullmatch(cell.strip()) else self._other
@@ -40,8 +40,8 @@ def holds_categories(table: Table, column: int) -> bool:
     """Whether the column's type or its first cells show words, not numbers."""
     if table.declared.get(column) == "categories" or pyarrow.types.is_boolean(table.types[column]):
         return True
-    cells = table.first_cells(column)
-    filled = [c for c in cells if not is_missing(c) and c.strip() not in table.options.missing]
+    codes = table.options.missing
+    filled = [c for c in table.head[column] if not is_missing(c) and c.strip() not in codes]
     return bool(filled) and not holds_numbers(filled)
 
 

@@ -4,11 +4,12 @@ import re
 
 from mixtura.files.read.dialect import ONE_COLUMN
 from mixtura.files.read.layout import data_rows, usual_width
-from mixtura.files.read.notation import Mark, is_amount, is_missing
+from mixtura.files.read.notation import is_amount, is_missing
+from mixtura.files.read.options import Mark
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")
 _JUDGED_CHARACTERS = 1_000  # of a line
-_QUOTED = re.compile(r'(?<![^\s;|,])"((?>[^"]++|"")*+)"')
+_QUOTED = re.compile(r'(?<![^\s;|,])"((?>[^"]++|"")*+)(?:"|\Z)')  # the text may end in one
 
 
 def find_delimiter(text: str, mark: Mark | None, name: str) -> str:

@@ -37,6 +37,7 @@ class Layout:
     header_line: int  # 0 where there is none
     first_line: int  # where the data starts
     numeric: list[int]  # the columns that hold mostly numbers in the first rows
+    fewest_cells: int  # of those rows, which may stop after their last number
 
 
 def find_layout(
@@ -55,6 +56,7 @@ def find_layout(
     ]
     numeric = [j for j in range(width) if holds_numbers(columns[j])]
     filled_width = max(len(row) - _count_blank_at_end(row) for row in body)
+    fewest = max(min(map(len, body)), 1 + max(numeric, default=0))
     row_names = filled_width == width and _has_row_names(body)
 
     if header_row is None:
@@ -70,7 +72,7 @@ def find_layout(
     else:
         start = filled[0].line
     if not header_row:
-        return Layout([""] * width, 0, start, numeric)
+        return Layout([""] * width, 0, start, numeric, fewest)
 
     header = next((one for one in comments + head if one.line == header_row), None)
     if header is None or header.is_empty:
@@ -82,7 +84,7 @@ def find_layout(
     later = [record.line for record in head if record.line > header_row]
     if not later:
         raise no_rows(name)
-    return Layout(names, header_row, later[0], [j for j in numeric if j < len(names)])
+    return Layout(names, header_row, later[0], [j for j in numeric if j < len(names)], fewest)
 
 
 def data_rows(rows: list[list[str]]) -> list[list[str]]:

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 
-from mixtura.arrays import Floats
 from mixtura.files.names import name_key
 from mixtura.files.read.notation import holds_numbers, is_amount, is_missing
 from mixtura.files.read.profile import ColumnProfile
@@ -30,14 +29,13 @@ _RESULT = re.compile(
 _RESULT_SETS = {"probability", "log_density"}, {"posterior_mean", "posterior_low"}
 _FEWEST_FOR_A_PATTERN = 20  # rows, below which an order or a repeat may be chance
 _SURELY_TEXT = 500  # cells
-_SAMPLED_ROWS = 5_000
 
 
 def reason_not_to_read(table: Table, column: int) -> str | None:
     """Why a column is no measurement, where its type or its first cells leave no doubt."""
     if column in table.declared or not table.may_hold_numbers(column):
         return table.declared.get(column, "not numbers")
-    cells = table.first_cells(column)
+    cells = table.head[column]
     # A sorted column of numbers may begin with many cells such as "ND", but of few kinds.
     if len(cells) > _SURELY_TEXT and not any(map(is_amount, cells)):
         return _kind_of_text(cells) if sum(not is_missing(one) for one in set(cells)) > 4 else None
@@ -47,7 +45,7 @@ def reason_not_to_read(table: Table, column: int) -> str | None:
 def reason_to_leave_out(table: Table, column: ColumnProfile) -> str | None:
     written = table.header[column.index]
     name, words, is_whole = name_key(written), _subject(written), column.is_whole
-    cells = table.first_cells(column.index)
+    cells = table.head[column.index]
 
     if not column.n_numbers and not column.n_unreadable:
         return "empty"
@@ -66,7 +64,7 @@ def reason_to_leave_out(table: Table, column: ColumnProfile) -> str | None:
         return "a group identifier"
     if _counts_rows(column) and not column.n_unreadable:
         return COUNTER
-    is_first_unnamed = not name and table.has_header and column.index == 0
+    is_first_unnamed = not name and any(table.header) and column.index == 0
     if is_first_unnamed or _UNNAMED_INDEX.fullmatch(name):
         return "a row index"
     if _INDEX.fullmatch(name) and (column.is_distinct or column.low in (0, 1)):
@@ -122,13 +120,11 @@ def doubt_about_column(table: Table, column: ColumnProfile) -> str | None:
     """What to tell the user of a column that is fitted although it may be no measurement."""
     if not column.is_whole or column.n_numbers < _FEWEST_FOR_A_PATTERN or column.low < 1000:
         return None
-    numbers = _some(column)
+    numbers = column.numbers[np.isfinite(column.numbers)]
+    is_unrounded = np.gcd.reduce(np.fmod(numbers, 1e15).astype(int)) == 1
     if (np.diff(numbers) > 0).all():
         looks = "rises from row to row, as identifiers do"
-    elif (
-        10 * np.unique(numbers).size < numbers.size
-        and np.gcd.reduce(np.fmod(numbers, 1e15).astype(int)) == 1
-    ):
+    elif is_unrounded and 10 * np.unique(numbers).size < numbers.size:
         looks = "repeats a few long numbers, as codes do"
     else:
         return None
@@ -140,15 +136,10 @@ def doubt_about_value(table: Table, column: ColumnProfile) -> str | None:
     """Likewise of a value such as -999, which lies far from all others."""
     for value in (column.low, column.high):
         if _NINES.fullmatch(code := f"{value:.7g}"):
-            others = (numbers := _some(column))[(numbers != value) & np.isfinite(numbers)]
+            others = column.numbers[(column.numbers != value) & np.isfinite(column.numbers)]
             if np.unique(others).size > 2 and np.abs(others - value).min() > 3 * others.std():
                 return (
                     f"Column {table.names[column.index]!r} holds {code}, far from its other "
                     f"values; if that stands for a missing value, pass --missing {code}."
                 )
     return None
-
-
-def _some(column: ColumnProfile) -> Floats:
-    numbers = column.numbers
-    return numbers[:: 1 + len(numbers) // _SAMPLED_ROWS]

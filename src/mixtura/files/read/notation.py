@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from itertools import zip_longest
+from typing import Self
 
 import numpy as np
 import pyarrow
@@ -13,15 +14,15 @@ from pyarrow import compute
 
 from mixtura.arrays import Bools, Floats
 from mixtura.files import arrow
-
-Mark = Literal[".", ","]
+from mixtura.files.read.options import Mark
 
 # Each class has the full-width forms too, as East Asian keyboards type them.
 _DIGIT, _SPACE, _MINUS = "[0-9０-９]", "[ \t\u00a0\u2009\u202f]", "\u2212\u2013\u2014－-"
 _MARKS = {".": ".．", ",": ",，"}
 _CURRENCIES = "$€£¥￥₹₩₽₺"
 _UNIT = re.compile(f"%|[A-Z]{{0,2}}[{_CURRENCIES}]")
-_LAST_MINUS = re.compile(r"-\s*$", re.MULTILINE)
+_SIGNS = re.compile(rf"[%({_CURRENCIES}]|-\s*$", re.MULTILINE)
+_CODE = re.compile(r"(?i)[+-]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?|inf)")
 _ENOUGH_VOTES = 200
 
 ABSENT = rf"|(?-i:NA|na)|#?n/a|n\.a\.|<na>|-?nan|null|[.?]|[{_MINUS}]+|\\n"
@@ -70,7 +71,7 @@ class Notation:
 
     def for_column(self, cells: list[str]) -> Self:
         """With the signs that a column's first cells show."""
-        if not _has_signs("\n".join(cells)):
+        if not _SIGNS.search("\n".join(cells)):
             return self
         amounts = list(filter(is_amount, cells))
         units = Counter(found[0] for cell in amounts if (found := _UNIT.search(cell)))
@@ -87,28 +88,32 @@ class Notation:
     def read(self, cells: pyarrow.Array) -> tuple[Floats, Bools | None]:
         """The value of each cell, NaN if it has none; and which are neither numbers nor missing."""
         if pyarrow.types.is_decimal(cells.type):  # through its digits, which rounds only once
-            return arrow.to_floats(cells.cast(pyarrow.string())), None
-        if arrow.is_numeric(cells.type):
-            return arrow.to_floats(cells), None
-        cells, values = arrow.as_text(cells), np.full(len(cells), np.nan)
+            cells = cells.cast("string").cast("float64")
+        is_typed = arrow.is_numeric(cells.type)
+        values, unreadable = (arrow.to_floats(cells), None) if is_typed else self._spelled(cells)
+        # Codes that are numbers match by value, so that -999 stands for -999.0 as well.
+        if codes := [one.replace(",", ".") for one in self.missing if _CODE.fullmatch(one)]:
+            kind = np.float32 if cells.type == pyarrow.float32() else np.float64
+            values = np.where(np.isin(values, np.array(codes, kind)), np.nan, values)
+        return values, unreadable
+
+    def _spelled(self, cells: pyarrow.Array) -> tuple[Floats, Bools]:
+        cells, values = arrow.as_text(cells), np.empty(len(cells))
         rest, plain = np.ones(len(cells), bool), f"^-?[0-9]+(?:[{self.mark}][0-9]+)?$"
         if self.is_plain and arrow.matches(cells[:100], plain).any():
             rest = ~arrow.matches(cells, plain)
-            values[~rest] = self._floats(cells.filter(arrow.from_numpy(~rest)))
-            cells = cells.filter(arrow.from_numpy(rest))
-        found = cells.dictionary_encode()  # words and amounts repeat, and are slow to read
-        cells, places = found.dictionary, arrow.to_floats(found.indices).astype(np.intp)
+            values[~rest] = self._floats(cells.filter(~rest))
+        found = cells.filter(rest).dictionary_encode()  # words repeat, and are slow to read
+        cells, places = found.dictionary, np.asarray(found.indices)
         is_spelled = arrow.matches(cells, self.grammar.pattern)
-        digits = compute.utf8_normalize(cells.filter(arrow.from_numpy(is_spelled)), "NFKC")
+        digits = compute.utf8_normalize(compute.if_else(is_spelled, cells, "nan"), "NFKC")
         if self.unit:
             digits = compute.replace_substring_regex(digits, f"(?i){_UNIT.pattern}", "")
         if self.accounting:
             digits = compute.replace_substring_regex(digits, r"^(.*)-\s*$", r"-\1")
         digits = compute.replace_substring_regex(digits, f"[({_MINUS}]", "-")
         digits = compute.replace_substring_regex(digits, f"[^0-9a-zA-Z{self.mark}-]", "")
-        spelled = np.full(len(cells), np.nan)
-        spelled[is_spelled] = self._floats(digits)
-        values[rest] = spelled[places]
+        values[rest] = self._floats(digits)[places]
         missing = _whole_cell("|".join([_MISSING, *map(re.escape, self.missing)]))
         rest[rest] = (~is_spelled & ~arrow.matches(cells, missing))[places]
         return values, rest
@@ -134,11 +139,7 @@ def is_number(cell: str) -> bool:
 
 def is_amount(cell: str) -> bool:
     """Whether it is one once its percent or currency sign and its accounting signs are gone."""
-    return is_number(cell) or (_has_signs(cell) and is_number(_bare(cell)))
-
-
-def _has_signs(text: str) -> bool:
-    return any(sign in text for sign in "%(" + _CURRENCIES) or bool(_LAST_MINUS.search(text))
+    return is_number(cell) or bool(_SIGNS.search(cell) and is_number(_bare(cell)))
 
 
 def _bare(cell: str) -> str:
@@ -152,12 +153,16 @@ def holds_numbers(cells: list[str]) -> bool:
     return n_numbers > 0 and n_numbers >= len(others) - sum(map(is_missing, others))
 
 
-def find_mark(rows: Iterable[Iterable[str]], delimiter: str) -> tuple[Mark, str]:
+def find_mark(
+    columns: Iterable[Iterable[str]], delimiter: str, given: Mark | None
+) -> tuple[Mark, str]:
     """The mark of the cells that read only one way, as 1,5 or 0.250 do and 1,250 does not; and,
     if there are none, the marks that stay unsettled."""
+    if given:
+        return given, ""
     votes = Counter[Mark]()
     kinds: dict[int, set[bool]] = {}  # for each column, whether its numbers have points
-    for row in rows:
+    for row in zip_longest(*columns, fillvalue=""):
         for column, cell in enumerate(row):
             cell = cell if is_number(cell) else _bare(cell)
             point, comma = bool(_POINT.match(cell)), bool(_COMMA.match(cell))

@@ -63,8 +63,13 @@ def _open(path: Path, options: ReadOptions, scratch: Scratch) -> Table:
             with path.open(encoding=options.encoding, newline="") as text:
                 path = scratch.copy(lambda size: text.read(size).encode())
         table = opener(path.absolute(), name, options)
-    table.watch(path.absolute())
+    version = _version(path := path.absolute())
+    table.is_unchanged = lambda: _version(path) == version
     return table
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
 
 
 def _first_bytes(path: Path) -> bytes:

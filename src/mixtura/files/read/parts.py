@@ -8,28 +8,37 @@ from mixtura.files import arrow
 from mixtura.files.read.table import Table
 from mixtura.files.wording import count
 
+_REMEDY = "give intact files of one format with the same columns, or leave one out"
+
 
 class Parts(Table):
     """Each part is read by itself, so that a fault names its file."""
 
     def __init__(self, name: str, parts: list[Table]) -> None:
-        first = parts[0]
+        first, settled = parts[0], [part for part in parts if not part.notation.unsettled]
         for part in parts[1:]:
-            _check_alike(first, part)
-        _check_ends(parts)
-        self._parts, self.has_types = parts, first.has_types
-        types = [_common_type(parts, j) for j in range(len(first.header))]
-        super().__init__(name, first.header, types, first.options)
-        self.has_header, self.delimiter = first.has_header, first.delimiter
-        self.declared = first.declared
-        self.metadata = first.metadata if types == first.types else None
-        settled = [part for part in parts if not part.notation.unsettled]
+            if (part.has_types, part.names) != (first.has_types, first.names):
+                raise _unlike(first, part)
         for part in settled:
             if part.notation != settled[0].notation:
                 raise ValueError(
                     f"{part.name} and {settled[0].name} have different decimal marks; write "
                     "both with the same one."
                 )
+        # Text that is cut inside its last number still parses, so only the other parts can tell.
+        if 0 < len(cut := [part for part in parts if not part.ends_its_last_line]) < len(parts):
+            raise ValueError(
+                f"{cut[0].name} stops in the middle of a line, unlike the other files, so it "
+                "looks truncated; copy it again, or end its last line."
+            )
+        self._parts, self.has_types = parts, first.has_types
+        types = [_common_type(parts, j) for j in range(len(first.header))]
+        super().__init__(name, first.header, types, first.options)
+        self.delimiter, self.declared = first.delimiter, first.declared
+        self.metadata = first.metadata if types == first.types else None
+        self.n_rows = sum(part.n_rows for part in parts)
+        heads = zip(*(part.head for part in parts), strict=True)
+        self.head = [next(filter(any, column), []) for column in heads]
         careful = max(parts, key=lambda part: len(part.notation.unsettled))
         for table in (self, *parts):
             table.notation = [*settled, careful][0].notation
@@ -60,38 +69,20 @@ class Parts(Table):
     def place(self, row: int) -> str:
         return self.where(row)
 
-    def cells(self, rows: list[int], column: int) -> list[str]:
+    def cells(self, rows: Sequence[int], column: int) -> list[str]:
         return [part.cells([row], column)[0] for part, row in map(self.locate, rows)]
 
-    def first_cells(self, column: int) -> list[str]:
-        return next(filter(any, (part.first_cells(column) for part in self.parts)), [])
 
-
-def _check_alike(first: Table, part: Table) -> None:
-    remedy = "give files with the same columns, or leave it out"
-    if part.has_types != first.has_types:
-        raise ValueError(
-            f"{part.name} and {first.name} are not in the same format, or one is damaged; "
-            "give intact files of one format."
-        )
-    if part.names == first.names:
-        return
+def _unlike(first: Table, part: Table) -> ValueError:
     lacking = [name for name in first.names if name not in part.names]
     added = [name for name in part.names if name not in first.names]
-    cause = "has its columns in another order than"
-    if lacking or added:
+    if part.has_types != first.has_types:
+        cause = "is damaged, or is not in the format of"
+    elif lacking or added:
         cause = f"lacks the column {lacking[0]!r} of" if lacking else f"adds {added[0]!r} to"
-    raise ValueError(f"{part.name} {cause} {first.name}; {remedy}.")
-
-
-def _check_ends(parts: Sequence[Table]) -> None:
-    """Text that is cut inside its last number still parses, so only the other parts can tell."""
-    unfinished = [part for part in parts if not part.ends_its_last_line]
-    if 0 < len(unfinished) < len(parts):
-        raise ValueError(
-            f"{unfinished[0].name} stops in the middle of a line, unlike the other files, so it "
-            "looks truncated; copy it again, or end its last line."
-        )
+    else:
+        cause = "has its columns in another order than"
+    return ValueError(f"{part.name} {cause} {first.name}; {_REMEDY}.")
 
 
 def _common_type(parts: list[Table], j: int) -> pyarrow.DataType:
@@ -103,7 +94,7 @@ def _common_type(parts: list[Table], j: int) -> pyarrow.DataType:
         if part.may_hold_numbers(j) != (first := parts[0]).may_hold_numbers(j):
             raise ValueError(
                 f"Column {part.names[j]!r} is {part.types[j]} in {part.name} but {first.types[j]} "
-                f"in {first.name}; give files with the same columns, or leave one out."
+                f"in {first.name}; {_REMEDY}."
             )
     schemas = [pyarrow.schema([("", kind)]) for kind in {part.types[j] for part in parts}]
     try:

@@ -1,61 +1,58 @@
 """What one pass shows about each column: enough to tell measurements from identifiers."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from mixtura.arrays import Floats
-from mixtura.data.progress import advance
-from mixtura.files.read.store import Store
-from mixtura.files.read.table import Table
 
-_SAMPLED_ROWS = 20_000
+_JUDGED_ROWS = 5_000
 
 
 @dataclass
-class ColumnProfile:
-    index: int  # in the table
-    n_numbers: int
-    n_unreadable: int
-    first_unreadable: int
-    is_whole: bool
-    low: float
-    high: float
-    sample: Floats  # all of a table that is held
+class Profile:
+    """Of some rows, by column. Those of consecutive rows add up."""
 
-    @property
+    totals: Floats  # (3, d): the sums, and the counts of numbers and of unreadable cells
+    ends: Floats  # (2, d): the lowest numbers, and the highest with their signs changed
+
+    @classmethod
+    @np.errstate(invalid="ignore", over="ignore")
+    def of(cls, columns: Floats, n_unreadable: Floats) -> Self:
+        """`columns` has shape (d, n)."""
+        sums, counts = columns.sum(axis=1), np.full(len(columns), columns.shape[1])
+        if (odd := np.isnan(sums)).any():
+            sums[odd] = np.nansum(columns[odd], axis=1)
+            counts[odd] -= np.isnan(columns[odd]).sum(axis=1)
+        low, high = (end.reduce(columns, axis=1, initial=np.nan) for end in (np.fmin, np.fmax))
+        return cls(np.array([sums, counts, n_unreadable]), np.array([low, -high]))
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def __add__(self, other: "Profile") -> "Profile":
+        return Profile(self.totals + other.totals, np.fmin(self.ends, other.ends))
+
+
+class ColumnProfile:
+    def __init__(self, index: int, profile: Profile, position: int, sample: Floats) -> None:
+        """`index` is in the table, and `position` in the profile and in its `sample` of rows."""
+        self.index, self._sample = index, sample[:, position]
+        self.n_numbers, self.n_unreadable = map(int, profile.totals[1:, position])
+        self.low, self.high = float(profile.ends[0, position]), -float(profile.ends[1, position])
+
+    @cached_property
     def numbers(self) -> Floats:
-        return self.sample[~np.isnan(self.sample)]
+        """An even share of them, in order: all in a short table."""
+        some = self._sample[:: 1 + min(self.n_numbers, len(self._sample)) // _JUDGED_ROWS]
+        return some[~np.isnan(some)]
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return not (self.low % 1 > 0 or (np.floor(self.numbers) < self.numbers).any())
 
     @property
     def is_distinct(self) -> bool:
         """Whether no number of the sample repeats."""
-        numbers = self.numbers
-        return all(np.unique(some).size == some.size for some in (numbers[:_SAMPLED_ROWS], numbers))
-
-
-@np.errstate(invalid="ignore", over="ignore")
-def profile(store: Store) -> tuple[list[ColumnProfile], dict[Table, Floats]]:
-    """Fill the store, describe its columns, and give each part's sums and counts, (2, d)."""
-    width, totals = len(store.columns), dict[Table, Floats]()
-    low, high, is_whole = np.full(width, np.inf), np.full(width, -np.inf), np.ones(width, bool)
-    n_unreadable, first_unreadable = np.zeros((2, width), np.intp)
-    for part, (values, unreadable) in store.fill():
-        advance("Reading")
-        sums, counts = values.sum(axis=0), np.full(width, len(values))
-        if (odd := np.isnan(sums)).any():
-            sums[odd] = np.nansum(values[:, odd], axis=0)
-            counts[odd] -= np.isnan(values[:, odd]).sum(axis=0)
-        totals[part] = totals.get(part, 0) + np.array([sums, counts])
-        low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
-        for some in (values[:100], values):  # NaN is neither whole nor a fraction
-            some = some[:, is_whole]
-            is_whole[is_whole] = ~(np.floor(some) < some).any(axis=0)
-        if unreadable is not None:
-            first = store.n_rows - len(values) + unreadable.argmax(axis=0)
-            first_unreadable = np.where(n_unreadable, first_unreadable, first)
-            n_unreadable += unreadable.sum(axis=0)
-    n_numbers = sum(totals.values(), np.zeros((2, width)))[1].astype(np.intp)
-    facts = n_numbers, n_unreadable, first_unreadable, is_whole, low, high
-    columns = map(ColumnProfile, store.columns, *(one.tolist() for one in facts), store.sample.T)
-    return list(columns), totals
+        quickest_first = self.numbers, self._sample
+        return all(np.unique(one, equal_nan=False).size == one.size for one in quickest_first)

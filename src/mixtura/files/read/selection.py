@@ -6,12 +6,15 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
 
 from mixtura.arrays import Floats
 from mixtura.data.columns import UNSEEN, Levels
 from mixtura.data.uncertainty import ERRORS
-from mixtura.files import arrow, limits
+from mixtura.files import limits
 from mixtura.files.names import name_key
+from mixtura.files.read.bad_cells import bad_cell
 from mixtura.files.read.categories import Coding, find_levels, holds_categories
 from mixtura.files.read.layout import no_rows
 from mixtura.files.read.lined_table import LinedTable
@@ -23,7 +26,7 @@ from mixtura.files.read.measurements import (
     reason_to_leave_out,
 )
 from mixtura.files.read.notation import Notation, holds_numbers
-from mixtura.files.read.profile import ColumnProfile, profile
+from mixtura.files.read.profile import ColumnProfile
 from mixtura.files.read.store import Store
 from mixtura.files.read.summary_rows import refuse_summary_rows
 from mixtura.files.read.table import Table
@@ -70,25 +73,6 @@ class Request:
         return found
 
 
-@dataclass(frozen=True)
-class Selection:
-    names: list[str]
-    store: Store
-    positions: list[int]  # of the named columns among the store's
-    roles: dict[str, int | list[int]]  # the positions of the other columns, such as "weight"
-    levels: dict[str, Levels]  # by role
-    left_out: dict[str, str]  # name: reason
-    notes: list[str]  # on how numbers were read
-    n_missing: int  # empty cells in the named columns
-    has_gaps: bool  # whether those or the others have any
-
-    def split(self, block: Floats) -> tuple[Floats, dict[str, Floats]]:
-        """A block of the store as the named columns (n, len(names)), and the others by role."""
-        is_all = len(self.positions) == block.shape[1]
-        values = block if is_all else block.take(self.positions, axis=1)
-        return values, {role: block.take(j, axis=1) for role, j in self.roles.items()}
-
-
 def split_names(table: Table, text: str | tuple[str, ...]) -> list[str]:
     """The names in "a,b". One that holds a comma is written in quotation marks, or alone."""
     if not isinstance(text, str):
@@ -98,91 +82,80 @@ def split_names(table: Table, text: str | tuple[str, ...]) -> list[str]:
     return next(csv.reader([" ".join(text.split())], skipinitialspace=True), None) or [""]
 
 
-def select(table: Table, request: Request) -> Selection:
-    groups, is_chosen = request.find(table), request.names is not None
-    left_out = {table.find(n): "as asked" for n in split_names(table, table.options.exclude)}
-    if not is_chosen:
-        for j in groups[FITTED]:
-            if reason := reason_not_to_read(table, j):
-                left_out[j] = reason
-    wanted = groups[FITTED] = [j for j in groups[FITTED] if j not in left_out]
-    _check_count(table, wanted, is_chosen)
-    if not wanted:
-        raise _nothing_to_fit(table, left_out)
+class Selection:
+    """The columns of a request, read and checked.
 
-    codings = _codings(table, groups, request)
-    places = [(role, at) for role, group in groups.items() for at in range(len(group))]
-    readers = [
-        codings.get((role, at)) or table.notation_of(groups[role][at]) for role, at in places
-    ]
-    store = Store(table, [groups[role][at] for role, at in places], readers)
-    columns, totals = profile(store)
-    for part in table.parts:
-        if not part.n_rows and not (part.has_types and store.n_rows):  # as a filter may leave one
-            raise no_rows(part.name)
-    if not is_chosen:
-        left_out |= _not_measured(table, columns[: len(wanted)], "weight" in groups)
-    positions = [at for at, j in enumerate(wanted) if j not in left_out]
-    if not positions:
-        raise _nothing_to_fit(table, left_out)
+    `left_out` has the reason for each column that is not fitted, and `notes` say how numbers were
+    read. `n_missing` counts the empty cells of the fitted columns; `has_gaps` heeds roles too.
+    """
 
-    used, numeric, notes = [*positions, *range(len(wanted), len(places))], [], []
-    for at in used:
-        if isinstance(notation := readers[at], Notation):
-            numeric.append(at)
-            notes += _check_numbers(table, columns[at], notation)
-    table.measurements = {store.columns[at] for at in numeric}
-    for part in table.parts if table.options.footer_rows != 0 else []:
-        if isinstance(part, LinedTable):
-            refuse_summary_rows(part, store, totals[part], numeric)
-    for at in numeric:
-        is_guess = not is_chosen and at < len(wanted) and len(positions) > 1
-        doubt = doubt_about_value(table, columns[at])
-        if is_guess and not doubt:
-            doubt = doubt_about_column(table, columns[at])
-        if doubt:
-            warnings.warn(doubt, stacklevel=2)
+    def __init__(self, table: Table, request: Request) -> None:
+        groups, is_guessed = request.find(table), request.names is None
+        reasons = {table.find(n): "as asked" for n in split_names(table, table.options.exclude)}
+        if is_guessed:
+            reasons |= {j: why for j in groups[FITTED] if (why := reason_not_to_read(table, j))}
+        wanted = groups[FITTED] = _remaining(table, groups[FITTED], reasons)
+        _check_count(table, wanted, is_guessed)
 
-    roles: dict[str, int | list[int]] = {}
-    for role, named in request.roles.items():
-        own = [at for at, place in enumerate(places) if place[0] == role]
-        roles[role] = own[0] if isinstance(named, str) else own
-    n_empty = [store.n_rows - column.n_numbers for column in columns]
-    return Selection(
-        [table.names[wanted[at]] for at in positions],
-        store,
-        positions,
-        roles,
-        {
-            role: {at: one.levels for (r, at), one in codings.items() if r == role}
-            for role in groups
-        },
-        {table.names[j]: left_out[j] for j in sorted(left_out)},
-        notes,
-        sum(n_empty[at] for at in positions),
-        any(n_empty[at] for at in used),
-    )
+        self.levels = _levels(table, groups, request)
+        places = [(role, at, j) for role, group in groups.items() for at, j in enumerate(group)]
+        readers = [self._reader(table, *place) for place in places]
+        self.store = store = Store(table, [j for *_, j in places], readers)
+        for part in table.parts:  # a filter may leave a Parquet part without rows
+            if not part.n_rows and not (part.has_types and store.n_rows):
+                raise no_rows(part.name)
+        whole = reduce(add, store.profiles.values())
+        columns = [ColumnProfile(j, whole, at, store.sample) for at, j in enumerate(store.columns)]
+        if is_guessed:
+            reasons |= _not_measured(table, columns[: len(wanted)], "weight" in groups)
+        self.names = [table.names[j] for j in _remaining(table, wanted, reasons)]
+        self.left_out = {table.names[j]: reasons[j] for j in sorted(reasons)}
+        self._fitted = [at for at, j in enumerate(wanted) if j not in reasons]
+        self._roles: dict[str, int | list[int]] = {}
+        for role, named in request.roles.items():
+            own = [at for at, place in enumerate(places) if place[0] == role]
+            self._roles[role] = own[0] if isinstance(named, str) else own
+
+        used = [*self._fitted, *range(len(wanted), len(places))]
+        self.n_missing = sum(store.n_rows - columns[at].n_numbers for at in self._fitted)
+        self.has_gaps = any(columns[at].n_numbers < store.n_rows for at in used)
+        numeric = {at: one for at in used if isinstance(one := readers[at], Notation)}
+        self.notes = [n for at, one in numeric.items() for n in _checked(table, columns[at], one)]
+        table.measurements = {store.columns[at] for at in numeric}
+        for part in table.parts:
+            if isinstance(part, LinedTable) and table.options.footer_rows != 0:
+                refuse_summary_rows(part, store, list(numeric))
+        for at in numeric:
+            may_leave = is_guessed and at < len(wanted) and len(self.names) > 1
+            doubt = doubt_about_value(table, columns[at])
+            if doubt := doubt or (doubt_about_column(table, columns[at]) if may_leave else None):
+                warnings.warn(doubt, stacklevel=2)
+
+    def _reader(self, table: Table, role: str, at: int, column: int) -> Notation | Coding:
+        if at not in self.levels[role]:
+            return table.notation_of(column)
+        other = UNSEEN if role == FITTED else math.nan
+        return Coding(self.levels[role][at], table.options.missing, other)
+
+    def split(self, block: Floats) -> tuple[Floats, dict[str, Floats]]:
+        """A block of the store as the fitted columns (n, len(names)), and the others by role."""
+        values = block if len(self._fitted) == block.shape[1] else block.take(self._fitted, axis=1)
+        return values, {role: block.take(at, axis=1) for role, at in self._roles.items()}
 
 
-def _codings(
-    table: Table, groups: dict[str, list[int]], request: Request
-) -> dict[tuple[str, int], Coding]:
-    """For each column of categories, by its role and its position among that role's columns."""
-    codings, unknown, missing = {}, {}, table.options.missing
+def _levels(table: Table, groups: dict[str, list[int]], request: Request) -> Mapping[str, Levels]:
+    """Those of each role's columns of categories: as requested, or else as found."""
+    levels, unknown = {role: dict(request.levels.get(role) or {}) for role in groups}, {}
     for role, group in groups.items():
-        levels = request.levels.get(role, None if role in _MAY_HAVE_CATEGORIES else {})
         if role == FITTED and request.names is None:
-            continue  # text is fitted only where it is named
-        for at, j in enumerate(group):
-            if levels is None and (role in LABEL_ROLES or holds_categories(table, j)):
-                unknown[role, at] = j
-            elif levels and at in levels:
-                other = UNSEEN if role == FITTED else math.nan
-                codings[role, at] = Coding(levels[at], missing, other)
-    found = find_levels(table, list(unknown.values()))
-    return codings | {
-        place: Coding(one, missing) for place, one in zip(unknown, found, strict=True)
-    }
+            levels[role] = {}  # text is fitted only where it is named
+        elif request.levels.get(role, None if role in _MAY_HAVE_CATEGORIES else {}) is None:
+            for at, j in enumerate(group):
+                if role in LABEL_ROLES or holds_categories(table, j):
+                    unknown[role, at] = j
+    for (role, at), found in zip(unknown, find_levels(table, [*unknown.values()]), strict=True):
+        levels[role][at] = tuple(found)
+    return levels
 
 
 def _not_measured(table: Table, columns: list[ColumnProfile], has_weights: bool) -> dict[int, str]:
@@ -193,26 +166,18 @@ def _not_measured(table: Table, columns: list[ColumnProfile], has_weights: bool)
     return {j: reason for j, reason in reasons.items() if reason}
 
 
-def _check_numbers(table: Table, column: ColumnProfile, notation: Notation) -> list[str]:
+def _checked(table: Table, column: ColumnProfile, notation: Notation) -> list[str]:
     """Refuse a column with a cell that is no number. Returns notes on its signs."""
-    j, name = column.index, table.names[column.index]
-    if column.n_unreadable and not column.n_numbers and holds_categories(table, j):
-        raise ValueError(
-            f"Column {name!r} of {table.name} holds text, such as "
-            f"{table.cells([column.first_unreadable], j)[0][:60]!r}, where numbers are needed; use "
-            "other columns, or fit categories with Mixture, or cluster without --components."
-        )
     if column.n_unreadable:
-        part, row = table.locate(column.first_unreadable)
-        raise part.bad_cell(row, j, notation)
+        raise bad_cell(table, column, notation)
+    name = table.names[column.index]
     notes = [f"Read {name} without its sign {notation.unit}."] * bool(notation.unit)
     return notes + [f"In {name}, read numbers such as (1) or 1- as negative."] * notation.accounting
 
 
-def _check_count(table: Table, wanted: list[int], are_certain: bool) -> None:
-    if len(wanted) > limits.FITTED_COLUMNS and not are_certain:
-        is_typed = [arrow.is_numeric(kind) for kind in table.types]
-        wanted = [j for j in wanted if is_typed[j] or holds_numbers(table.first_cells(j)[:20])]
+def _check_count(table: Table, wanted: list[int], is_guessed: bool) -> None:
+    if len(wanted) > limits.FITTED_COLUMNS and is_guessed:
+        wanted = [j for j in wanted if not table.head[j] or holds_numbers(table.head[j][:20])]
     if len(wanted) > limits.FITTED_COLUMNS:
         raise ValueError(
             f"{table.name} has {len(wanted):,} columns to fit and the limit is "
@@ -220,9 +185,12 @@ def _check_count(table: Table, wanted: list[int], are_certain: bool) -> None:
         )
 
 
-def _nothing_to_fit(table: Table, left_out: dict[int, str]) -> ValueError:
-    found = ", ".join(f"{table.names[j]!r}: {left_out[j]}" for j in sorted(left_out)[:8])
-    return ValueError(
+def _remaining(table: Table, columns: list[int], reasons: dict[int, str]) -> list[int]:
+    """The columns that there is no reason to leave out, of which there must be one."""
+    if remaining := [j for j in columns if j not in reasons]:
+        return remaining
+    found = ", ".join(f"{table.names[j]!r}: {reasons[j]}" for j in sorted(reasons)[:8])
+    raise ValueError(
         f"{table.name} has no numeric column to fit ({found}); name the columns to use, "
         "or pass --delimiter if the file is split wrongly."
     )

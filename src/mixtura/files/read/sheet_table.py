@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pyarrow
 
-from mixtura.files import arrow, sizes
+from mixtura.files import sizes
 from mixtura.files.read.layout import HEAD_ROWS, Record
 from mixtura.files.read.lined_table import LinedTable
-from mixtura.files.read.notation import Mark, find_mark
-from mixtura.files.read.options import ReadOptions
+from mixtura.files.read.notation import find_mark
+from mixtura.files.read.options import Mark, ReadOptions
 from mixtura.files.wording import quoted
 
 Grid = Sequence[Sequence[object]]
@@ -24,22 +24,22 @@ class SheetTable(LinedTable):
         title, grid = _find_sheet(path, name, options.sheet)
         # Only numbers that were typed as text can leave the decimal mark in doubt.
         texts = [[cell if type(cell) is str else "" for cell in row] for row in grid[:HEAD_ROWS]]
-        mark, unsettled = (options.decimal, "") if options.decimal else find_mark(texts, "\t")
+        mark, unsettled = find_mark(zip(*texts, strict=True), "\t", options.decimal)
         rows = [Record(n, [_as_text(cell, mark) for cell in row]) for n, row in enumerate(grid, 1)]
         super().__init__(f"{name} (sheet {title!r})", rows[:HEAD_ROWS], [], options)
         self.notation = replace(self.notation, mark=mark, unsettled=unsettled)
         below = rows[self.layout.first_line - 1 :]
         filled = [record for record in below if not record.is_empty]
         self._rows = filled[: -options.footer_rows if options.footer_rows else None]
-        self.n_rows, self._n_empty_rows = len(self._rows), len(below) - len(filled)
+        self.n_rows, self.n_empty_rows = len(self._rows), len(below) - len(filled)
 
     def batches(self, columns: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:
         for start in range(0, self.n_rows, size := sizes.block_rows(len(columns))):
             rows = self._rows[start : start + size]
-            cells = [arrow.from_texts([row.cells[j] for row in rows]) for j in columns]
+            cells = [pyarrow.array([row.cells[j] for row in rows], "string") for j in columns]
             yield pyarrow.record_batch(cells, list(map(str, columns)))
 
-    def records(self, rows: Sequence[int], with_lines: bool = True) -> list[Record]:
+    def records(self, rows: Sequence[int]) -> list[Record]:
         return [self._rows[row] for row in rows]
 
 

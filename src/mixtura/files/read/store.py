@@ -8,54 +8,68 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
+import pyarrow
 
-from mixtura.arrays import Floats
-from mixtura.data.threads import map_in_order
+from mixtura.arrays import Cut, Floats
+from mixtura.data.progress import advance
 from mixtura.files import sizes
-from mixtura.files.read.table import CellReader, Numbers, Table
+from mixtura.files.read.categories import Coding
+from mixtura.files.read.notation import Notation
+from mixtura.files.read.profile import Profile
+from mixtura.files.read.table import Table
 
 Loader = Callable[[], Floats]
 
 
 class Store:
-    def __init__(self, table: Table, columns: Sequence[int], readers: Sequence[CellReader]) -> None:
-        self.table, self.columns, self.readers = table, list(columns), readers
-        self.n_rows = 0
-        self.is_held = True  # whether all rows are in memory
-        self.sample = np.empty((0, len(columns)))  # all rows if they are held, else an even share
+    """`sample` has all rows if they are held, and otherwise an even share of them."""
+
+    def __init__(self, table: Table, columns: list[int], readers: Sequence[Notation | Coding]):
+        self.table, self.columns, self._readers = table, columns, readers
+        self.n_rows, self.is_held = 0, table.n_rows <= sizes.held_rows(width := len(columns))
+        self.profiles: dict[Table, Profile] = {}
         self._rows: dict[Table, range] = {}  # where each part is, in the sample or in the copy
         self._path = table.scratch.new_file()
+        # Text does not tell its length in advance, but pages that stay untouched cost nothing.
+        self.sample = np.empty((self.is_held * (table.n_rows or sizes.held_rows(width)), width))
+        self._kept, self._stretch, self._random = list[Floats](), 1, np.random.default_rng(0)
 
-    def fill(self) -> Iterator[tuple[Table, Numbers]]:
-        """Read every part, and show each block on its way in."""
-        width, n_known = len(self.columns), sum(part.n_rows for part in self.table.parts)
-        room = min(sizes.COPIED_BYTES, self.table.scratch.free_bytes // 4)
-        kept: list[Floats] = []
-        stretch, random, n_copied = 1, np.random.default_rng(0), 0
-        for part in self.table.parts:
-            start = n_copied
-            room -= 8 * part.n_rows * width  # which Parquet tells in advance
-            is_copied = not part.has_types or room >= 0 or sizes.fits_in_memory(n_known, width)
-            for block in self._numbers(part):
-                self.n_rows += len(block.values)
-                n_copied += len(block.values) * is_copied
-                if self.is_held and not sizes.fits_in_memory(max(self.n_rows, n_known), width):
-                    self.is_held = False
-                    for values in kept:
-                        self.table.scratch.append(self._path, values.tobytes())
-                if is_copied and not self.is_held:
-                    self.table.scratch.append(self._path, block.values.tobytes())
-                kept.append(_thinned(block.values, stretch, random))
-                while not self.is_held and self.n_rows > 2 * stretch * sizes.sampled_rows(width):
-                    kept, stretch = [_thinned(values, 2, random) for values in kept], 2 * stretch
-                yield part, block
-            if is_copied:
-                self._rows[part] = range(start, n_copied)
-        ends = np.cumsum([0, *map(len, kept)])
-        self.sample = np.empty((ends[-1], width))
-        map_in_order(
-            lambda i: np.copyto(self.sample[ends[i] : ends[i + 1]], kept[i]), range(len(kept))
-        )
+        room, n_stored = min(sizes.COPIED_BYTES, table.scratch.free_bytes // 4), 0
+        for part in table.parts:
+            room -= 8 * part.n_rows * width
+            is_stored = self.is_held or not part.has_types or room >= 0
+            self.profiles[part] = Profile.of(np.empty((width, 0)), np.zeros(width))
+            for values, profile in self._blocks(part):
+                advance("Reading")
+                self.profiles[part] += profile
+                self._add(values, is_stored)
+            if is_stored:
+                self._rows[part] = range(n_stored, n_stored := n_stored + part.n_rows)
+        if self.is_held:
+            self.sample.resize((self.n_rows, width), refcheck=False)
+        else:
+            self.sample = np.concatenate(self._kept)
+
+    def _add(self, values: Floats, is_stored: bool) -> None:
+        start, self.n_rows = self.n_rows, self.n_rows + len(values)
+        if self.n_rows <= len(self.sample):
+            self.sample[start : self.n_rows] = values
+            return
+        blocks = [self.sample[:start], values] if self.is_held else [values]
+        self.is_held, self.sample = False, values[:0]
+        for block in blocks:
+            if is_stored:
+                self.table.scratch.append(self._path, np.ascontiguousarray(block).data)
+            self._kept.append(self._thinned(block, self._stretch))
+        while self.n_rows > 2 * self._stretch * sizes.sampled_rows(len(self.columns)):
+            self._kept = [self._thinned(block, 2) for block in self._kept]
+            self._stretch *= 2
+
+    def _thinned(self, values: Floats, stretch: int) -> Floats:
+        """One row at random from each stretch of rows, which is even on a sorted file too."""
+        starts = np.arange(0, len(values), stretch)
+        chosen = starts + self._random.integers(stretch, size=len(starts))
+        return np.asarray(values[chosen[chosen < len(values)]]) if stretch > 1 else values
 
     def loaders(self) -> Iterator[Loader]:
         """For each block, a function that gives its values (n, columns) in any thread."""
@@ -65,10 +79,9 @@ class Store:
                 for at in range(0, len(self._rows[part]), size):
                     yield partial(self.load, part, slice(at, at + size))
             else:
-                for block in self._numbers(part):
-                    yield partial(np.ascontiguousarray, block.values)
+                yield from (partial(np.ascontiguousarray, one) for one, _ in self._blocks(part))
 
-    def load(self, part: Table, cut: slice) -> Floats:
+    def load(self, part: Table, cut: Cut) -> Floats:
         """Consecutive rows of a part that is held or copied, as text always is."""
         rows, width = self._rows[part][cut], len(self.columns)
         if self.is_held:
@@ -77,15 +90,25 @@ class Store:
         values = np.fromfile(self._path, count=len(rows) * width, offset=8 * rows.start * width)
         return values.reshape(-1, width)
 
-    def _numbers(self, part: Table) -> Iterator[Numbers]:
+    def _blocks(self, part: Table) -> Iterator[tuple[Floats, Profile]]:
+        pairs = zip(self.columns, self._readers, strict=True)
+        plain = set(self.columns) - {j for j, reader in pairs if not reader.is_plain}
         with part.reading():
-            yield from (one for one in part.numbers(self.columns, self.readers) if len(one.values))
+            yield from part.map(self._read, self.columns, plain)
 
-
-def _thinned(values: Floats, stretch: int, random: np.random.Generator) -> Floats:
-    """One row at random from each stretch of rows, which is even on a sorted file too."""
-    if stretch == 1:
-        return values
-    starts = np.arange(0, len(values), stretch)
-    chosen = starts + random.integers(stretch, size=len(starts))
-    return np.asarray(values[chosen[chosen < len(values)]])
+    def _read(self, batch: pyarrow.RecordBatch) -> tuple[Floats, Profile]:
+        """Columns that are alike are read as one, so that thousands cost no more than a few."""
+        alike: dict[tuple[Notation | Coding, pyarrow.DataType], list[int]] = {}
+        for j, key in enumerate(zip(self._readers, batch.schema.types, strict=True)):
+            alike.setdefault(key, []).append(j)
+        columns, shape = batch.columns, (batch.num_columns, len(batch))
+        values, n_unreadable = np.empty(shape), np.zeros(len(columns))
+        for (reader, _), group in alike.items():
+            found, unreadable = reader.read(pyarrow.concat_arrays([columns[j] for j in group]))
+            if len(alike) == 1:
+                values = found.reshape(shape)
+            else:
+                values[group] = found.reshape(len(group), len(batch))
+            if unreadable is not None:
+                n_unreadable[group] = unreadable.reshape(len(group), len(batch)).sum(axis=1)
+        return values.T, Profile.of(values, n_unreadable)

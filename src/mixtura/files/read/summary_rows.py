@@ -1,6 +1,8 @@
 """Rows of totals or means at either end of a sheet, which would pass for tiny clusters."""
 
 import re
+from collections import Counter
+from itertools import compress
 
 import numpy as np
 
@@ -15,25 +17,21 @@ _CHANCE = 2e-5  # that an ordinary row lies as near the mean, below which a row 
 
 
 @np.errstate(all="ignore")
-def refuse_summary_rows(part: LinedTable, store: Store, totals: Floats, used: list[int]) -> None:
-    """`totals` are the sums and the counts of the store's columns, of which some are `used`."""
-    n_rows, totals = part.n_rows, totals[:, used]
-    start = store.load(part, slice(_SPREAD_ROWS))[:, used]
-    tail = range(max(n_rows - _LAST_ROWS, 1), n_rows)
-    end = store.load(part, slice(tail.start, None))[:, used]
-    labelled = _labelled(part, [*range(n_rows)[:_FIRST_ROWS], *tail])
-    labelled = [
-        row
-        for row in labelled
-        if not np.isnan(store.load(part, slice(row, row + 1))[:, used]).all()
-    ]
+def refuse_summary_rows(part: LinedTable, store: Store, used: list[int]) -> None:
+    """Judged by some of the store's columns."""
+    n_rows, totals = part.n_rows, store.profiles[part].totals[:2, used]
+    top, tail = range(min(_FIRST_ROWS, n_rows - 1)), range(max(n_rows - _LAST_ROWS, 1), n_rows)
+    start = store.load(part, slice(0, _SPREAD_ROWS))[:, used]
+    end = store.load(part, slice(tail.start, n_rows))[:, used]
+    has_values = ~np.isnan(np.r_[start[: len(top)], end]).all(axis=1)
+    labelled = _labelled(part, tail) & set(compress([*top, *tail], has_values))
 
     for row in reversed(tail):  # upwards, so that no ordinary row is taken into the footer
         if row in labelled or _summarise(end[row - tail.start :], start[:row], totals):
             first = min(one for one in [row, *labelled] if one in tail)
             n_footer = n_rows - first + (part.options.footer_rows or 0)
             raise _refusal(part, first, f"pass --footer-rows {n_footer} to end the table above it")
-    for row in range(min(_FIRST_ROWS, n_rows - 1)):
+    for row in top:
         if row in labelled or _summarise(start[row : row + 1], start[row + 1 :], totals):
             raise _refusal(part, row, "delete that line")
 
@@ -57,16 +55,13 @@ def _rounding(values: Floats) -> Floats:
     return np.asarray(halves.max(axis=0) + 1e-9 * np.abs(values))
 
 
-def _labelled(part: LinedTable, rows: list[int]) -> list[int]:
-    """Those of `rows` that begin with a word such as Total, as no other rows do."""
-    records, found = dict(zip(rows, part.records(rows, with_lines=False), strict=True)), []
-    for row, record in records.items():
-        j, label = next((j, cell) for j, cell in enumerate(record.cells) if cell.strip(" "))
-        if _LABEL.fullmatch(label):
-            known = dict(enumerate(part.first_cells(j)))
-            known |= {at: "".join(one.cells[j : j + 1]) for at, one in records.items()}
-            found += [row] * (list(known.values()).count(label) == 1)
-    return found
+def _labelled(part: LinedTable, tail: range) -> set[int]:
+    """The first rows, and those of `tail`, that begin with a word such as Total as no others do."""
+    rows = dict(enumerate(zip(*(cells[:_SPREAD_ROWS] for cells in part.head), strict=True)))
+    rows |= {row: tuple(one.cells) for row, one in zip(tail, part.records(tail), strict=True)}
+    labels = {row: next(filter(str.strip, cells), "") for row, cells in rows.items()}
+    counts = Counter(labels.values())
+    return {row for row, one in labels.items() if counts[one] == 1 and _LABEL.fullmatch(one)}
 
 
 def _refusal(part: LinedTable, row: int, remedy: str) -> ValueError:

@@ -68,16 +68,17 @@ def _batch(results: Results, like: Results) -> pyarrow.RecordBatch:
     """The columns of `like` with a cell for every row, null where it has no answer."""
     columns, answered = results
     arrays = [columns.get(name, example[:0]) for name, example in like.columns.items()]
-    batch = pyarrow.record_batch(list(map(arrow.from_numpy, arrays)), list(like.columns))
+    batch = pyarrow.record_batch(arrays, list(like.columns))
     if answered is None:
         return batch
-    return batch.take(arrow.from_numpy(np.cumsum(answered) - 1, answered))
+    return batch.take(pyarrow.array(np.cumsum(answered) - 1, mask=~answered))
 
 
 def _joined(table: Table, results: arrow.Queue, size: int) -> Iterator[list[pyarrow.Array]]:
     """The table's columns and then the results, for `size` rows at a time."""
     with table.reading():
-        for columns in arrow.Queue(table.batches(range(len(table.header)))).in_runs(size):
+        rows = arrow.Queue(table.batches(range(len(table.header))))
+        while columns := rows.take(size, sizes.WRITTEN_BYTES):
             advance("Writing the rows")
             added = results.take(len(columns[0]))
             if not added or len(added[0]) < len(columns[0]):

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import pyarrow
+from pyarrow import compute
 
 from mixtura.files import arrow
 from mixtura.files.names import unique_names
@@ -39,13 +39,8 @@ def write_parquet(
     with (
         path.open("wb") as file,
         ParquetWriter(file, first.schema, use_dictionary=repeating) as writer,
-        ThreadPoolExecutor(1) as background,  # encodes one piece while the next is made
-    ):
-        writing = background.submit(writer.write_table, first)
-        for piece in pieces:
-            writing.result()
-            writing = background.submit(writer.write_table, piece)
-        writing.result()
+    ):  # one piece is encoded while the next is made
+        list(pipelined(writer.write_table, chain([first], pieces), most_threads=1))
 
 
 def _numeric_columns(table: Table) -> dict[int, Notation | None]:
@@ -67,7 +62,7 @@ def _spellings(table: Table, column: int) -> list[str]:
 
     Each has one spelling for a number, so a column with both 1.1 and 1.10 keeps to none.
     """
-    cells, patterns = table.first_cells(column), [f"^(|{_WHOLE})$"]
+    cells, patterns = table.head[column], [f"^(|{_WHOLE})$"]
     mark, exponent = f"[{table.notation.mark}]", "([eE][+-][0-9]{2,3})?"
     if column not in table.measurements and table.notation.is_plain:
         first = re.search(f"{mark}([0-9]{{1,20}})", " ".join(cells))
@@ -80,7 +75,5 @@ def _spellings(table: Table, column: int) -> list[str]:
 
 def _as_numbers(cells: pyarrow.Array, notation: Notation | None) -> pyarrow.Array:
     if notation is None:
-        rows = arrow.from_numpy(np.arange(len(cells)), arrow.matches(cells, "."))
-        return cells.take(rows).cast(pyarrow.int64())
-    values = notation.read(cells)[0]
-    return arrow.from_numpy(values, ~np.isnan(values))
+        return compute.if_else(compute.equal(cells, ""), None, cells).cast("int64")
+    return pyarrow.array(notation.read(cells)[0], from_pandas=True)  # which makes NaN null

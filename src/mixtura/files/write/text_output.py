@@ -27,8 +27,8 @@ def write_text(
     """Returns notes on what had to be written differently."""
     has_semicolons = table.delimiter == ";" or table.notation.mark == ","
     delimiter = "\t" if ".tsv" in suffix else ";" if has_semicolons else ","
-    names = [*(table.header if table.has_header else table.names), *added]
-    header = [arrow.from_texts([name.replace("\0", "")]) for name in names]
+    names = [*(table.header if any(table.header) else table.names), *added]
+    header = [pyarrow.array([name.replace("\0", "")]) for name in names]
     encode = partial(_encoded, table, delimiter, suffix.endswith(".gz"))
     n_formulas = 0
     with path.open("wb") as file:
@@ -72,7 +72,7 @@ def _without_formulas(table: Table, text: pyarrow.Array) -> tuple[pyarrow.Array,
     if (runs := arrow.matches(text, _FORMULA)).any():
         runs &= ~arrow.matches(text, _AMOUNT) & ~arrow.matches(text, table.notation.grammar.pattern)
         runs &= ~arrow.matches(text, MISSING_CELL.pattern)
-        text = compute.if_else(arrow.from_numpy(runs), arrow.joined(["'", text]), text)
+        text = compute.if_else(runs, arrow.joined(["'", text]), text)
     return text, int(runs.sum())
 
 
