@@ -66,7 +66,7 @@ def test_the_command_reads_and_writes_tables_without_pandas(tmp_path, examples):
     frame = pandas.read_csv(examples / "faithful.csv").assign(wait=pandas.Timedelta(1_001, "ns"))
     frame.to_parquet(table := tmp_path / "in.parquet")
     code = "import atexit, sys, mixtura.cli as c\n"
-    code += "atexit.register(lambda: print('pandas.core' in sys.modules)); c.main()"
+    code += "atexit.register(lambda: print('pandas' in sys.modules)); c.main()"
     job = ["cluster", table, "--components", "1", "--out", out := tmp_path / "out.csv"]
     assert python("-c", code, *job).stdout.endswith("False\n")
     assert (pandas.to_timedelta(pandas.read_csv(out)["wait"]) == frame["wait"]).all()

@@ -1,5 +1,8 @@
 """Rows that are no observations: totals, comments, and rows caught between stray quotes."""
 
+import csv
+import io
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -123,3 +126,38 @@ def test_a_note_may_end_with_a_line_break_and_short_rows_hide_no_stray_quote(rea
     rows[10], rows[40] = rows[10] + ',"six', rows[40] + ',inches"'
     with pytest.raises(ValueError, match=r"Line 12 .*quotation mark"):
         read("\n".join(["a,b,note", *rows]))
+
+
+@pytest.mark.parametrize(
+    "cell", ["1\n2\n3\n4\n5", "Rooms\n12, 14\n7, 9", "a,1\nb", "one 1\n" * 1500], ids=len
+)
+@pytest.mark.parametrize("position", [0, 1])
+@pytest.mark.parametrize("delimiter", ",;")
+def test_a_cell_of_several_lines_that_a_writer_quoted_is_read(read, cell, position, delimiter):
+    rows = [["x"], *X[:, :1].tolist()]
+    notes = {0: "note", 5: "Seen twice,\nthen lost", 6: "Sold\nin May", 7: "One\nleft", 8: cell}
+    for number, cells in enumerate(rows):
+        cells.insert(position, notes.get(number, "plain"))
+    csv.writer(saved := io.StringIO(), delimiter=delimiter).writerows(rows)
+    assert_array_equal(read(saved.getvalue()).values, X[:, :1])
+
+
+@pytest.mark.parametrize("cell", ["1\n2\n3\n4\n5", "Rooms\n12, 14\n7, 9"], ids=len)
+def test_a_lone_cell_of_numbers_or_prose_hides_no_rows(read, cell):
+    lines = [f"{x},plain" if n != 9 else f'{x},"{cell}"' for n, x in enumerate(X[:, 0])]
+    assert_array_equal(read("\n".join(["x,note", *lines])).values, X[:, :1])
+
+
+@pytest.mark.parametrize("space", ["", " "])
+def test_ditto_marks_do_not_halve_a_table(read, space):
+    rows = [f"{a},{space}{b},{'Oslo' if n % 10 < 2 else chr(34)}" for n, (a, b) in enumerate(X)]
+    with pytest.raises(ValueError, match=r"Line 4 .*quotation mark"):
+        read("\n".join(['"a","b","town"', *rows]))
+
+
+def test_lines_are_counted_across_sections(read):
+    rows = [row('"a\r\nb"' if n % 3 else "c", x) + "\n" * (n % 7 == 0) for n, x in enumerate(X)]
+    text = table(*rows[:100], "d,oops,1.5", *rows[100:])
+    line = 1 + len(text.partition("d,oops")[0].splitlines())
+    with pytest.raises(ValueError, match=f"line {line} .*'oops'"):
+        read(text)

@@ -66,6 +66,14 @@ def _interrupt(number: int, frame: object) -> None:
     raise KeyboardInterrupt
 
 
+class _WithoutPandas:
+    """Arrow would import pandas, which is slow, only to ask whether each array is one of its."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The command does not use pandas.", name=name)
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -75,8 +83,7 @@ def main() -> None:
     # Looking for garbage among the libraries' objects, as they load and at exit, would be a
     # quarter of a small job.
     gc.set_threshold(200_000)
-    # Arrow would import pandas, where it is installed, only to ask if each array is one of its own.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _WithoutPandas())
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -48,7 +48,7 @@ class Dialect:
     def __init__(self, delimiter: str, name: str, first_lines: str) -> None:
         self._delimiter, self._name = delimiter, name
         self._has_spaced_quotes = f'{delimiter} "' in first_lines  # which Arrow takes for text
-        self._has_spaces = f"{delimiter} " in first_lines.partition('"')[0]
+        self._has_spaces = f"{delimiter} ".encode() in re.sub(_QUOTED, b"", first_lines.encode())
         self._separator = delimiter if delimiter.isascii() and delimiter != " " else ONE_COLUMN
         edge = re.escape(delimiter.encode()) + rb"\r\n"
         self._quoted_cell = re.compile(rb"%s(?= *(?![^%s]))" % (_QUOTED, edge))

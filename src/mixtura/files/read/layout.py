@@ -6,8 +6,8 @@ whatever it holds, so a wrong guess ends in an error that names the line and nev
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import compress, islice, pairwise, zip_longest
 from typing import NamedTuple
 
 from mixtura.files.read.notation import holds_numbers, is_amount, is_missing, is_number
@@ -31,13 +31,21 @@ class Record(NamedTuple):
         return not "".join(self.cells).strip(" ")
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     header: list[str]  # as written, one for each column; all empty where there is no header
     header_line: int  # 0 where there is none
     first_line: int  # where the data starts
     numeric: list[int]  # the columns that hold mostly numbers in the first rows
     fewest_cells: int  # of those rows, which may stop after their last number
+
+
+class _Line(NamedTuple):
+    """A record, as judged by its cells in the numeric columns."""
+
+    number: int
+    cells: list[str]
+    values: list[str]  # those cells, with NA for the user's codes for a missing value
+    n_numbers: int
 
 
 def find_layout(
@@ -50,27 +58,27 @@ def find_layout(
     if not body:
         raise no_rows(name)
     width = usual_width(body)
-    columns = [
-        [row[j] for row in body if j < len(row) and row[j].strip() not in options.missing]
-        for j in range(width)
-    ]
+    codes, every = options.missing, list(zip_longest(*body, fillvalue=""))
+    columns = [[cell for cell in cells if cell.strip() not in codes] for cells in every[:width]]
     numeric = [j for j in range(width) if holds_numbers(columns[j])]
-    filled_width = max(len(row) - _count_blank_at_end(row) for row in body)
     fewest = max(min(map(len, body)), 1 + max(numeric, default=0))
-    row_names = filled_width == width and _has_row_names(body)
+    n_used = max(1 + j for j, cells in enumerate(every) if not j or "".join(cells).strip())
+    row_names = n_used == width and _are_row_names(every[0])
+    # 5% is a value above other percentages, and a name above plain numbers.
+    signed = {j for j in numeric if any(not is_number(c) and is_amount(c) for c in columns[j])}
 
+    def judged(record: Record) -> _Line:
+        cells = {j: record.cells[j].strip() for j in numeric if j < len(record.cells)}
+        n_numbers = sum((is_amount if j in signed else is_number)(cells[j]) for j in cells)
+        values = ["NA" if one in codes and not is_number(one) else one for one in cells.values()]
+        return _Line(*record, values, n_numbers)
+
+    start = filled[0].line
     if header_row is None:
-        # 5% is a value above other percentages, and a name above plain numbers.
-        signed = {j for j in numeric if any(not is_number(c) and is_amount(c) for c in columns[j])}
-        filled = [_plainly(record, signed, options.missing) for record in filled]
-        header = _find_header(filled, filled_width - row_names, numeric, name)
-        for comment in reversed(comments):  # numpy.savetxt writes the names as a comment
-            if len(comment.cells) == width and not _count_numbers(comment, numeric):
-                header = header or comment
-        header_row = header.line if header else 0
-        start = next((one for one in filled if _count_numbers(one, numeric)), filled[0]).line
-    else:
-        start = filled[0].line
+        start = next((one.number for one in map(judged, filled) if one.n_numbers), start)
+        header_row = _find_header(map(judged, filled), n_used - row_names, len(numeric), name)
+        named = (one for one in reversed(comments) if len(one.cells) == width)  # as by savetxt
+        header_row = header_row or next((c.line for c in named if not judged(c).n_numbers), 0)
     if not header_row:
         return Layout([""] * width, 0, start, numeric, fewest)
 
@@ -81,10 +89,9 @@ def find_layout(
             "holds the column names, or 0 if there is none."
         )
     names = [""] * (row_names and len(header.cells) == width - 1) + header.cells
-    later = [record.line for record in head if record.line > header_row]
-    if not later:
+    if not (start := next((one.line for one in head if one.line > header_row), 0)):
         raise no_rows(name)
-    return Layout(names, header_row, later[0], [j for j in numeric if j < len(names)], fewest)
+    return Layout(names, header_row, start, [j for j in numeric if j < len(names)], fewest)
 
 
 def data_rows(rows: list[list[str]]) -> list[list[str]]:
@@ -98,112 +105,77 @@ def usual_width(rows: list[list[str]]) -> int:
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def _plainly(record: Record, signed: set[int], missing: tuple[str, ...]) -> Record:
-    """With the user's codes as NA, and a plain number for each amount in the `signed` columns."""
-    if not signed and not missing:
-        return record
-    cells = [
-        "0.5" if j in signed and is_amount(cell) else cell for j, cell in enumerate(record.cells)
-    ]
-    return Record(
-        record.line, ["NA" if c.strip() in missing and not is_number(c) else c for c in cells]
-    )
-
-
 def no_rows(name: str) -> ValueError:
     return ValueError(f"{name} has no rows of data; give a table with at least one row.")
 
 
-def _above(records: list[Record], line: int) -> list[Record]:
-    return [record for record in records if record.line < line and not record.is_empty]
+def _are_row_names(cells: tuple[str, ...]) -> bool:
+    """Whether a first column is what R's write.table leaves without a name."""
+    if all(cell.isdecimal() for cell in cells):
+        return all(int(a) < int(b) for a, b in pairwise(cells))
+    return not any(map(is_number, cells))
 
 
-def _count_blank_at_end(cells: list[str]) -> int:
-    return next((n for n, cell in enumerate(reversed(cells)) if cell.strip()), len(cells))
-
-
-def _has_row_names(body: list[list[str]]) -> bool:
-    """Whether the first column is what R's write.table leaves without a name."""
-    firsts = [row[0] for row in body]
-    if all(cell.isdecimal() for cell in firsts):
-        return all(int(a) < int(b) for a, b in pairwise(firsts))
-    return not any(map(is_number, firsts))
-
-
-def _cells_in(record: Record, columns: list[int]) -> list[str]:
-    return [record.cells[column] for column in columns if column < len(record.cells)]
-
-
-def _count_numbers(record: Record, numeric: list[int]) -> int:
-    return sum(map(is_number, _cells_in(record, numeric)))
-
-
-def _find_header(filled: list[Record], width: int, numeric: list[int], name: str) -> Record | None:
-    """The line of names, which has at least `width` cells, above the first row of numbers."""
-    if not numeric:
-        return filled[0]
-
-    def is_data(record: Record) -> bool:
-        cells = _cells_in(record, numeric)
-        is_clean = all(is_number(cell) or is_missing(cell) for cell in cells)
-        return len(cells) == len(numeric) and is_clean and any(map(is_number, cells))
-
-    numbered = next((record for record in filled if _count_numbers(record, numeric)), filled[0])
-    first = next(filter(is_data, filled), numbered)
-    candidates: list[Record] = []
-    for record in _above(filled, first.line):
-        words = [cell for cell in _cells_in(record, numeric) if cell.strip()]
-        words = [cell for cell in words if not is_number(cell)]
-        if 2 * len(words) >= len(numeric) and len(record.cells) >= width:
-            candidates.append(record)
-    if not candidates:
-        return first if _numbers_are_names(first, filled, numeric, name) else None
+def _find_header(lines: Iterator[_Line], width: int, n_numeric: int, name: str) -> int:
+    """The line of names, which has at least `width` cells, above the first row of numbers; or 0."""
+    seen: list[_Line] = []
+    for first in lines:
+        seen.append(first)
+        if not n_numeric:
+            return first.number
+        if first.n_numbers and first.n_numbers + sum(map(is_missing, first.values)) == n_numeric:
+            break
+    else:  # no row is whole and clean
+        first = next((line for line in seen if line.n_numbers), seen[0])
+    above = seen[: seen.index(first)]
+    wordy = [one for one in above if 2 * (sum(map(bool, one.values)) - one.n_numbers) >= n_numeric]
+    if not (candidates := [one for one in wordy if len(one.cells) >= width]):
+        return first.number * _numbers_are_names(first, [*islice(lines, _ROWS_TO_JUDGE)], name)
 
     # What an empty line parts from a later row of words is a title.
-    for record, following in reversed(list(pairwise(_above(filled, first.line)))):
-        is_words = following in candidates and not _count_numbers(following, numeric)
-        if is_words and following.line > record.line + 1:
+    for line, following in pairwise(above):
+        if (
+            following in candidates
+            and not following.n_numbers
+            and following.number > line.number + 1
+        ):
             candidates = candidates[candidates.index(following) :]
-            break
 
-    def merit(record: Record) -> tuple[int, bool, int]:
-        is_title = _reads_as_title(record, candidates[-1])
-        named = len({cell for cell in record.cells[: width + 1] if cell.strip()})
-        return named, not is_title, record.line if is_title else 0
+    def merit(line: _Line) -> tuple[int, bool, int]:
+        is_title = _reads_as_title(line, candidates[-1])
+        named = len({cell for cell in line.cells[: width + 1] if cell.strip()})
+        return named, not is_title, line.number if is_title else 0
 
     header = max(candidates, key=merit)
     # A damaged first row must not vanish as a header.
-    is_half_numbers = 2 * _count_numbers(header, numeric) >= len(numeric)
-    if (is_half_numbers and header is numbered) or _are_values(_cells_in(header, numeric)):
+    is_first_with_numbers = not any(line.n_numbers for line in above[: above.index(header)])
+    if (is_first_with_numbers and 2 * header.n_numbers >= n_numeric) or _are_values(header.values):
         raise _unclear_header(header, name)
-    return header
+    return header.number
 
 
-def _are_values(names: list[str]) -> bool:
+def _are_values(cells: list[str]) -> bool:
     """Whether the would-be names of the numeric columns read as missing or mistyped values."""
-    cells = [name.strip() for name in names]
     if all(is_missing(cell) or _SPREADSHEET_ERROR.fullmatch(cell) for cell in cells):
         return True
     # Several names such as 2020-21 or 18-24 are no accident.
     return len(cells) == 1 and bool(_DAMAGED_NUMBER.fullmatch(cells[0]))
 
 
-def _reads_as_title(record: Record, last: Record) -> bool:
-    first, *others = record.cells
+def _reads_as_title(line: _Line, last: _Line) -> bool:
+    first, *others = line.cells
     if re.search(r"(:|=\W?)\s*$", first):
         return True
-    if record is last:
+    if line is last:
         return False
     if not others:
         return " " in first.strip() and not re.search(r"(^|\s)[0-9]", last.cells[0])
     return others[0].startswith(" ") and not last.cells[-1].startswith(" ")  # a comma in prose
 
 
-def _numbers_are_names(first: Record, filled: list[Record], numeric: list[int], name: str) -> bool:
+def _numbers_are_names(first: _Line, later: list[_Line], name: str) -> bool:
     """Whether the first row is a header such as 0,1,2 (from pandas), 2020,2021 or wavelengths."""
-    columns = [column for column in numeric if first.cells[column : column + 1] != [""]]
-    later = [record for record in filled if record.line > first.line][:_ROWS_TO_JUDGE]
-    cells, *below = ([c.strip() for c in _cells_in(one, columns)] for one in (first, *later))
+    cells, *below = (list(compress(line.values, first.values)) for line in (first, *later))
     counts_columns = cells == list(map(str, range(len(cells))))
     if counts_columns and len(cells) < len(first.cells) and first.cells[0] == "":
         return True
@@ -231,9 +203,8 @@ def _are_years(cells: list[str]) -> bool:
     return _is_series(cells, 2) and all(re.fullmatch("(19|20)[0-9]{2}", cell) for cell in cells)
 
 
-def _unclear_header(record: Record, name: str) -> ValueError:
-    shown = ", ".join(record.cells[:5])[:60]
+def _unclear_header(line: _Line, name: str) -> ValueError:
     return ValueError(
-        f"Line {record.line} of {name} ({shown!r}) could be column names or data; "
-        f"pass --header-row {record.line} for names, or --header-row 0 for data."
+        f"Line {line.number} of {name} ({', '.join(line.cells[:5])[:60]!r}) could be column names "
+        f"or data; pass --header-row {line.number} for names, or --header-row 0 for data."
     )

@@ -1,8 +1,10 @@
 """Open a file of any supported format as a `Table`."""
 
 import gzip
+import os
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from mixtura.files.read.array_table import open_npy
@@ -63,13 +65,14 @@ def _open(path: Path, options: ReadOptions, scratch: Scratch) -> Table:
             with path.open(encoding=options.encoding, newline="") as text:
                 path = scratch.copy(lambda size: text.read(size).encode())
         table = opener(path.absolute(), name, options)
-    version = _version(path := path.absolute())
-    table.is_unchanged = lambda: _version(path) == version
+        table.check_unchanged = partial(_check_version, path.absolute(), table.name, path.stat())
     return table
 
 
-def _version(path: Path) -> tuple[int, int] | None:
-    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+def _check_version(path: Path, name: str, first: os.stat_result) -> None:
+    now = path.is_file() and path.stat()
+    if not now or (now.st_size, now.st_mtime_ns) != (first.st_size, first.st_mtime_ns):
+        raise ValueError(f"{name} has changed since it was opened; start again.")
 
 
 def _first_bytes(path: Path) -> bytes:

@@ -26,7 +26,6 @@ class Table(AbstractContextManager["Table"]):
     ends_its_last_line = True
     delimiter = ","
     metadata: dict[str, str] | None = None  # pandas' record of its index and types
-    is_unchanged: Callable[[], bool] = staticmethod(lambda: True)  # since it was opened
 
     def __init__(
         self, name: str, header: list[str], types: list[pyarrow.DataType], options: ReadOptions
@@ -43,6 +42,7 @@ class Table(AbstractContextManager["Table"]):
         self.n_rows = 0  # for text, as of the last reading
         self.files: list[Path] = []  # as the user named them
         self.scratch = Scratch()
+        self.check_unchanged: Callable[[], None] = lambda: None  # since the file was opened
 
     def __exit__(self, *error: object) -> None:
         self.scratch.close()
@@ -66,12 +66,14 @@ class Table(AbstractContextManager["Table"]):
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Around any pass over the file, so that its faults name it."""
+        self.check_unchanged()
         try:
             with naming_faults(self.name, self.options.encoding):
                 yield
-        finally:  # a change is the likelier cause of any other fault
-            if not self.is_unchanged():
-                raise ValueError(f"{self.name} has changed since it was opened; start again.")
+        except Exception:
+            self.check_unchanged()  # the likelier cause
+            raise
+        self.check_unchanged()
 
     @cached_property
     def head(self) -> list[list[str]]:
