@@ -6,7 +6,11 @@ from scipy.optimize import minimize, nnls
 
 from mixtura.solvers.banded import Banded, Tile
 from mixtura.solvers.dense import least_maximum, least_squares
-from mixtura.solvers.quadratic import banded_least_squares, minimize_nonnegative
+from mixtura.solvers.quadratic import (
+    banded_least_squares,
+    minimize_by_products,
+    minimize_nonnegative,
+)
 from mixtura.solvers.solution import is_optimal
 
 seeds = st.integers(0, 10**6)
@@ -74,6 +78,19 @@ def test_banded_products_and_programmes_match_dense_ones(seed, n_columns, height
     assert np.linalg.norm(matrix @ found - target) == pytest.approx(
         nnls(matrix, target)[1], abs=1e-7
     )
+
+
+@given(seeds)
+def test_products_make_up_for_a_dense_part_that_the_hessian_lacks(seed):
+    random = np.random.default_rng(seed)
+    narrow, wide = np.eye(300) + np.eye(300, k=1) / 3, random.random((2, 300)) / 10
+    matrix = np.vstack([narrow, wide])
+    target = matrix @ np.maximum(random.normal(size=300), 0) + random.normal(0, 0.1, 302)
+    best = nnls(matrix, target)[0]
+    start = best * random.uniform(0.97, 1.03, 300)
+    near, descent = as_banded(narrow, 20).gram(np.ones(300)), matrix.T @ (target - matrix @ start)
+    found = minimize_by_products(lambda d: matrix.T @ (matrix @ d), near, descent, start, 1e-20)
+    assert np.linalg.norm(found - best) < 0.02 * np.linalg.norm(start - best)
 
 
 def test_a_wide_banded_system_is_solved_in_windows():

@@ -40,6 +40,8 @@ class Banded:
     entries: int
     cores: list[slice] | None = None
     """The columns of each tile that are large enough to count in `gram`, if not all."""
+    is_cut: bool = False
+    """Whether what `gram` leaves out can matter."""
 
     @classmethod
     def of(cls, tiles: list[Tile], n_columns: int) -> "Banded":
@@ -102,6 +104,10 @@ class Banded:
         for columns, part in zip(cores, self._each(product, batch=batch), strict=True):
             hessian.matrix[columns, columns] += part
         return hessian
+
+    def gram_times(self, weights: Floats, vector: Floats) -> Floats:
+        """Aᵀ · diag(weights) · A · vector, in which every entry counts."""
+        return self.transpose_times(weights * self.times(vector))
 
     def coreless_sums(self, weights: Floats) -> Floats:
         """The row sums and the diagonal, (2, columns), of what `gram` lacks from coreless tiles."""
@@ -167,7 +173,7 @@ class Hessian:
         """Stand in for a wide, smooth matrix with these row sums, by overlapping rank-one blocks.
 
         Like that matrix, they resist a change of many neighbours together, but hardly an exchange
-        between neighbours. Newton's method then converges linearly, but in bounded memory.
+        between neighbours. That is near enough to lead `minimize_by_products`.
         """
         if not row_sums.any():
             return

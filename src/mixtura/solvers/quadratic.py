@@ -1,5 +1,7 @@
 """Quadratic programmes over non-negative variables, with a banded Hessian."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from mixtura.arrays import Floats
@@ -7,16 +9,20 @@ from mixtura.kernels.mixing.active_set import improve_window
 from mixtura.solvers.banded import Banded, Hessian
 from mixtura.solvers.solution import Solution, is_optimal
 
-_MAX_SWEEPS = 60
+_MAX_SWEEPS, _MOST_ROUNDS = 60, 8
+_ROUGH, _ENOUGH = 1e-6, 1e-4  # shares of the gain that one round, and all rounds, may leave
+_FAR = 1.0  # a gain so large that the quadratic is itself only a rough model
 
 
 def minimize_nonnegative(
-    hessian: Hessian, descent: Floats, start: Floats, slack: float, window: int = 96
-) -> Floats:
+    hessian: Hessian, descent: Floats, start: Floats, slack: float, window: int = 96,
+    precision: float = 1e-14,
+) -> Floats:  # fmt: skip
     """The x ≥ 0 that minimises ½ dᵀHd − descentᵀd, where d = x − start, to about `slack`.
 
     Up to `window` variables are solved exactly. More are swept in overlapping windows, which
     converges quickly because distant variables hardly interact, and costs in proportion to them.
+    A window is settled once it gains less than `precision` times all that has been gained.
     """
     x, descent = start.copy(), descent.copy()
     size = len(x)
@@ -33,10 +39,35 @@ def minimize_nonnegative(
             first, last = firsts[index], min(firsts[index] + window, size)
             fall = improve_window(hessian.matrix, hessian.band, descent, x, first, last, slack)
             total += fall
-            if fall > slack + 1e-14 * total:
+            if fall > slack + precision * total:
                 unsettled[max(index - neighbours, 0) : index + neighbours + 1] = True
             unsettled[index] = False
     return x
+
+
+def minimize_by_products(
+    product: Callable[[Floats], Floats], near: Hessian, descent: Floats, start: Floats, slack: float
+) -> Floats:
+    """The same, for an H that is too wide to hold: `product` gives H · d, and `near` resembles it.
+
+    Each round solves the programme of `near` with the true gradient, and Anderson's acceleration
+    combines the answers so far, so that their errors cancel.
+    """
+    x, slope, best, most = start, descent, start, 0.0
+    scale, targets, moves = np.sqrt(np.abs(near.matrix.diagonal()[: len(x)])), [], []
+    for index in range(_MOST_ROUNDS):
+        target = minimize_nonnegative(near, slope, x, slack, precision=_ROUGH)
+        hope = slope @ (target - x)
+        if hope < slack + _ENOUGH * most or (index == 0 and hope > _FAR):
+            return target
+        targets.append(target)
+        moves.append(scale * (target - x))
+        shares = np.linalg.lstsq(np.diff(moves, axis=0).T, moves[-1], rcond=1e-8)[0]
+        x = np.maximum(target - shares @ np.diff(targets, axis=0), 0.0) * (target > 0)
+        slope = descent - product(x - start)
+        if (gain := (descent + slope) @ (x - start) / 2) > most:
+            best, most = x, gain
+    return best if most else targets[0]
 
 
 def banded_least_squares(design: Banded, target: Floats) -> Solution:

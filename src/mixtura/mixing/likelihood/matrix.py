@@ -33,10 +33,10 @@ from mixtura.solvers.banded import KEPT_ENTRIES, Banded, Tile
 NULL_PSEUDO_COUNT = 9.0
 """Imaginary rows known to be null. They settle in the null's favour what the data cannot."""
 
-_WORTH_INTERPOLATING = 64  # rows
+_WORTH_INTERPOLATING = 12  # rows
 _NEAR = 12.0  # spreads
 _FEW_ATOMS = 64
-_MANY_ATOMS, _MOST_DENSE, _ATOMS_PER_SPREAD = 400, 4500, 7
+_MANY_ATOMS, _ATOMS_PER_SPREAD = 400, 4
 _MANY_FAR = 150  # columns
 _TINY = 1e-140  # its inverse square is still finite
 
@@ -73,13 +73,10 @@ class Likelihood:
         self._imprecise = crowded & (self._spreads > 2 * self._spreads.min())
         self.has_far_field = family.horizon == np.inf and self._tiling.extents is not None
         self._core = min(0.65 * family.horizon, _NEAR) if support is None else family.horizon
-        self._most_exact = _MANY_ATOMS
         self._skeletons: dict[int, Skeleton | None] = {}
         self._peak = _peak(family, rows, support)
         self.weight = np.append(rows.weight, [] if null is None else NULL_PSEUDO_COUNT)
         self.total = float(self.weight.sum())
-        self.offset = float(rows.weight @ self._peak)
-        """What the scaling takes from the log-likelihood."""
 
     def at(self, theta: Floats, once: bool = False) -> Banded:
         """The columns for sorted θ (m,), or for groups (m, k) whose first members are sorted.
@@ -98,14 +95,15 @@ class Likelihood:
             self._recipe(index, theta, *both)
             for index, both in enumerate(zip(windows, cores, strict=True))
         ]
-        if len(groups) > self._most_exact:
+        if len(groups) > _MANY_ATOMS:
             for index in np.flatnonzero(self._crowding(groups[:, 0]) > _ATOMS_PER_SPREAD):
                 cores[index], points = slice(0, 0), self.family.stabilize(recipes[index].theta)
                 if stencils := Stencils.of(self.family, points, self._spreads[index]):
                     recipes[index] = recipes[index]._replace(
                         theta=stencils.theta, expansions=[stencils]
                     )
-        return replace(self._matrix(theta, recipes, once), cores=cores)
+        is_cut = cores != windows if self.has_far_field else slice(0, 0) in cores
+        return replace(self._matrix(theta, recipes, once), cores=cores, is_cut=is_cut)
 
     def scan(self, theta: Floats, rough: bool = False) -> Banded:
         """Columns for many sorted θ, good for `gradient` only; if `rough`, to about four digits.
@@ -199,11 +197,6 @@ class Likelihood:
         windows = [recipe.window for recipe in recipes]
         matrix = Banded((len(self.weight), len(theta)), windows, tile, entries)
         return matrix if store is None else matrix.kept()
-
-    def drop_cores(self) -> None:
-        """From now on, let every entry count in a Hessian, as far as memory allows."""
-        self._most_exact = _MOST_DENSE
-        self._core = self.family.horizon
 
     def density(self, atoms: Atoms) -> Floats:
         """Σⱼ wⱼ Lᵢ(θⱼ) for each row."""

@@ -60,20 +60,14 @@ def maximize_likelihood(
 
 
 def solve(
-    family: Family,
-    rows: Observations,
-    settings: Settings,
-    tol: float,
-    start: Atoms | None = None,
-    goal: float | None = None,
+    family: Family, rows: Observations, settings: Settings, tol: float, start: Atoms | None = None
 ) -> Ascent:
     """Climb on exactly these rows."""
     support = settings.support
     if support is not None and settings.null is not None:
         support = np.union1d(support, settings.null)
     search = PeakFinder(Likelihood(family, rows, settings.null, support), support)
-    goal = None if goal is None else goal - search.likelihood.offset
-    return climb(search, start or _start(search, support), tol, settings.max_iter, goal)
+    return climb(search, start or _start(search, support), tol, settings.max_iter)
 
 
 def _start(search: PeakFinder, support: Floats | None) -> Atoms:

@@ -9,7 +9,9 @@ Both maximise Σᵢ log f_G(xᵢ) − n Σⱼ wⱼ over w ≥ 0. Its maximum has
 that constraint the Hessian is banded: atoms far apart never meet.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +22,8 @@ from mixtura.data import progress
 from mixtura.mixing.likelihood.matrix import Likelihood, floored
 from mixtura.mixing.npmle.gradient import Curve, PeakFinder
 from mixtura.mixing.observations import Atoms, sums_by
-from mixtura.solvers.banded import Banded, Tile
-from mixtura.solvers.quadratic import minimize_nonnegative
+from mixtura.solvers.banded import Banded, Hessian, Tile
+from mixtura.solvers.quadratic import minimize_by_products, minimize_nonnegative
 
 # Distances are in standard deviations of the rows nearby.
 _WIDEST_MERGE, _TWINS, _NARROWEST_MERGE = 0.3, 0.03, 0.002
@@ -40,7 +42,7 @@ class Iterate:
     atoms: Atoms
     density: Floats
     value: float
-    """Less the likelihood's `offset`, which would cost digits."""
+    """Less a constant, which would cost digits."""
 
     @classmethod
     def of(cls, likelihood: Likelihood, atoms: Atoms, density: Floats | None = None) -> "Iterate":
@@ -60,35 +62,24 @@ class Ascent:
     n_iter: int
 
     @property
-    def log_likelihood(self) -> float:
-        return self.point.value + self.search.likelihood.offset
-
-    @property
     def gap(self) -> float:
         return max(float(self.peaks.height.max()), 0.0)
 
 
-def climb(
-    search: PeakFinder, start: Atoms, tol: float, max_iter: int, goal: float | None = None
-) -> Ascent:
-    """Iterate until max D ≤ tol with no twins left, or until nothing more is gained.
-
-    With a `goal` for the log-likelihood, stop once a round gains little beside the distance to it.
-    """
-    ascent = _ascend(search, start, tol, max_iter, goal)
-    if not search.free or goal is not None or ascent.gap > tol:
+def climb(search: PeakFinder, start: Atoms, tol: float, max_iter: int) -> Ascent:
+    """Iterate until max D ≤ tol with no twins left, or until nothing more is gained."""
+    ascent = _ascend(search, start, tol, max_iter)
+    if not search.free or ascent.gap > tol:
         return ascent
     merged = _merge(search, ascent.point, _TWINS)
     if merged is ascent.point:
         return ascent
     # One merge that did harm stops all merging, so others that would not are tried once more.
-    again = _ascend(search, merged.atoms, tol, _PATIENCE, None)
+    again = _ascend(search, merged.atoms, tol, _PATIENCE)
     return replace(again, n_iter=ascent.n_iter) if again.gap <= tol else ascent
 
 
-def _ascend(
-    search: PeakFinder, start: Atoms, tol: float, max_iter: int, goal: float | None
-) -> Ascent:
+def _ascend(search: PeakFinder, start: Atoms, tol: float, max_iter: int) -> Ascent:
     likelihood = search.likelihood
     point = Iterate.of(likelihood, start)
     noise = 1e-13 * likelihood.total
@@ -98,11 +89,11 @@ def _ascend(
     for n_iter in range(max_iter):
         progress.advance("Fitting")
         # A large start has atoms enough, and its first step takes the most memory.
-        ample = n_iter == 0 and goal is None and len(start.support) > 2 * _MANY_ATOMS
+        ample = n_iter == 0 and len(start.support) > 2 * _MANY_ATOMS
         extra = np.empty(0) if ample and search.free else search.rough_peaks(point.density)
         direction = _Directions.of(likelihood, point, extra)
-        may_stop = goal is None and tidy
-        if may_stop and direction.slopes.max() <= tol:
+        if tidy and direction.slopes.max() <= tol:
+            del direction  # its columns are the largest thing in memory
             peaks = search.exact_peaks(point.density, point.atoms.support)
             if peaks.height.max() <= tol:
                 return Ascent(search, point, peaks, n_iter)
@@ -110,11 +101,11 @@ def _ascend(
 
         before, gap = point.value, direction.slopes.max()
         if gap > _ABANDONED * likelihood.total:
-            point = _rescue(likelihood, point, direction)
-            direction = _Directions.of(likelihood, point, direction.theta)
-        curve = Curve(direction.theta, direction.slopes)
+            point, extra = _rescue(likelihood, point, direction), direction.theta
+            del direction
+            direction = _Directions.of(likelihood, point, extra)
         point = _reweigh(likelihood, point, direction, noise, slack)
-        del direction  # its columns can be the largest thing in memory
+        del direction
         # Most of a large start's atoms are about to drop out, and are not worth moving.
         if search.free and (n_iter >= _FIRST_ROUNDS or len(point.atoms.support) < _MANY_ATOMS):
             merged = _merge(search, point, radius)
@@ -124,16 +115,10 @@ def _ascend(
             accepted, had_twins = moved.value >= point.value - noise, merged is not point
             point, tidy = moved if accepted else point, accepted or not had_twins
             stride = min(2 * stride, _LONGEST_MOVE) if accepted else stride / 3
-        if goal is not None and point.value - before < 0.03 * abs(goal - point.value) + 0.1 * tol:
-            return Ascent(search, point, curve, n_iter + 1)
         stalled = point.value < before + 1e-3 * tol and gap > lowest / 2
         if stalled or not tidy:  # a merge may be undoing what the first step does
             radius = max(radius / 2, _NARROWEST_MERGE)
         idle, lowest = idle + 1 if stalled else 0, min(lowest, gap)
-        # The last digits can hang on what the Hessian leaves out, but a large dense one is dear.
-        wait = 2 if 2 * len(point.atoms.support) < _MANY_ATOMS else 2 * _PATIENCE // 3
-        if idle == wait or n_iter == 2 * _PATIENCE:
-            likelihood.drop_cores()
         if idle == _PATIENCE:
             break
     return Ascent(search, point, search.exact_peaks(point.density, point.atoms.support), n_iter + 1)
@@ -174,7 +159,8 @@ def _reweigh(
     hessian.add_smooth(row_sums)
     if len(lone := _lone(row_sums, diagonal)):
         hessian.add_among(lone, columns.coreless_gram(curvature, lone))
-    target = minimize_nonnegative(hessian, slopes, weights, slack)
+    product = partial(columns.gram_times, curvature)
+    target = _solve(columns, product, hessian, slopes, weights, slack)
     change = columns.times(target) - point.density
     # The quadratic model charges little for abandoning a row, and Newton's method would then
     # need one step for each doubling of that row's density.
@@ -201,6 +187,16 @@ def _lone(row_sums: Floats, diagonal: Floats) -> Ints:
     so the Hessian's smooth stand-in for those rows will not do."""
     few = np.flatnonzero(row_sums < _FEW_NEIGHBOURS * diagonal)
     return np.sort(few[np.argsort(row_sums[few] / diagonal[few])[:_MOST_LONE]])
+
+
+def _solve(
+    columns: Banded, product: Callable[[Floats], Floats], hessian: Hessian, slopes: Floats,
+    start: Floats, slack: float,
+) -> Floats:  # fmt: skip
+    """`product` multiplies by the true Hessian, from which `hessian` differs if columns are cut."""
+    if columns.is_cut:
+        return minimize_by_products(product, hessian, slopes, start, slack)
+    return minimize_nonnegative(hessian, slopes, start, slack)
 
 
 def _merge(search: PeakFinder, point: Iterate, radius: float) -> Iterate:
@@ -247,13 +243,17 @@ def _slide(search: PeakFinder, point: Iterate, stride: float, slack: float) -> I
     stiffness = np.abs((heights * bend).sum(axis=1)) / weights
     pairs = np.arange(2 * len(support)).reshape(-1, 2)
     arms = np.stack([-back, forth], axis=1)
-    hessian.matrix[pairs[:, :, None], pairs[:, None]] += (
-        stiffness[:, None, None] * arms[:, :, None] * arms[:, None]
-    )
+    springs = stiffness[:, None, None] * arms[:, :, None] * arms[:, None]
+    hessian.matrix[pairs[:, :, None], pairs[:, None]] += springs
+
+    def product(change: Floats) -> Floats:
+        image = nearby.gram_times(curvature, (change.reshape(-1, 1, 2) @ mix).ravel())
+        return np.ravel(mix @ image.reshape(-1, 3, 1) + springs @ change.reshape(-1, 2, 1))
+
     share = np.divide(forth, back + forth, out=np.ones(len(support)), where=longest > 0)
     start = (weights[:, None] * np.stack([share, 1 - share], axis=1)).ravel()
     slopes = (mix @ heights[:, :, None]).ravel()
-    halves = minimize_nonnegative(hessian, slopes, start, slack).reshape(-1, 2)
+    halves = _solve(nearby, product, hessian, slopes, start, slack).reshape(-1, 2)
 
     weights = halves.sum(axis=1)
     kept = weights > 0
