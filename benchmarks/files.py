@@ -4,6 +4,7 @@ uv run python -m benchmarks.files [reading] [labelling] [pictures]
 """
 
 import io
+from collections import deque
 from functools import partial
 
 import numpy as np
@@ -54,7 +55,7 @@ def reading():
         name = write_table(n, d, suffix)
         compare(
             f"{n:,} × {d}, {suffix}",
-            lambda name=name: scan(name).whole(),
+            lambda name=name: deque(scan(name).pieces(), maxlen=0),  # every row, as a fit gets them
             lambda name=name, read=READERS[suffix]: np.asarray(read(name)),
         )
     print()

@@ -11,6 +11,8 @@ from mixtura.data.threads import map_in_order
 from mixtura.kernels.compiler import frozen
 
 Result = TypeVar("Result")
+Work = Callable[["Block"], Result]  # what a pass finds in one block
+Merge = Callable[[Result, Result], Result]  # joins the findings in consecutive rows
 
 UNWEIGHTED = frozen(np.empty(0))
 
@@ -84,15 +86,17 @@ class Block:
         """Is the work too little to share between threads?"""
         return bool(self.n_rows * work_per_row < 2 * _BLOCK_WORK)
 
-    def map(self, function: Callable[["Block"], Result], work_per_row: int) -> list[Result]:
+    def map(
+        self, function: Work[Result], work_per_row: int, portable: bool = False
+    ) -> list[Result]:
         if self.is_small(work_per_row):
             return [function(self)]
         return map_in_order(lambda cut: function(self[cut]), self.cuts(work_per_row))
 
     def reduce(
         self,
-        function: Callable[["Block"], Result],
-        merge: Callable[[Result, Result], Result],
+        function: Work[Result],
+        merge: Merge[Result],
         work_per_row: int,
         portable: bool = False,
     ) -> Result:
@@ -112,10 +116,12 @@ def sample_positions(n_rows: int, size: int, seed: int) -> Ints:
     return np.random.default_rng(seed).integers(edges[:-1], edges[1:])
 
 
-def split_positions(positions: Ints, starts: Ints) -> list[Ints]:
-    """Sorted row numbers as each block's own, given the row at which each block starts."""
-    parts = np.split(positions, np.searchsorted(positions, starts[1:]))
-    return [part - start for part, start in zip(parts, starts, strict=True)]
+def sample_by_block(lengths: Sequence[int], size: int, seed: int) -> dict[int, Ints]:
+    """`sample_positions` in consecutive blocks: by a block's number, its own rows, if any."""
+    edges = np.cumsum([0, *lengths])
+    positions = sample_positions(int(edges[-1]), size, seed)
+    parts = np.split(positions, positions.searchsorted(edges[1:-1]))
+    return {number: part - edges[number] for number, part in enumerate(parts) if len(part)}
 
 
 def join(first: Block, second: Block) -> Block:

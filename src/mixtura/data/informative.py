@@ -1,20 +1,17 @@
 """Views of a surveyed source: with missing cells marked, and with only its informative rows."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
-from mixtura.data.block import Block, join
+from mixtura.data.block import Block, Result, Work, join
 from mixtura.data.device import AnyBlock, DeviceBlock, namespace, on_host, to_host
 from mixtura.data.source import ExternalSource, Source
 from mixtura.data.survey import Survey
-from mixtura.data.views import View
-
-Result = TypeVar("Result")
+from mixtura.data.views import View, changed
 
 _MOST_OVERSAMPLING = 4
 
@@ -27,9 +24,7 @@ def _marked(block: AnyBlock) -> AnyBlock:
 
 def marked_rows(source: Source, found: Survey) -> Source:
     """All the rows of a surveyed source, fit for a pass."""
-    if not found.incomplete:
-        return source
-    return View(source, _marked, found.n_rows, source.n_columns, found.total_weight)
+    return changed(source, _marked, source.n_columns, portable=True) if found.incomplete else source
 
 
 def informative_part(block: AnyBlock) -> AnyBlock:
@@ -71,15 +66,11 @@ class InformativeRows(View):
         kept = source.persisted(_marked_informative) if changes else None
         return cls(marked_rows(source, found), informative_part, *sizes, kept)
 
-    def reduce(
-        self,
-        function: Callable[[Block], Result],
-        merge: Callable[[Result, Result], Result],
-        work_per_row: int,
-        portable: bool = False,
-    ) -> Result:
-        run = self._persisted.reduce if self._persisted else super().reduce
-        return run(function, merge, work_per_row, portable)
+    def map(
+        self, function: Work[Result], work_per_row: int, portable: bool = False
+    ) -> Iterable[Result]:
+        run = self._persisted.map if self._persisted else super().map
+        return run(function, work_per_row, portable)
 
     def sample(self, size: int, seed: int) -> Block:
         if (size, seed) not in self._samples:

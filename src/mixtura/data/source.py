@@ -5,16 +5,15 @@ from abc import ABC
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from mixtura.data.block import Block
+from mixtura.data.block import Block, Merge, Result, Work
 from mixtura.data.columns import Levels
 from mixtura.data.device import Array
 from mixtura.data.errors import RowError
 
-Result = TypeVar("Result")
 Check = Callable[[Block], Block]  # raises a `RowError`, or gives the block ready for use
 Answer = Callable[[Block], Array]  # gives an array with one row for each row of the block
 
@@ -29,33 +28,37 @@ class Source(Protocol):
     `work_per_row` is roughly the function's multiply-adds, from which a source sizes its blocks.
     """
 
-    @property
-    def n_rows(self) -> int: ...
-    @property
-    def n_columns(self) -> int: ...
-    @property
-    def total_weight(self) -> float: ...
+    if TYPE_CHECKING:  # so that a subclass may keep them as properties or as plain attributes
+
+        @property
+        def n_rows(self) -> int: ...
+        @property
+        def n_columns(self) -> int: ...
+        @property
+        def total_weight(self) -> float: ...
 
     @property
     def columns(self) -> Sequence[str] | None:
         """The columns' names, if they have any."""
         return None
 
-    def map(self, function: Callable[[Block], Result], work_per_row: int) -> Iterable[Result]:
-        """The function's result on each block."""
-
-    def reduce(
-        self,
-        function: Callable[[Block], Result],
-        merge: Callable[[Result, Result], Result],
-        work_per_row: int,
-        portable: bool = False,
-    ) -> Result:
-        """One result for all rows. `merge` joins those of consecutive rows, and may reuse them.
+    def map(
+        self, function: Work[Result], work_per_row: int, portable: bool = False
+    ) -> Iterable[Result]:
+        """The function's result on each block.
 
         A `portable` function takes a `DeviceBlock` too; any other gets its blocks on the host.
         """
-        return functools.reduce(merge, self.map(function, work_per_row))
+
+    def reduce(
+        self,
+        function: Work[Result],
+        merge: Merge[Result],
+        work_per_row: int,
+        portable: bool = False,
+    ) -> Result:
+        """One result for all rows. `merge` joins those of consecutive rows, and may reuse them."""
+        return functools.reduce(merge, self.map(function, work_per_row, portable))
 
     def sample(self, size: int, seed: int) -> Block:
         """About `size` rows drawn evenly, with their own weights; all rows if there are no more."""
@@ -78,8 +81,10 @@ class ExternalSource(Source, ABC):
 
     def map_rows(self, check: Check, answer: Answer, portable: bool = False) -> Array:
         """`answer(check(block))` of all blocks as one array, which is kept where the rows are."""
-        answered = partial(_listed, check, answer)
-        return np.concatenate(checked_reduce(self, answered, list.__add__, _ANSWER_WORK))
+        return np.concatenate(list(self._answers(check, answer, portable)))
+
+    def _answers(self, check: Check, answer: Answer, portable: bool) -> Iterator[Array]:
+        return checked_map(self, lambda block: answer(check(block)), _ANSWER_WORK, portable)
 
     def with_roles(self, **roles: str | tuple[str, ...]) -> "ExternalSource":
         """The same rows, with the columns of these names as their "weight" or as extras."""
@@ -105,44 +110,24 @@ def locating(source: Source, start: int = 0) -> Iterator[None]:
         raise error.shifted(start, source.locate(start + error.row)) from None
 
 
-def checked_reduce(
-    source: Source,
-    function: Callable[[Block], Result],
-    merge: Callable[[Result, Result], Result],
-    work_per_row: int,
-    portable: bool = False,
-) -> Result:
-    """`source.reduce` for a function that may raise a `RowError` about a row of its block.
+def checked_map(
+    source: Source, function: Work[Result], work_per_row: int, portable: bool = False
+) -> Iterator[Result]:
+    """`source.map` for a function that may raise a `RowError` about a row of its block.
 
     A block does not know where it starts, so the error travels back as a result. The first in row
     order is raised, with the row's number and place in the source.
     """
-    attempt = partial(_attempt, function)
-    _, outcome = source.reduce(attempt, partial(_merge_attempts, merge), work_per_row, portable)
-    if isinstance(outcome, RowError):
-        raise outcome.shifted(0, source.locate(outcome.row))
-    return cast(Result, outcome)
+    start = 0
+    for n_rows, outcome in source.map(partial(_attempt, function), work_per_row, portable):
+        if isinstance(outcome, RowError):
+            raise outcome.shifted(start, source.locate(start + outcome.row))
+        start += n_rows
+        yield outcome
 
 
-def _attempt(function: Callable[[Block], Result], block: Block) -> tuple[int, Result | RowError]:
+def _attempt(function: Work[Result], block: Block) -> tuple[int, Result | RowError]:
     try:
         return block.n_rows, function(block)
     except RowError as error:
         return block.n_rows, error.with_traceback(None)  # whose frames would keep the block alive
-
-
-def _merge_attempts(
-    merge: Callable[[Result, Result], Result],
-    first: tuple[int, Result | RowError],
-    second: tuple[int, Result | RowError],
-) -> tuple[int, Result | RowError]:
-    (n_before, before), (n_after, after) = first, second
-    if isinstance(before, RowError):
-        return first
-    if isinstance(after, RowError):
-        return n_before, after.shifted(n_before)
-    return n_before + n_after, merge(before, after)
-
-
-def _listed(check: Check, answer: Answer, block: Block) -> list[Array]:
-    return [answer(check(block))]

@@ -1,6 +1,6 @@
 """Checks of cells and weights, and the one pass that applies them to a source and counts it."""
 
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from mixtura.data.block import Block
 from mixtura.data.columns import Columns
 from mixtura.data.device import AnyBlock, Array, namespace, to_host
 from mixtura.data.errors import RowError
-from mixtura.data.source import Check, Source, checked_reduce
+from mixtura.data.source import Check, Source, checked_map
 
 LARGEST = 1e100  # so that squares and their sums stay finite
 
@@ -29,7 +29,7 @@ class Survey(NamedTuple):
 def survey(source: Source, check: Check) -> Survey:
     """Of a source that has rows. `check` refuses a block, or says whether it is incomplete."""
     work_per_row = 10 * source.n_columns
-    return checked_reduce(source, partial(_count, check), _merge, work_per_row, portable=True)
+    return reduce(_merge, checked_map(source, partial(_count, check), work_per_row, portable=True))
 
 
 def checked_block(block: AnyBlock, columns: Columns) -> AnyBlock:

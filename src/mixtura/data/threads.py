@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
@@ -51,6 +52,22 @@ def map_in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> l
         if not other.cancel():
             other.result()
     return [results[index] for index in range(len(items))]
+
+
+def pipelined(
+    function: Callable[[Item], Result], items: Iterable[Item], most_threads: int = 16
+) -> Iterator[Result]:
+    """`map(function, items)`, taking only as many items ahead as there are threads."""
+    if (n_cores := thread_count()) == 1:
+        yield from map(function, items)
+        return
+    n_threads, waiting = min(n_cores, most_threads), deque[Future[Result]]()
+    with ThreadPoolExecutor(n_threads) as pool:
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > n_threads:
+                yield waiting.popleft().result()
+        yield from map(Future.result, waiting)
 
 
 if sys.platform != "win32":  # a forked child has none of its parent's threads

@@ -16,7 +16,7 @@ from mixtura.data.errors import RowError
 from mixtura.data.shapes import as_floats
 from mixtura.data.source import Source
 from mixtura.data.survey import LARGEST
-from mixtura.data.views import View
+from mixtura.data.views import changed
 from mixtura.kernels.compiler import frozen
 
 ERRORS = "errors"
@@ -102,9 +102,7 @@ def unless_exact(source: Source) -> Source:
     """`source`, without its errors if they are all zero."""
     if not carries_errors(source) or noisy_columns(source).any():
         return source
-    if isinstance(source, Block):
-        return without_errors(source)
-    return View(source, without_errors, source.n_rows, source.n_columns, source.total_weight)
+    return changed(source, without_errors, source.n_columns, portable=True)
 
 
 def noisy_columns(source: Source) -> Bools:

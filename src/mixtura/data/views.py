@@ -1,41 +1,30 @@
 """A source seen through a function that changes each block."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
-from mixtura.data.block import Block
+from mixtura.data.block import Block, Result, Work
 from mixtura.data.device import AnyBlock
 from mixtura.data.source import Source
 
-Result = TypeVar("Result")
-
 
 @dataclass(frozen=True)
-class View:
-    """`change` takes a `DeviceBlock` too, and the sizes are those of what it leaves."""
+class View(Source):
+    """The sizes are those of what `change` leaves. If `portable`, it takes a `DeviceBlock` too."""
 
     source: Source
-    change: Callable[[Block], Block]
+    change: Work[Block]
     n_rows: int
     n_columns: int
     total_weight: float
+    portable: bool = field(default=True, kw_only=True)
 
-    columns = None
-
-    def map(self, function: Callable[[Block], Result], work_per_row: int) -> Iterable[Result]:
-        return self.source.map(partial(_after, self.change, function), work_per_row)
-
-    def reduce(
-        self,
-        function: Callable[[Block], Result],
-        merge: Callable[[Result, Result], Result],
-        work_per_row: int,
-        portable: bool = False,
-    ) -> Result:
+    def map(
+        self, function: Work[Result], work_per_row: int, portable: bool = False
+    ) -> Iterable[Result]:
         changed = partial(_after, self.change, function)
-        return self.source.reduce(changed, merge, work_per_row, portable)
+        return self.source.map(changed, work_per_row, portable and self.portable)
 
     def sample(self, size: int, seed: int) -> Block:
         return self.change(self.source.sample(size, seed))
@@ -45,29 +34,14 @@ class View:
         return self.source.locate(row) if self.n_rows == self.source.n_rows else None
 
 
-class _HostView(View):
-    """A view whose `change` takes only blocks in memory."""
-
-    def reduce(
-        self,
-        function: Callable[[Block], Result],
-        merge: Callable[[Result, Result], Result],
-        work_per_row: int,
-        portable: bool = False,
-    ) -> Result:
-        return super().reduce(function, merge, work_per_row, False)
-
-
-def changed(source: Source, change: Callable[[Block], Block], n_columns: int) -> Source:
+def changed(source: Source, change: Work[Block], n_columns: int, portable: bool = False) -> Source:
     """`source` with other columns and the same rows; in memory, changed once and for all."""
     if isinstance(source, Block):
         return change(source)
-    return _HostView(source, change, source.n_rows, n_columns, source.total_weight)
+    return View(source, change, source.n_rows, n_columns, source.total_weight, portable=portable)
 
 
-def _after(
-    change: Callable[[Block], Block], function: Callable[[Block], Result], block: Block
-) -> Result:
+def _after(change: Work[Block], function: Work[Result], block: Block) -> Result:
     return function(change(block))
 
 

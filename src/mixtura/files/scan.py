@@ -1,7 +1,7 @@
 """Columns of one or many files as a source of rows, in memory that does not grow with them."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -12,11 +12,11 @@ from typing import NamedTuple, Self, Unpack
 import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
-from mixtura.data.block import Block, concatenate, sample_positions
+from mixtura.data.block import Block, Result, Work, concatenate, sample_positions
 from mixtura.data.columns import Levels
 from mixtura.data.source import ExternalSource
+from mixtura.data.threads import pipelined
 from mixtura.data.uncertainty import ERRORS
-from mixtura.files.pipeline import Result, pipelined
 from mixtura.files.read.opening import open_table
 from mixtura.files.read.options import ReadKeywords, ReadOptions
 from mixtura.files.read.selection import FITTED, LABEL_ROLES, Request, Selection
@@ -165,7 +165,9 @@ class Scan(ExternalSource):
             return self._sampled
         return self._piece(np.concatenate([load() for load in self._loaders()]))
 
-    def map(self, function: Callable[[Block], Result], work_per_row: int) -> Iterable[Result]:
+    def map(
+        self, function: Work[Result], work_per_row: int, portable: bool = False
+    ) -> Iterable[Result]:
         def work(load: Loader) -> list[Result]:
             rows = self._marked(self._piece(load()))
             return [function(rows)] if rows.n_rows else []

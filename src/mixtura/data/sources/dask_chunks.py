@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from itertools import compress
-from typing import TypeVar
 from uuid import uuid4
 
 import dask
@@ -21,7 +20,7 @@ from dask.delayed import Delayed
 from dask.typing import DaskCollection
 
 from mixtura.arrays import Floats, Ints
-from mixtura.data.block import Block, concatenate, sample_positions, split_positions
+from mixtura.data.block import Block, Result, Work, concatenate, sample_by_block
 from mixtura.data.columns import Levels
 from mixtura.data.device import Array
 from mixtura.data.errors import RowError
@@ -29,7 +28,6 @@ from mixtura.data.shapes import WEIGHT, as_floats, check_one_a_row, count_column
 from mixtura.data.source import Answer, Check, ExternalSource
 from mixtura.data.sources import dask_arrays as arrays
 
-Result = TypeVar("Result")
 # What `Block` holds, in a form whose size Dask can tell.
 Chunk = tuple[Floats, Floats, bool, dict[str, Floats]]
 
@@ -40,6 +38,7 @@ class DaskSource(ExternalSource):
     """The rows of `X`, with their weights and extras. Nothing runs until it is needed."""
 
     is_lazy = True
+    n_columns: int
 
     def __init__(self, X: DaskCollection, per_row: Mapping[str, object], levels: Levels | None):
         self._given, self._is_frame = X, isinstance(X, dd.DataFrame | dd.Series)
@@ -56,16 +55,12 @@ class DaskSource(ExternalSource):
             arrays.check_paired(name, given, shuffled)
         self._as_written = bool(shuffled)
         values = arrays.as_array(X, self._levels, self._as_written)
-        self._n_columns, self.is_vector = count_columns(values.shape), values.ndim == 1
+        self.n_columns, self.is_vector = count_columns(values.shape), values.ndim == 1
         self._values = values[:, None] if self.is_vector else values.rechunk({1: -1})
 
     @property
     def n_rows(self) -> int:
         return int(self._aligned[0].shape[0])
-
-    @property
-    def n_columns(self) -> int:
-        return self._n_columns
 
     @property
     def columns(self) -> Sequence[str] | None:
@@ -79,15 +74,15 @@ class DaskSource(ExternalSource):
     def total_weight(self) -> float:
         return float(sum(self.map(_weight, 1)) if WEIGHT in self._per_row else self.n_rows)
 
-    def map(self, function: Callable[[Block], Result], work_per_row: int) -> list[Result]:
+    def map(
+        self, function: Work[Result], work_per_row: int, portable: bool = False
+    ) -> list[Result]:
         return self._run(partial(_apply, function), self._chunks)
 
     def sample(self, size: int, seed: int) -> Block:
-        lengths = np.array([length for length in self._aligned[0].chunks[0] if length])
-        positions = sample_positions(self.n_rows, size, seed)
-        chosen = split_positions(positions, np.cumsum(lengths) - lengths)
-        pairs = [pair for pair in zip(self._chunks, chosen, strict=True) if len(pair[1])]
-        return concatenate(self._run(_take, *map(list, zip(*pairs, strict=True))))
+        chosen = sample_by_block(list(filter(None, self._aligned[0].chunks[0])), size, seed)
+        chunks = [self._chunks[at] for at in chosen]
+        return concatenate(self._run(_take, chunks, list(chosen.values())))
 
     def persisted(self, change: Callable[[Block], Block]) -> "DaskSource | None":
         if self._client is None or isinstance(self._chunks[0], Delayed):
@@ -224,7 +219,7 @@ def _changed(change: Callable[[Block], Block], chunk: Chunk) -> Chunk:
     return _chunk(change(Block(*chunk)))
 
 
-def _apply(function: Callable[[Block], Result], chunk: Chunk) -> Result:
+def _apply(function: Work[Result], chunk: Chunk) -> Result:
     return function(Block(*chunk))
 
 

@@ -1,24 +1,19 @@
 """Memory-mapped files, whose pages are given back after each block."""
 
-import functools
 import mmap
 import sys
-from collections.abc import Callable, Mapping
-from typing import TypeVar
+from collections.abc import Iterator, Mapping
+from itertools import chain
 
 import numpy as np
 
 from mixtura.arrays import Cut, Ints
-from mixtura.data.block import Block
+from mixtura.data.block import Block, Result, Work
 from mixtura.data.device import Array
 from mixtura.data.shapes import WEIGHT, as_floats, check_real
-from mixtura.data.source import Answer, Check, locating
+from mixtura.data.source import Answer, Check
 from mixtura.data.sources.sliced import Sliced
-from mixtura.data.threads import map_in_order
-
-Result = TypeVar("Result")
-
-_STRETCHES = 32  # of consecutive blocks, which threads share out
+from mixtura.data.threads import pipelined
 
 
 class MappedSource(Sliced):
@@ -30,40 +25,23 @@ class MappedSource(Sliced):
         check_real(X.dtype.kind in "biuf", X.dtype)
         super().__init__(X, per_row)
 
-    def map(self, function: Callable[[Block], Result], work_per_row: int) -> list[Result]:
-        return map_in_order(lambda cut: self._read(cut, function), self._cuts)
-
-    def reduce(
-        self,
-        function: Callable[[Block], Result],
-        merge: Callable[[Result, Result], Result],
-        work_per_row: int,
-        portable: bool = False,
-    ) -> Result:
-        def work_through(cuts: list[Cut]) -> Result:
-            return functools.reduce(merge, (self._read(cut, function) for cut in cuts))
-
-        size = max(-(-len(self._cuts) // _STRETCHES), 1)
-        stretches = [self._cuts[at : at + size] for at in range(0, len(self._cuts), size)]
-        return functools.reduce(merge, map_in_order(work_through, stretches))
+    def map(
+        self, function: Work[Result], work_per_row: int, portable: bool = False
+    ) -> Iterator[Result]:
+        return pipelined(lambda cut: self._read(cut, function), self._cuts)
 
     def map_rows(self, check: Check, answer: Answer, portable: bool = False) -> Array:
-        like = self._read(slice(1), lambda block: answer(check(block)))
-        joined = np.empty((self.n_rows, *like.shape[1:]), like.dtype)
-
-        def fill(cut: Cut) -> None:
-            with locating(self, cut.start):
-                joined[cut] = self._read(cut, lambda block: answer(check(block)))
-
-        map_in_order(fill, self._cuts)
+        """Filled block by block, since joining the parts would need the memory twice."""
+        first = next(parts := self._answers(check, answer, portable))
+        joined = np.empty((self.n_rows, *first.shape[1:]), first.dtype)
+        for cut, part in zip(self._cuts, chain([first], parts), strict=True):
+            joined[cut] = part
         return joined
 
     def _take(self, cut: Cut, rows: Ints) -> Block:
         return self._read(cut, lambda block: block, rows)
 
-    def _read(
-        self, cut: Cut, function: Callable[[Block], Result], rows: "Ints | Cut" = slice(None)
-    ) -> Result:
+    def _read(self, cut: Cut, function: Work[Result], rows: "Ints | Cut" = slice(None)) -> Result:
         extras = {name: array[cut][rows] for name, array in self._per_row.items()}
         try:
             return function(Block(self._values[cut][rows], extras.pop(WEIGHT, None), False, extras))

@@ -1,9 +1,9 @@
 """Weights and extras for a source that has its own columns to name, as a scan of files does."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from mixtura.data.shapes import WEIGHT
 from mixtura.data.source import ExternalSource
 from mixtura.data.uncertainty import ERRORS
 from mixtura.data.views import View
-
-Result = TypeVar("Result")
 
 
 def with_named_extras(source: ExternalSource, per_row: Mapping[str, object]) -> ExternalSource:
@@ -33,7 +31,10 @@ def with_named_extras(source: ExternalSource, per_row: Mapping[str, object]) -> 
                 'name one of their columns instead, as in scan(path, weight="count").'
             )
     named = source.with_roles(**roles) if roles else source
-    return _Completed(named, partial(_complete, numbers)) if numbers else named
+    if not numbers:
+        return named
+    sizes = named.n_rows, named.n_columns, named.total_weight
+    return _Completed(named, partial(_complete, numbers), *sizes, portable=False)
 
 
 def as_names(given: object, n_columns: int = 0) -> str | tuple[str, ...]:
@@ -56,38 +57,16 @@ def _complete(numbers: Mapping[str, float], rows: Block) -> Block:
     return Block(rows.values, rows.weights, rows.incomplete, extras)
 
 
-class _Completed(ExternalSource):
+@dataclass(frozen=True)
+class _Completed(View, ExternalSource):
     """A source whose blocks get further extras."""
 
-    def __init__(self, source: ExternalSource, complete: Callable[[Block], Block]) -> None:
-        self._source = source
-        self._view = View(source, complete, source.n_rows, source.n_columns, source.total_weight)
-
-    @property
-    def n_rows(self) -> int:
-        return self._source.n_rows
-
-    @property
-    def n_columns(self) -> int:
-        return self._source.n_columns
-
-    @property
-    def total_weight(self) -> float:
-        return self._source.total_weight
+    source: ExternalSource
 
     @property
     def columns(self) -> Sequence[str] | None:
-        return self._source.columns
+        return self.source.columns
 
     @property
     def levels(self) -> Levels:
-        return self._source.levels
-
-    def map(self, function: Callable[[Block], Result], work_per_row: int) -> Iterable[Result]:
-        return self._view.map(function, work_per_row)
-
-    def sample(self, size: int, seed: int) -> Block:
-        return self._view.sample(size, seed)
-
-    def locate(self, row: int) -> str | None:
-        return self._source.locate(row)
+        return self.source.levels

@@ -1,19 +1,16 @@
 """Arrays on other devices, such as PyTorch's or CuPy's."""
 
-import functools
-from collections.abc import Callable, Iterator, Mapping
-from typing import TypeVar, cast
+from collections.abc import Iterator, Mapping
+from typing import cast
 
 import numpy as np
 
 from mixtura.arrays import Cut, Ints
-from mixtura.data.block import Block
+from mixtura.data.block import Block, Result, Work
 from mixtura.data.device import Array, DeviceBlock, Tensor, beside, namespace, on_host, to_host
 from mixtura.data.shapes import WEIGHT, as_floats, check_real
-from mixtura.data.source import Answer, Check, locating
+from mixtura.data.source import Answer, Check
 from mixtura.data.sources.sliced import Sliced
-
-Result = TypeVar("Result")
 
 
 class DeviceSource(Sliced):
@@ -31,33 +28,18 @@ class DeviceSource(Sliced):
         super().__init__(_detached(X), per_row)
 
     def map(
-        self, function: Callable[[Block], Result], work_per_row: int, portable: bool = False
+        self, function: Work[Result], work_per_row: int, portable: bool = False
     ) -> Iterator[Result]:
-        return (self._call(function, cut, portable) for cut in self._cuts)
-
-    def reduce(
-        self,
-        function: Callable[[Block], Result],
-        merge: Callable[[Result, Result], Result],
-        work_per_row: int,
-        portable: bool = False,
-    ) -> Result:
-        return functools.reduce(merge, self.map(function, work_per_row, portable))
+        for block in map(self._block, self._cuts):
+            yield function(cast(Block, block) if portable else on_host(block))
 
     def map_rows(self, check: Check, answer: Answer, portable: bool = False) -> Array:
-        parts = []
-        for cut in self._cuts:
-            with locating(self, cut.start):
-                parts.append(self._call(lambda block: answer(check(block)), cut, portable))
+        parts = list(self._answers(check, answer, portable))
         joined: Array = namespace(parts[0]).concat(parts)
         if self._has_float64 or not portable:
             return joined
         narrow = np.float32 if joined.dtype.kind == "f" else np.int32
         return beside(self._values, joined.astype(narrow))
-
-    def _call(self, function: Callable[[Block], Result], cut: Cut, portable: bool) -> Result:
-        block = self._block(cut)
-        return function(cast(Block, block) if portable else on_host(block))
 
     def _take(self, cut: Cut, rows: Ints) -> Block:
         return on_host(self._block(cut)[rows])

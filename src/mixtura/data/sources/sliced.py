@@ -4,10 +4,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 
-import numpy as np
-
 from mixtura.arrays import Cut, Ints
-from mixtura.data.block import Block, concatenate, sample_positions, split_positions
+from mixtura.data.block import Block, concatenate, sample_by_block
 from mixtura.data.device import Array, DeviceBlock, namespace
 from mixtura.data.shapes import WEIGHT, check_one_a_row, count_columns
 from mixtura.data.source import ExternalSource
@@ -17,34 +15,25 @@ class Sliced(ExternalSource):
     """The rows of `X`. `per_row` has their weights and extras, as arrays or single numbers."""
 
     block_cells: int
+    n_rows: int
+    n_columns: int
 
     def __init__(self, X: Array, per_row: Mapping[str, object]) -> None:
-        self._n_columns = count_columns(X.shape)
+        self.n_columns, self.n_rows = count_columns(X.shape), int(X.shape[0])
         self.is_vector = X.ndim == 1
         self._values = X[:, None] if self.is_vector else X
         self._per_row = {name: self._one_a_row(name, given) for name, given in per_row.items()}
         size = max(self.block_cells // self.n_columns, 1)
-        self._starts = np.arange(0, self.n_rows, size)
-        self._cuts = [slice(at, min(at + size, self.n_rows)) for at in self._starts.tolist()]
-
-    @property
-    def n_rows(self) -> int:
-        return int(self._values.shape[0])
-
-    @property
-    def n_columns(self) -> int:
-        return self._n_columns
+        self._cuts = [slice(at, min(at + size, self.n_rows)) for at in range(0, self.n_rows, size)]
 
     @cached_property
     def total_weight(self) -> float:
-        if WEIGHT not in self._per_row:
-            return float(self.n_rows)
-        return self.reduce(_weight, float.__add__, 1, portable=True)
+        is_weighted = WEIGHT in self._per_row
+        return float(sum(self.map(_weight, 1, portable=True)) if is_weighted else self.n_rows)
 
     def sample(self, size: int, seed: int) -> Block:
-        chosen = split_positions(sample_positions(self.n_rows, size, seed), self._starts)
-        pairs = zip(self._cuts, chosen, strict=True)
-        return concatenate([self._take(cut, rows) for cut, rows in pairs if len(rows)])
+        chosen = sample_by_block([cut.stop - cut.start for cut in self._cuts], size, seed)
+        return concatenate([self._take(self._cuts[at], rows) for at, rows in chosen.items()])
 
     @abstractmethod
     def _take(self, cut: Cut, rows: Ints) -> Block: ...

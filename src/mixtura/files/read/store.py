@@ -57,19 +57,20 @@ class Store:
             return
         blocks = [self.sample[:start], values] if self.is_held else [values]
         self.is_held, self.sample = False, values[:0]
+        n_rows = max(self.n_rows, self.table.n_rows)
+        while n_rows > 2 * self._stretch * sizes.sampled_rows(len(self.columns)):
+            self._kept = [self._thinned(block, 2) for block in self._kept]
+            self._stretch *= 2
         for block in blocks:
             if is_stored:
                 self.table.scratch.append(self._path, np.ascontiguousarray(block).data)
             self._kept.append(self._thinned(block, self._stretch))
-        while self.n_rows > 2 * self._stretch * sizes.sampled_rows(len(self.columns)):
-            self._kept = [self._thinned(block, 2) for block in self._kept]
-            self._stretch *= 2
 
     def _thinned(self, values: Floats, stretch: int) -> Floats:
         """One row at random from each stretch of rows, which is even on a sorted file too."""
         starts = np.arange(0, len(values), stretch)
         chosen = starts + self._random.integers(stretch, size=len(starts))
-        return np.asarray(values[chosen[chosen < len(values)]]) if stretch > 1 else values
+        return np.asarray(values[chosen[chosen < len(values)]])
 
     def loaders(self) -> Iterator[Loader]:
         """For each block, a function that gives its values (n, columns) in any thread."""

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pyarrow
 
+from mixtura.data.threads import Result, pipelined
 from mixtura.files import arrow, limits
 from mixtura.files.names import name_key, unique_names
-from mixtura.files.pipeline import Result, pipelined
 from mixtura.files.read.layout import HEAD_ROWS
 from mixtura.files.read.notation import Notation, find_mark
 from mixtura.files.read.options import ReadOptions

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow
 
+from mixtura.data.threads import Result, pipelined
 from mixtura.files import arrow, limits, sizes
-from mixtura.files.pipeline import Result, pipelined
 from mixtura.files.read.delimiters import find_delimiter
 from mixtura.files.read.dialect import ONE_COLUMN, Dialect, conversion
 from mixtura.files.read.layout import HEAD_ROWS, Record

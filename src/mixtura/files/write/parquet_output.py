@@ -8,9 +8,9 @@ from pathlib import Path
 import pyarrow
 from pyarrow import compute
 
+from mixtura.data.threads import pipelined
 from mixtura.files import arrow
 from mixtura.files.names import unique_names
-from mixtura.files.pipeline import pipelined
 from mixtura.files.read.notation import ABSENT, Notation
 from mixtura.files.read.table import Table
 

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow
 from pyarrow import compute
 
+from mixtura.data.threads import pipelined
 from mixtura.files import arrow
-from mixtura.files.pipeline import pipelined
 from mixtura.files.read.notation import MISSING_CELL
 from mixtura.files.read.table import Table
 from mixtura.files.wording import count
