@@ -37,7 +37,7 @@ def test_repeated_rows_count_for_no_more_than_were_drawn(trial, d, step):
 @holds(14, of=20)
 def test_a_full_grid_usually_shows_its_repeats_as_overdispersion(trial):
     counts = trial.random.integers(1, 21, 1000).astype(float)
-    assert prepare(Block(drawn(trial, 1, 0.1), counts)).design_effect > 4
+    assert prepare(Block(drawn(trial, 1, 0.1), counts)).source.total_weight < counts.sum() / 4
 
 
 @holds(5, of=5)

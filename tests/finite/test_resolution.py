@@ -16,7 +16,7 @@ from mixtura.finite.prepare.resolution import Resolution
 
 def learn(x):
     rows = Block(np.reshape(x, (len(x), -1)))
-    resolution = Resolution.of(rows)
+    resolution = Resolution.of(rows).by_rank(rows)
     return resolution, resolution.spread(rows).values
 
 
@@ -96,7 +96,7 @@ def test_draws_are_recorded_as_the_data_was():
 
 def test_the_floor_follows_the_step(normal):
     resolution = learn(RECORDINGS["three figures"](normal(100, 5, 20_000), None))[0]
-    floors = resolution.floor(np.array([[95.0], [105.0], [1e6]]))
+    floors = resolution.floors_at(np.array([[95.0], [105.0], [1e6]]), np.full((3, 1), 0.01))
     np.testing.assert_allclose(np.sqrt(floors[:, 0]), [0.05, 0.5, 0.05], rtol=1e-6)
 
 
@@ -122,5 +122,5 @@ def test_any_column_gives_finite_answers(tally):
     resolution, spread = learn(x)
     for answer in (spread, resolution.centre(x), resolution.record(spread)):
         assert (np.isfinite(answer) == np.isfinite(x)).all()
-    assert (resolution.floor(x[x == x][:, None]) > 0).all()
+    assert (resolution.floors_at(x[x == x][:, None], np.ones((np.sum(x == x), 1))) > 0).all()
     json.dumps(resolution.to_record(), allow_nan=False)

@@ -176,12 +176,12 @@ def choose_coordinates(
     roles = Roles.of(source, settings.n_levels)
     prepared = prepare(changed(source, roles.separate, len(roles.measured)), settings.sampling)
     observations, floor = prepared.source, prepared.resolution.floor() / 1000
-    projection = None
+    resolution, projection = prepared.resolution.by_rank(prepared.sample), None
     if may_project and Projection.is_needed(observations) and not settings.structure.diagonal:
         projection = Projection.of(observations.sample(budget.FIRST_SAMPLE, 0))
         observations = changed(observations, projection.project, projection.n_coordinates)
         floor = projection.floor()
-    return Coordinates(roles, prepared.resolution, projection), observations, floor
+    return Coordinates(roles, resolution, projection), observations, floor
 
 
 def describe(source: Source, model: ClusterModel) -> tuple[float, Floats, Floats, Floats]:

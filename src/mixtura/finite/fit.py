@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.blas import serial_blas
@@ -25,19 +24,17 @@ from mixtura.finite.covariances.floor import on_floor
 from mixtura.finite.distribution import marginal
 from mixtura.finite.model import Model
 from mixtura.finite.optimize.climb import Effort
-from mixtura.finite.passes import in_runs, responsibilities, total_moments
+from mixtura.finite.passes import in_runs, total_moments
 from mixtura.finite.prepare.collinearity import Collinearity, find_collinearity, keep_columns
 from mixtura.finite.prepare.observations import Prepared, prepare
-from mixtura.finite.problem import COVARIANCE, WEIGHT, Problem, missingness_factor, nothing_held
+from mixtura.finite.problem import COVARIANCE, Problem, missingness_factor, nothing_held
 from mixtura.finite.search.budget import MANY
 from mixtura.finite.search.normal import NormalSearch
+from mixtura.finite.vacancies import EMPTY, in_place_of, in_use, shared_out
 
 _SAMPLE_SIZE = 2500  # rows, enough to see collinear columns and the share of missing cells
 _MOST_SORTED_CELLS = 2**20  # of which a climb may keep a second copy
-_EMPTY = 0.01  # rows
-_ALIKE = 0.01  # in standard deviations
-_MOST_RESTARTS = 3  # of a climb, under higher floors
-_FLOOR_SLACK = 0.8  # steps are estimates, and a little less than their floor is no spike
+_COLLAPSED = 0.25  # of the floor of its ties: steps are estimates, and a little less is no spike
 
 
 @dataclass(frozen=True)
@@ -99,6 +96,9 @@ def _fit_without(collinearity: Collinearity, source: Source, settings: Settings)
     return replace(result, model=model, log_likelihood=log_likelihood, likelihoods=likelihoods)
 
 
+_Climbed = tuple[Maximum, Bools]  # and which components are on their floors
+
+
 class _Fitter:
     """The fits of one source from all the starts that the settings ask for."""
 
@@ -110,7 +110,7 @@ class _Fitter:
         """The recorded rows, with a ridge or with the floor that holds for every component."""
         structure, ridge = self._settings.structure, self._settings.ridge
         if ridge is None:
-            return self._floored(self._source, structure)
+            return self._floored(self._source)
         return Problem(self._source, structure, ridge=ridge)
 
     def best(self) -> Result:
@@ -119,16 +119,11 @@ class _Fitter:
             fits = [self._climb_from_search(start) for start in self._searched_starts()]
             for start in settings.starts(self.problem) if settings.starts else ():
                 fits.append(self._climb_from_given(start))
-        best, floor = fits[_likeliest([fit for fit, _ in fits], settings.effort)]
+        best, floored = fits[_likeliest([fit for fit, _ in fits], settings.effort)]
 
         order = np.arange(len(best.model))
         if settings.seeds:
             order = np.lexsort((best.model.means[:, 0], -best.model.weights.round(12)))
-        floored = np.zeros(len(order), np.bool_)
-        if floor is not None:
-            floored = on_floor(best.model, floor, best.borrowed)
-        if settings.fixed is not None:
-            floored &= ~settings.fixed[:, COVARIANCE]
         return Result(
             best.model[order],
             best.point.log_likelihood,
@@ -145,13 +140,19 @@ class _Fitter:
         return prepare(self._source, self._settings.sampling)
 
     @cached_property
-    def _search_problem(self) -> Problem:
-        spread = self._prepared.spread_by(self._prepared.resolution, floored=True)
-        return self._floored(spread, self._settings.structure)
+    def _readings(self) -> list[Problem]:
+        return [self._floored(rows) for rows in self._prepared.readings()]
 
-    def _floored(self, source: Source, structure: Covariance) -> Problem:
+    @cached_property
+    def _lender(self) -> NormalSearch:
+        return NormalSearch(self._readings[0])
+
+    def _pool(self, model: Model) -> Floats:
+        return self._lender.pool(model)
+
+    def _floored(self, source: Source) -> Problem:
+        rows, structure = self._source, self._settings.structure
         floor = structure.even_out(self._prepared.resolution.floor())
-        rows = self._source
         complete = isinstance(rows, Block) and not rows.incomplete
         holes = 1.0 if complete else missingness_factor(rows.sample(_SAMPLE_SIZE, 0), structure)
         return Problem(source, structure, floor, missingness_factor=holes)
@@ -164,98 +165,77 @@ class _Fitter:
         return [model for _, model in found]
 
     def _search(self, seed: int) -> tuple[float, Model]:
-        """Codes, such as sex or year, make components only if the measurements have too few."""
-        problem, k, limit = self._search_problem, self._settings.k, self._settings.limit
-        resolution = self._prepared.resolution
-        search = NormalSearch(problem, seed)
-        if resolution.has_codes and not (k and search.has_room_for(k)):
-            found = search.best(k or limit)
-            if len(found[1]) < (k or 2):
-                spread = self._prepared.spread_by(resolution.without_codes())
-                search = NormalSearch(replace(problem, source=spread), seed)
-            elif k is None:
-                return found
-        return search.best(limit) if k is None else (0.0, search.with_size(k))
+        """In the first reading of the rows, or in the second if the first shows too few."""
+        k, limit = self._settings.k, self._settings.limit
+        first, *others = (NormalSearch(reading, seed) for reading in self._readings)
+        if k is None:
+            found = first.best(limit)
+            return others[0].best(limit) if others and len(found[1]) == 1 else found
+        too_few = others and not first.has_room_for(k) and len(first.best(k)[1]) < k
+        return 0.0, (others[0] if too_few else first).with_size(k)
 
-    @cached_property
-    def _lender(self) -> NormalSearch:
-        return NormalSearch(self._search_problem)
-
-    def _pool(self, model: Model) -> Floats:
-        return self._lender.pool(model)
-
-    def _climb_from_search(self, start: Model) -> tuple[Maximum, Floats | None]:
-        """With k unknown, components that end without rows are dropped, and those that shared the
-        spread rows of one point mass end as one."""
+    def _climb_from_search(self, start: Model) -> _Climbed:
         if isinstance(self._settings.structure, Pooled):  # the search may have seen only a sample
             start = self._lender.refined(start)
-        fit, floor = self._climb(start, pooled=True)
+        fixed = nothing_held(len(start))
+        fit, floored = self._climb(start, fixed, pooled=True)
         if self._settings.k is not None:
-            return self._refilled(fit, floor, nothing_held(len(start)))
-        while True:
-            kept = fit.model[fit.point.counts >= _EMPTY].weighing(1.0)
-            kept = _without_twins(kept) if self._prepared.resolution.has_ties else kept
-            if len(kept) == len(fit.model):
-                return fit, floor
-            fit, floor = self._climb(kept, pooled=True)
+            return self._refilled(fit, floored, fixed)
+        while len(kept := in_use(fit.model, fit.point.counts)) < len(fit.model):
+            fit, floored = self._climb(kept, nothing_held(len(kept)), pooled=True)
+        return fit, floored
 
-    def _climb_from_given(self, start: Model) -> tuple[Maximum, Floats | None]:
+    def _climb_from_given(self, start: Model) -> _Climbed:
         fixed = nothing_held(len(start)) if self._settings.fixed is None else self._settings.fixed
         return self._refilled(*self._climb(start, fixed), fixed)
 
-    def _refilled(
-        self, fit: Maximum, floor: Floats | None, fixed: Bools
-    ) -> tuple[Maximum, Floats | None]:
+    def _refilled(self, fit: Maximum, floored: Bools, fixed: Bools) -> _Climbed:
         """Restart the free components that ended without rows. If that fails or loses likelihood,
         the rows have no use for them, and they take shares of the largest components instead."""
         free = np.count_nonzero(fixed, axis=1) == 0
-        empty = (fit.point.counts < _EMPTY) & free
+        empty = (fit.point.counts < EMPTY) & free
         if not fit.converged or not empty.any():
-            return fit, floor
+            return fit, floored
         grown = self._lender.regrown(fit.model[~empty].weighing(1.0), len(empty))
-        restarted = self._climb(_in_place_of(fit.model, grown, empty, fixed), fixed)
+        restarted = self._climb(in_place_of(fit.model, grown, empty, fixed), fixed)
         point = restarted[0].point
         gained = point.log_likelihood >= fit.point.log_likelihood
-        if (gained and (point.counts[free] >= _EMPTY).all()) or not (free & ~empty).any():
+        if (gained and (point.counts[free] >= EMPTY).all()) or not (free & ~empty).any():
             return restarted
-        model, originals = _with_twins(fit.model, empty, free)
-        floor = floor[originals] if floor is not None and floor.ndim == 2 else floor
+        model, originals = shared_out(fit.model, empty, free)
         point = self.problem.evaluate(model, fixed)
-        return fit._replace(point=point, borrowed=fit.borrowed[originals]), floor
+        return fit._replace(point=point, borrowed=fit.borrowed[originals]), floored[originals]
 
-    def _climb(
-        self, start: Model, fixed: Bools | None = None, pooled: bool = False
-    ) -> tuple[Maximum, Floats | None]:
-        """The fit from `start`, and the floor that it kept to.
-
-        A floor that moved during a climb could lead it downhill. So where a component ends too
-        narrow for the values that it lies among, its floor is raised and the climb starts again.
-        """
+    def _climb(self, start: Model, fixed: Bools, pooled: bool = False) -> _Climbed:
+        """A floor that moved during a climb could lead it downhill. So where a component has
+        collapsed on a tie, its floor is raised afterwards and the climb starts again."""
         problem, effort = self.problem, self._settings.effort
         if pooled and len(start) > MANY and isinstance(rows := problem.source, Block):
             small = rows.values.size <= _MOST_SORTED_CELLS and start.n_columns <= MOST_COLUMNS
             problem = replace(problem, source=in_runs(rows, start)) if small else problem
+        while True:
+            fit = climb_or_borrow(problem, start, effort, self._pool, fixed, pooled)
+            if problem.floor is None:
+                return fit, np.zeros(len(start), np.bool_)
+            needed = self._floors_against_spikes(fit.model) * ~fixed[:, [COVARIANCE]]
+            if (needed <= problem.floor).all():
+                return fit, on_floor(fit.model, problem.floor, fit.borrowed | fixed[:, COVARIANCE])
+            needed = needed.max(axis=0) if problem.structure.shared else needed
+            problem = replace(problem, floor=np.maximum(problem.floor, needed))
 
-        def climb_above(floor: Floats | None) -> Maximum:
-            floored = problem if floor is problem.floor else replace(problem, floor=floor)
-            return climb_or_borrow(floored, start, effort, self._pool, fixed, pooled)
+    def _floors_against_spikes(self, model: Model) -> Floats:
+        """Shape (k, d): the floor of the ties on which a component has collapsed, and elsewhere 0.
 
-        fit, floor = climb_above(problem.floor), problem.floor
-        if floor is None or not self._prepared.resolution.has_ties:
-            return fit, floor
+        One that sits on a value which stands for itself is a true point mass, and stays as it is.
+        """
         structure, resolution = self._settings.structure, self._prepared.resolution
-        free = True if fixed is None else ~fixed[:, [COVARIANCE]]
-        for _ in range(_MOST_RESTARTS):
-            local = structure.even_out(resolution.floor(fit.model.means))
-            if structure.shared:
-                local = fit.model.weights @ local
-            narrow = (fit.model.variances < _FLOOR_SLACK * local) & free
-            if not narrow.any():
-                break
-            floor = np.maximum(floor, local * narrow)
-            floor = floor.max(axis=0) if structure.shared else floor
-            fit = climb_above(floor)
-        return fit, floor
+        least, variances = structure.even_out(resolution.floor()), model.variances
+        local = structure.even_out(resolution.floors_at(model.means, variances))
+        if structure.shared:
+            local = model.weights @ local
+        is_mass = (np.maximum(variances, local) < 2 * least).any(axis=1, keepdims=True)
+        floors: Floats = local * ((variances < _COLLAPSED * local) & ~is_mass)
+        return floors
 
 
 def _likeliest(fits: list[Maximum], effort: Effort) -> int:
@@ -264,44 +244,3 @@ def _likeliest(fits: list[Maximum], effort: Effort) -> int:
     # As scikit-learn chooses: by the likelihood before the last step, and the first of equals.
     lasts = [fit.likelihoods[-1] for fit in fits]
     return [math.isclose(last, max(lasts), rel_tol=1e-14) for last in lasts].index(True)
-
-
-def _without_twins(model: Model) -> Model:
-    """The same density, with components that are all but equal made into one."""
-    firsts = np.arange(len(model))
-    for c in range(1, len(model)):
-        units, shapes = np.sqrt(model.variances[c]), model.covariances
-        near = np.flatnonzero((np.abs(model.means[:c] - model.means[c]) < _ALIKE * units).all(1))
-        squares = units**2 if model.diagonal else np.outer(units, units)
-        twins = (j for j in near if (np.abs(shapes[j] - shapes[c]) < _ALIKE * squares).all())
-        firsts[c] = firsts[next(twins, c)]
-    kept = np.unique(firsts)
-    weights = np.asarray(np.bincount(firsts, model.weights)[kept], np.float64)
-    return Model.of(weights, model.means[kept], model.covariances[kept])
-
-
-def _with_twins(model: Model, empty: Bools, free: Bools) -> tuple[Model, Ints]:
-    """The same density, with each `empty` component made half of the largest `free` one; and the
-    component that each is a copy of, shape (k,)."""
-    table, originals = model.table.copy(), np.arange(len(model))
-    for c in np.flatnonzero(empty):
-        largest = (table[:, 0] * free).argmax()
-        table[largest, 0] = (table[largest, 0] + table[c, 0]) / 2
-        table[c], originals[c] = table[largest], originals[largest]
-    return model.with_table(table), originals
-
-
-def _in_place_of(model: Model, grown: Model, empty: Bools, fixed: Bools) -> Model:
-    """`grown` in the order of `model`, whose `empty` components it replaces, and whose `fixed`
-    parameters it keeps."""
-    # Each survivor takes the place of the grown component that best explains its mean.
-    places = np.flatnonzero(~empty)
-    shares = responsibilities(grown, Block(model.means[places]))
-    order = np.empty(len(model), np.intp)
-    order[places] = linear_sum_assignment(shares, maximize=True)[1]
-    order[empty] = np.setdiff1d(np.arange(len(model)), order[places])
-    held = np.repeat(fixed, [1, model.n_columns, model.covariances[0].size], axis=1)
-    table = np.where(held, model.table, grown.table[order])
-    free = ~fixed[:, WEIGHT]
-    table[free, 0] *= (1 - table[~free, 0].sum()) / table[free, 0].sum()
-    return model.with_table(table)

@@ -1,4 +1,4 @@
-"""What the tied values of one column stand for, read from their neighbours and their counts.
+"""What the tied values of a column stand for, read from their neighbours and their counts.
 
 Each distinct value has a *cell*, which reaches halfway to the next value on either side, but not
 across a gap far wider than the gaps around it. A tie is then one of four things.
@@ -14,12 +14,14 @@ across a gap far wider than the gaps around it. A tie is then one of four things
 Counts, unlike gaps, survive any change of scale, so all this holds after a logarithm too.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from mixtura.arrays import Bools, Floats, Ints
+from mixtura.finite.prepare.levels import Levels
 
 _WIDE_GAP = 2.0  # times the median of the four gaps around it
 _APART = 2.5  # the way to the nearest rows, over the length that three times as many then take
@@ -35,7 +37,6 @@ _PROBES = np.array([0.2, 0.5, 0.85])  # quantiles of those rows
 _MISFIT = 4.0  # between the logarithms of scales by chance, times the root of the number of rows
 _CODE = 0.6  # the deviation of a normal whose two halves have their means one apart
 _RELIABLE = 40  # rows outside heaps, from which lengths can be compared
-_UNEVEN = 0.55  # median |log ratio| of adjacent gaps: 1.1 for random points, 0 on a grid
 _STRAYS = 0.1  # the greatest share of the rows that lie off a grid without being part of it
 _SLICE = 0.25  # of a standard normal: so thin that its density is nearly a straight slope
 
@@ -60,25 +61,29 @@ class Pieces(NamedTuple):
 
 
 class _Cells:
-    """The cells of at least two sorted, distinct `values` (m,), with their `counts` (m,)."""
+    """The cells of `levels`, of which every column has at least two."""
 
-    def __init__(self, values: Floats, counts: Floats) -> None:
-        self.values, self.counts = values, counts
-        gaps = values[1:] - values[:-1]
-        padded = np.concatenate([gaps[:2][[-1, -1]], gaps, gaps[-2:][[0, 0]]])
-        below, above = _middle_two(padded[:-4], padded[1:-3], padded[3:-1], padded[4:])
-        halves = np.minimum(gaps, _WIDE_GAP / 2 * (below + above)) / 2
-        down, up = np.concatenate([halves[:1], halves]), np.concatenate([halves, halves[-1:]])
-        self.low, self.high = values - down, values + up
+    def __init__(self, levels: Levels) -> None:
+        self.levels, self.values, self.counts = levels, levels.values, levels.counts
+        gaps = levels.gaps
+        padded = np.concatenate([[np.nan] * 2, gaps, [np.nan] * 2])
+        below, above = padded[1:-3], padded[3:-1]
+        # A gap beyond a NaN is another column's. The gap at an end is judged by the next one.
+        outer = padded[:-4] + 0 * below, padded[4:] + 0 * above
+        below, above = _or_else(below, above), _or_else(above, below)
+        lower, upper = _middle_two(outer[0], below, above, outer[1])
+        halves = np.fmin(gaps, _WIDE_GAP / 2 * (lower + upper) + 0 * gaps) / 2
+        down, up = _or_else(halves[:-1], halves[1:]), _or_else(halves[1:], halves[:-1])
+        self.low, self.high = self.values - down, self.values + up
         self.widths = down + up  # not high − low, which is 0 at a fill value such as 1e20
-        # Boundary i lies below value i. Across a wide one, or an end, there is no neighbour.
-        self.wide: Bools = np.concatenate([[True], 2.001 * halves < gaps, [True]])
-        self.gaps = np.concatenate([[np.inf], gaps, [np.inf]])
+        # Across a wide boundary, or an end, there is no neighbour.
+        self.joined: Bools = 2.001 * halves >= gaps
+        self.gaps = _or_else(gaps, np.inf)
 
     def neighbours(self, counts: Floats) -> tuple[Floats, Floats]:
         """The entry of `counts` (m,) below and above each value; 0 where it has no neighbour."""
         padded = np.concatenate([[0.0], counts, [0.0]])
-        return padded[:-2] * ~self.wide[:-1], padded[2:] * ~self.wide[1:]
+        return padded[:-2] * self.joined[:-1], padded[2:] * self.joined[1:]
 
 
 class _Surroundings:
@@ -90,18 +95,20 @@ class _Surroundings:
 
     def __init__(self, cells: _Cells, smooth: Floats, levels: Ints, side: Ints) -> None:
         self._cells, self._smooth = cells, smooth
-        boundary, upward = levels + (side > 0), side > 0
+        upward, (self._first, self._last) = side > 0, cells.levels.ends(levels)
+        boundary, end = levels + upward, np.where(upward, self._last + 1, self._first)
         self.start: Floats = np.where(upward, cells.high[levels], cells.low[levels])
         ranks = np.concatenate([[0.0], cells.counts.cumsum()])
-        self.rows: Floats = np.abs(upward * ranks[-1] - ranks[boundary])
+        self.rows: Floats = np.abs(ranks[end] - ranks[boundary])
+        self.farthest: Floats = cells.counts[end - upward]  # the rows of the last value
         self._ranks = np.concatenate([[0.0], smooth.cumsum()])
         self._rank = self._ranks[boundary]
-        self.pace = (upward * self._ranks[-1] - self._rank) / self.rows
+        self.pace = (self._ranks[end] - self._rank) / self.rows
 
     def distance(self, rows: Floats) -> Floats:
         """How far out so many rows reach, if each value's rows fill its cell evenly."""
         ranks, cells = self._rank + rows * self.pace, self._cells
-        cell = self._ranks[1:-1].searchsorted(ranks)
+        cell = _within(self._ranks[1:].searchsorted(ranks), self._first, self._last)
         share = (ranks - self._ranks[cell]) / self._smooth[cell]
         place = cells.low[cell] + share * cells.widths[cell]
         distance: Floats = np.abs(place - self.start)
@@ -119,29 +126,31 @@ class _Surroundings:
         return least
 
 
-def read_intervals(values: Floats, counts: Floats, wanted: Bools) -> Pieces:
-    """The pieces of the `wanted` (m,) among at least two sorted, distinct `values` (m,) that occur
-    `counts` (m,) times. The second pieces of heaps come last."""
-    kept = np.flatnonzero(wanted | ~_strays(values, counts))
-    pieces = _read(values[kept], counts[kept], wanted[kept])
+def read_intervals(all_levels: Levels, wanted: Bools) -> Pieces:
+    """The pieces of the `wanted` (m,) levels. The second pieces of heaps come last."""
+    dropped = _strays(all_levels) & ~wanted
+    if not dropped.any():
+        return _read(all_levels, wanted)
+    kept = (~dropped).nonzero()[0]
+    pieces = _read(all_levels[kept], wanted[kept])
     return pieces._replace(level=kept[pieces.level])
 
 
-def _strays(values: Floats, counts: Floats) -> Bools:
+def _strays(levels: Levels) -> Bools:
     """The few rare values between the points of a grid, such as imputed ones. They would cut the
     cells of their neighbours short, and stand for themselves."""
-    rare = counts < _FEWEST_IN_A_MASS
-    grid = values[~rare]
-    if len(grid) < _FEWEST_HEAPS or counts @ rare > _STRAYS * counts.sum() or not is_even(grid):
-        return np.zeros(len(values), np.bool_)
-    gaps = np.concatenate([[np.inf], grid[1:] - grid[:-1], [np.inf]])
-    single = np.concatenate([[False], gaps[1:-1] < 1.5 * np.minimum(gaps[:-2], gaps[2:]), [False]])
-    strays: Bools = rare & single[grid.searchsorted(values)]
+    rare = levels.counts < _FEWEST_IN_A_MASS
+    grid = levels[~rare]
+    few = grid.totals(grid.counts) >= (1 - _STRAYS) * levels.totals(levels.counts)
+    gridded = few & (grid.sizes >= _FEWEST_HEAPS) & grid.are_even()
+    gaps = np.concatenate([[np.nan], grid.gaps, [np.nan]])
+    single = grid.gaps < 1.5 * np.fmin(gaps[:-2], gaps[2:])
+    strays: Bools = rare & gridded[levels.column] & single[(~rare).cumsum()]
     return strays
 
 
-def _read(values: Floats, counts: Floats, wanted: Bools) -> Pieces:
-    cells, levels = _Cells(values, counts), np.flatnonzero(wanted)
+def _read(all_levels: Levels, wanted: Bools) -> Pieces:
+    cells, levels, counts = _Cells(all_levels), wanted.nonzero()[0], all_levels.counts
     smooth = _explained(cells)
     below, above = _exposed(cells, smooth) & wanted
     base = np.where(below | above, counts, smooth)
@@ -170,39 +179,31 @@ def _normals(
     return Pieces(levels, counts, means, deviations, *ends, steps, means - reach, means + reach)
 
 
-def isolated(values: Floats, counts: Floats) -> Bools:
-    """Which of at least two sorted, distinct `values` (m,) are point masses that lie apart."""
-    cells = _Cells(values, counts)
+def isolated(levels: Levels) -> Bools:
+    """Which levels (m,) are point masses that lie apart."""
+    cells = _Cells(levels)
     below, above = _exposed(cells, _explained(cells))
     apart: Bools = below & above
     return apart
 
 
-def is_even(values: Floats) -> bool:
-    """Are the gaps between at least three sorted values mostly like the next, as on a grid?"""
-    logs = np.log(values[1:] - values[:-1])
-    return 2 * int(np.count_nonzero(np.abs(logs[1:] - logs[:-1]) < _UNEVEN)) > len(logs) - 1
+def _or_else(numbers: Floats, others: Floats | float) -> Floats:
+    return np.where(numbers == numbers, numbers, others)
 
 
-def common_step(gaps: Floats) -> float:
-    """The least of some positive gaps if all are multiples of it, and otherwise 0."""
-    least = float(gaps.min())
-    if gaps.max() > 1e9 * least:
-        return 0.0
-    multiples = gaps / least
-    return least if np.abs(multiples - multiples.round()).max() < 1e-3 else 0.0
+def _within(places: Ints, first: Ints, last: Ints) -> Ints:
+    return np.minimum(np.maximum(places, first), last)
 
 
 def _middle_two(a: Floats, b: Floats, c: Floats, d: Floats) -> tuple[Floats, Floats]:
-    """The second and third in order of four arrays, cell by cell."""
-    one = np.maximum(np.minimum(a, b), np.minimum(c, d))
-    other = np.minimum(np.maximum(a, b), np.maximum(c, d))
-    return np.minimum(one, other), np.maximum(one, other)
+    """The second and third in order of four arrays, cell by cell. NaN counts as its pair."""
+    one, other = np.fmax(np.fmin(a, b), np.fmin(c, d)), np.fmin(np.fmax(a, b), np.fmax(c, d))
+    return np.fmin(one, other), np.fmax(one, other)
 
 
 def _exposed(cells: _Cells, smooth: Floats) -> Bools:
     """Which heavy values end the column or lie apart from the rest, below and above: (2, m)."""
-    exposed = np.array([cells.wide[:-1], cells.wide[1:]]) & (cells.counts >= _FEWEST_IN_A_MASS)
+    exposed = ~np.array([cells.joined[:-1], cells.joined[1:]]) & (cells.counts >= _FEWEST_IN_A_MASS)
     above, level = np.nonzero(exposed)
     inner = np.isfinite(cells.gaps[level + above])
     if inner.any():
@@ -228,14 +229,14 @@ def _explained(cells: _Cells) -> Floats:
     peak = np.minimum(below**2 / (second_below + 0.5), above**2 / (second_above + 0.5))
     expected = np.maximum(np.minimum(level, np.maximum(below, above)), peak)
     heaped = counts > expected + _HEAP_DEVIATIONS * np.sqrt(expected + 1)
-    heaped[[0, -1]] = False  # the ends are censored instead
+    heaped &= cells.gaps[1:] + cells.gaps[:-1] < np.inf  # the ends are censored instead
     return np.where(heaped, np.maximum(expected, 0.5), counts)
 
 
 def _sloping(cells: _Cells, counts: Floats, levels: Ints) -> Pieces:
     """Pieces that fill the cells, and slope and bend as the neighbours' log-densities do."""
     logs = np.log((counts + 0.5) / cells.widths)
-    rises = np.concatenate([[0.0], (logs[1:] - logs[:-1]) * ~cells.wide[1:-1], [0.0]])
+    rises = np.concatenate([[0.0], (logs[1:] - logs[:-1]) * cells.joined[1:-1], [0.0]])
     before, after, widths = rises[levels], rises[levels + 1], cells.widths[levels]
     # A sudden rise on one side is an edge or a mass, which says nothing about this cell.
     limit = np.minimum(2 * np.minimum(np.abs(before), np.abs(after)) + 0.5, 3.0)
@@ -252,12 +253,14 @@ def _sloping(cells: _Cells, counts: Floats, levels: Ints) -> Pieces:
 def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
     """For values with neighbours above (`inward` 1) or below (−1) only: a normal's tail."""
     counts, around = cells.counts[levels], _Surroundings(cells, smooth, levels, inward)
+    # The tail joins the rows beside it, even if half of a detection limit was written for it.
+    around.start = np.where(inward > 0, cells.low[levels + inward], cells.high[levels + inward])
     # Farther rows may be of other clusters, so several numbers of them are tried as the rest of
     # the normal. The right one gives the same scale at each of their quantiles, which few rows
     # can do by chance.
     others = np.minimum(around.rows, 32 * counts) * _POPULATIONS[:, None]
     # The last value on that side may be censored too, and then tells nothing about lengths.
-    measurable = around.rows - np.where(inward > 0, *cells.counts[[-1, 0]])
+    measurable = around.rows - around.farthest
     rows = np.minimum(others, measurable / _PROBES[-1]) * _PROBES[:, None, None]
     rises = ndtri((counts + rows) / (counts + others)) - ndtri(counts / (counts + others))
     widths = cells.widths[levels]
@@ -268,7 +271,8 @@ def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
     edge = ndtri(share)
     room = cells.gaps[levels + (inward < 0)] / 3  # so as not to fill the gap to another cluster
     scale = np.minimum(scale, room / (edge - ndtri(share / 100)))
-    steps = widths * ~cells.wide[levels + (inward > 0)]  # a mass off the grid was not rounded
+    hazard = np.exp(-(edge**2) / 2) / (share * math.sqrt(2 * math.pi))
+    steps = 2 * scale * np.sqrt(1 - hazard * (edge + hazard))  # twice the tail's deviation
     scale = inward * scale
     far = around.start + scale * (ndtri(share / 100) - edge)
     bounds = np.minimum(far, around.start), np.maximum(far, around.start)
@@ -279,8 +283,11 @@ def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
 def _heaped(cells: _Cells, smooth: Floats, heaps: Ints, excess: Floats) -> Pieces:
     """Normals for the `excess` rows of heaps, wide enough to blend with the next heap of their
     size. Without one, they need only be so wide that the rows around them hide them."""
-    values, side = cells.values[heaps], np.array([[-1], [1]])
-    others = np.clip(np.arange(len(heaps)) + side[:, None] * _NEARBY, 0, len(heaps) - 1)
+    pattern, side, places = cells.levels[heaps], np.array([[-1], [1]]), np.arange(len(heaps))
+    values, others = (
+        pattern.values,
+        _within(places + side[:, None] * _NEARBY, *pattern.ends(places)),
+    )
     sizes = excess[others] * (values[others] != values)
     # The heap at a sharp peak has none half its size, and makes do with the next largest.
     alike = sizes >= np.clip(sizes.max(axis=(0, 1)), excess / 6, excess / 2)
@@ -288,10 +295,10 @@ def _heaped(cells: _Cells, smooth: Floats, heaps: Ints, excess: Floats) -> Piece
 
     around = _Surroundings(cells, smooth, heaps, side)
     wanted = np.array([excess / 2, np.maximum(2 * excess, excess**2 / _HIDDEN)])[:, None]
-    least, most = around.length(np.minimum(wanted, 0.7 * around.rows)).mean(axis=1)
+    least, most = around.length(np.minimum(wanted, 0.7 * around.rows))
+    least, most = least.mean(axis=0), most.min(axis=0)  # the longer side may reach another cluster
     # A few heaps may be narrow clusters, and uneven ones prices. Even ones show a coarser step.
-    patterned = len(heaps) >= _FEWEST_HEAPS and is_even(values)
-    least = np.maximum(least * (not patterned), cells.widths[heaps] / 2)
+    patterned = ((pattern.sizes >= _FEWEST_HEAPS) & pattern.are_even())[pattern.column]
+    least = np.maximum(least * ~patterned, cells.widths[heaps] / 2)
     deviations = np.maximum(np.minimum(_BLEND * spacing, most), least)
-    steps = np.where(patterned & (_BLEND * spacing <= most), spacing, cells.widths[heaps])
-    return _normals(cells, heaps, excess, deviations, steps, cells.widths[heaps] / 2)
+    return _normals(cells, heaps, excess, deviations, 2 * deviations, cells.widths[heaps] / 2)

@@ -1,19 +1,22 @@
 """Turn recorded rows into what a search assumes: independent observations, without ties."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
 from mixtura.data.block import Block
 from mixtura.data.device import AnyBlock, namespace
 from mixtura.data.source import Source
-from mixtura.data.views import View
-from mixtura.finite.prepare.repeats import HEAVIEST, Repeats, clump_size, collapsed, has_repeats
+from mixtura.data.views import Result, View
+from mixtura.finite.prepare.levels import tally
+from mixtura.finite.prepare.repeats import HEAVIEST, Repeats, clump_size, collapsed
 from mixtura.finite.prepare.resolution import SAMPLE_SIZE, Resolution
 
 _FEW_ROWS = 500  # on whose order a search could depend, so that copies are sorted as counts are
+_SPREAD_AT_ONCE = 10_000  # rows; of more, a search may need only a sample
 _MOST_ROWS, _MOST_CELLS = 2**17, 2**22  # that counts are written out to
 
 
@@ -39,10 +42,10 @@ class _Reweighting:
 
 @dataclass(frozen=True)
 class Prepared:
-    """The `resolution` of some rows, and the weight that makes one observation of them."""
+    """Some rows, the `resolution` of their `sample`, and how to make observations of them."""
 
     resolution: Resolution
-    design_effect: float
+    sample: Block
     _rows: Source
     _for_passes: _Reweighting
     _for_samples: _Reweighting
@@ -51,40 +54,42 @@ class Prepared:
     @cached_property
     def source(self) -> Source:
         """The rows with their ties spread, and with weights that count observations."""
-        return self.spread_by(self.resolution)
+        return self._spread(self.resolution, self.resolution)
 
-    def spread_by(self, resolution: Resolution, floored: bool = False) -> Source:
-        """If variances are `floored` by `resolution.floor()`, passes over many rows can leave the
-        evenly rounded columns as they are, which saves as much time as a small fit takes."""
+    def readings(self) -> Iterator[Source]:
+        """The rows for a search whose variances keep to `resolution.floor()`.
+
+        A column of two or three values may be very coarsely rounded, or exact. If there is one,
+        the second reading follows the first.
+        """
+        few = self._rows.n_rows <= _SPREAD_AT_ONCE
+        for resolution in self.resolution.readings():
+            yield self._spread(resolution, resolution if few else resolution.of_masses())
+
+    def _spread(self, resolution: Resolution, in_sums: Resolution) -> Source:
         rows, alike = self._rows, self._for_passes.effect == self._for_samples.effect
+        if alike and isinstance(rows, Block) and in_sums is resolution:
+            return resolution.spread(self._for_passes(rows))
         if alike and self._for_passes.idle and not resolution.has_ties:
             return rows
-        lazy = floored and rows.n_rows > 2 * SAMPLE_SIZE
-        in_passes = resolution.beyond_floor() if lazy else resolution
-        for_passes = partial(_changed, self._for_passes, in_passes)
-        if alike and isinstance(rows, Block) and (in_passes.has_ties or not lazy):
-            return _changed(self._for_passes, resolution, rows)
         sizes = rows.n_rows, rows.n_columns, self._total_weight
-        return _SampledView(
-            rows, for_passes, *sizes, partial(_changed, self._for_samples, resolution)
-        )
+        for_passes = partial(_changed, self._for_passes, in_sums)
+        for_samples = partial(_changed, self._for_samples, resolution)
+        return _SpreadView(rows, for_passes, *sizes, for_samples, resolution)
 
 
 def prepare(source: Source, sampling: bool = False) -> Prepared:
     """From rows with frequency weights, or with `sampling` weights that add up to Kish's size."""
     sample = source.sample(SAMPLE_SIZE, 0)
-    weighted, repeats = sample.weights.size > 0, Repeats()
-    if not weighted:
-        resolution = Resolution.of(sample)
-        repeated = not any(c.all_distinct for c in resolution.columns) and has_repeats(sample)
-        repeats = Repeats.of(sample) if repeated else repeats
-        unchanged = _Reweighting(repeats, repeats.design_effect)
-        if unchanged.idle and (not repeated or sample.n_rows > _FEW_ROWS):
-            return Prepared(resolution, 1.0, source, unchanged, unchanged, source.total_weight)
-    elif not sampling:
-        repeats = Repeats.of(sample)
-    elif has_repeats(sample):
-        repeats = Repeats.of(sample.with_weights(None))
+    weighted = sample.weights.size > 0
+    counted = sample.with_weights(None) if sampling else sample
+    tallies = tally(counted, untied=weighted and not sampling)
+    found = Repeats.of(counted, tallies)
+    repeats = found or Repeats()
+    unchanged = _Reweighting(repeats, repeats.design_effect)
+    if not weighted and unchanged.idle and (not found or sample.n_rows > _FEW_ROWS):
+        resolution = Resolution.of(sample, tallies)
+        return Prepared(resolution, sample, source, unchanged, unchanged, source.total_weight)
 
     in_sample = overall = repeats.design_effect
     if sampling or not weighted:  # a sample has only its share of the copies of a repeated row
@@ -103,18 +108,30 @@ def prepare(source: Source, sampling: bool = False) -> Prepared:
         in_sample = max(in_sample, clump_size(repeats.trimmed(sample)))
     for_samples = _Reweighting(repeats, in_sample, most)
     total = source.total_weight * for_passes(sample).total_weight / sample.total_weight
-    resolution = Resolution.of(for_samples(sample))
-    return Prepared(resolution, overall, source, for_passes, for_samples, total)
+    sample = for_samples(sample)
+    return Prepared(Resolution.of(sample), sample, source, for_passes, for_samples, total)
 
 
 @dataclass(frozen=True)
-class _SampledView(View):
-    """A view whose samples are changed in their own way."""
+class _SpreadView(View):
+    """Spreading every row takes as long as a small fit, and sums hardly notice it. So passes may
+    leave ties as they are, but rows that are drawn, or that a pass picks out, have none."""
 
     change_sample: Callable[[Block], Block]
+    resolution: Resolution
 
     def sample(self, size: int, seed: int) -> Block:
         return self.change_sample(self.source.sample(size, seed))
+
+    def reduce(
+        self,
+        function: Callable[[Block], Result],
+        merge: Callable[[Result, Result], Result],
+        work_per_row: int,
+        portable: bool = False,
+    ) -> Result:
+        found = super().reduce(function, merge, work_per_row, portable)
+        return cast(Result, self.resolution.spread(found)) if isinstance(found, Block) else found
 
 
 def _written_out(rows: Block) -> Block:

@@ -11,7 +11,8 @@ nearly all have some, it is read from how much more than Poisson counts the neig
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +21,14 @@ from scipy.special import ndtri
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.informative import informative_part
-from mixtura.finite.prepare.intervals import common_step, is_even, isolated
+from mixtura.finite.prepare.intervals import isolated
+from mixtura.finite.prepare.levels import Levels, Tally
+from mixtura.kernels.compiler import frozen
+from mixtura.kernels.finite.ties import MIXER, hash_rows
 
 HEAVIEST = 2.0  # observations that one row may count for: too few for any covariance
 _FEWEST_ROWS = 10  # from which to judge how rows are repeated
-_JUDGED_ROWS = 1000
+_JUDGED_ROWS = 400
 _SORTED_COLUMNS = 8
 _USUAL = 0.9  # a quantile of the copies; more than twice as many are a point mass, not the rule
 _CHANCE_MARGIN = 4.0  # times the copies that a row's neighbours or its columns explain
@@ -32,7 +36,7 @@ _MASS = 0.05  # of all rows: so many copies are a feature of the table
 _FINE_GRID = 30  # points, on fewer of which a smooth density changes fast from one to the next
 _COMMON = 4  # times the count of a rare value
 _CLEAR = 4.0  # overdispersion that heaps and slopes do not fake
-_MIXER = np.uint64(0xD6E8FEB86659FD93)
+_ROW_BITS = np.uint64(2**17 - 1)  # of a hash, which make room for a row's number in a sample
 
 Hashes = NDArray[np.uint64]
 
@@ -47,21 +51,21 @@ class Repeats:
     factors: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
-    def of(cls, sample: Block) -> Self:
-        table = _DistinctRows(sample)
-        if len(table.copies) < _FEWEST_ROWS:
+    def of(cls, sample: Block, tallies: list[Tally]) -> Self | None:
+        """From a sample and its `tallies`; None if it has no weights and next to no repeats."""
+        weighted = sample.weights.size > 0
+        if any(one.is_distinct for one in tallies):
+            return None
+        table = _DistinctRows(sample, tallies)
+        copies = table.copies
+        if not weighted and copies.max() < 3 and len(copies) > sample.n_rows * 11 / 12:
+            return None
+        if len(copies) < _FEWEST_ROWS or all(len(one.values) < 2 for one in tallies):
             return cls()
         effect = table.design_effect()
-        heavy = np.sort(np.argsort(table.copies)[-_JUDGED_ROWS:])
-        heavy = heavy[table.copies[heavy] > 2 * HEAVIEST * effect]
-        if not len(heavy) or sample.n_columns == 1:  # there, a repeated row is a tie like any other
+        if sample.n_columns == 1:  # there, a repeated row is a tie like any other
             return cls(effect)
-        copies = table.copies[heavy]
-        allowed = HEAVIEST * effect + _CHANCE_MARGIN * table.explained(heavy)
-        trimmed = (copies > allowed + HEAVIEST * effect) & (copies < _MASS * sample.total_weight)
-        if trimmed.any():
-            trimmed &= ~table.lie_apart(heavy)
-        return cls(effect, table.hashes[heavy[trimmed]], (allowed / copies)[trimmed])
+        return cls(effect, *table.too_heavy(HEAVIEST * effect))
 
     def trimmed(self, block: Block) -> Floats:
         """The rows' weights, with the heaviest rows' shrunk."""
@@ -91,112 +95,120 @@ def collapsed(block: Block) -> Block:
     return informative_part(rows) if rows.incomplete else rows
 
 
-def has_repeats(rows: Block) -> bool:
-    """Is any row there three times, or one in twelve twice? Fewer repeats change nothing."""
-    ordered = np.sort(_hashes(rows.values))
-    often = np.count_nonzero(ordered[1:] == ordered[:-1]) >= rows.n_rows / 12
-    return bool(often or (ordered[2:] == ordered[:-2]).any())
-
-
-class _Column(NamedTuple):
-    """Distinct values with NaN last, their counts, and their places on a grid if there is one."""
-
-    levels: Floats
-    counts: Floats
-    places: Floats | None
-
-    @classmethod
-    def of(cls, cells: Floats, copies: Floats) -> "_Column":
-        levels, which = np.unique(cells, return_inverse=True)
-        counts = np.asarray(np.bincount(which, copies), np.float64)
-        seen = levels[levels == levels]
-        if _on_grid(seen):
-            return cls(levels, counts, np.arange(len(levels), dtype=np.float64))
-        common = seen[counts[: len(seen)] > _COMMON * np.quantile(counts, 1 - _USUAL)]
-        if len(common) > 1 and _on_grid(common):  # the others lie between the points of a grid
-            between = np.interp(levels, common, np.arange(len(common)), -0.5, len(common) - 0.5)
-            return cls(levels, counts, between)
-        step = common_step(np.diff(seen))
-        return cls(levels, counts, np.round((levels - levels[0]) / step) if step else None)
-
-
-def _on_grid(levels: Floats) -> bool:
-    """Is each of some sorted values one step from the next? Few values are taken as codes."""
-    return len(levels) <= _FEWEST_ROWS or is_even(levels)
-
-
 class _DistinctRows:
     """The distinct rows of a sample, in the order of their `hashes`, and their `copies`."""
 
-    def __init__(self, sample: Block) -> None:
-        hashes = _hashes(sample.values)
-        order = hashes.argsort()
-        starts = np.flatnonzero(np.concatenate([[True], np.diff(hashes[order]) != 0]))
-        self.hashes, self._values = hashes[order[starts]], sample.values[order[starts]]
-        self.copies: Floats = np.add.reduceat(sample.counts()[order], starts)
-        self._columns = [_Column.of(cells, self.copies) for cells in self._values.T]
+    def __init__(self, sample: Block, tallies: list[Tally]) -> None:
+        self._sample, self._tallies = sample, tallies
+        # Row numbers that travel in the low bits make a sort as good as a far slower argsort.
+        ordered = _hashes(sample.values) & ~_ROW_BITS | np.arange(sample.n_rows, dtype=np.uint64)
+        ordered.sort()
+        hashes = ordered | _ROW_BITS
+        edges = np.concatenate([[True], hashes[1:] != hashes[:-1], [True]]).nonzero()[0]
+        self.hashes, self._rows = hashes[edges[:-1]], (ordered & _ROW_BITS).view(np.intp)
+        self.copies: Floats = np.subtract(edges[1:], edges[:-1], dtype=np.float64)
+        if sample.weights.size:
+            self.copies = np.add.reduceat(sample.weights[self._rows], edges[:-1])
+        self._rows = self._rows[edges[:-1]]
 
     def design_effect(self) -> float:
         """At least the common divisor of all rows' copies, which chance would not give."""
-        whole = self.copies.round()
-        exact = (whole == self.copies).all() and whole.max() < 2**53
-        divisor = float(np.gcd.reduce(whole.astype(np.int64))) if exact else 1.0
-        judged = np.arange(0, len(self.copies), 1 + len(self.copies) // _JUDGED_ROWS)
-        neighbours = self._neighbours(judged, 1)
-        lonely = judged[~neighbours.any(axis=(0, 1))]
-        if len(lonely) < _FEWEST_ROWS:
-            return max(_overdispersion(self.copies[judged], neighbours), divisor)
-        copies = np.sort(self.copies[lonely])
-        if np.mean(copies > divisor) <= 1 - _USUAL:
+        divisor, copies = 1.0, self.copies
+        if copies.min() > 1 and copies.max() < 2**53 and (copies.round() == copies).all():
+            divisor = float(np.gcd.reduce(copies.astype(np.int64)))
+        if np.count_nonzero(copies > divisor) <= (1 - _USUAL) * len(copies):
             return divisor
-        # Chance repeats a row about as often as it fills a point a little farther off.
-        filled = (self._neighbours(lonely, 2) > 0).mean(axis=(1, 2)).max(initial=0)
-        if np.mean(copies > divisor) <= filled + 1 - _USUAL:
-            return divisor
-        usual = copies[int(_USUAL * (len(copies) - 1))]
-        return max(clump_size(np.minimum(copies, 2 * usual - copies[0])), divisor)
+        judged = np.arange(0, len(copies), 1 + len(copies) // _JUDGED_ROWS)
+        copies, near = copies[judged], self._neighbours(judged, 1)[0]
+        lonely = ~near.any(axis=(0, 1))
+        if np.count_nonzero(lonely) >= _FEWEST_ROWS:
+            # Chance repeats a row about as often as it fills a point a little farther off.
+            filled = (self._neighbours(judged[lonely], 2)[0] > 0).mean(axis=(1, 2)).max(initial=0)
+            alone = np.sort(copies[lonely])
+            if np.mean(alone > divisor) > filled + 1 - _USUAL:
+                usual = alone[int(_USUAL * (len(alone) - 1))]
+                return max(clump_size(np.minimum(alone, 2 * usual - alone[0])), divisor)
+        return max(_overdispersion(copies, near), divisor)
 
-    def explained(self, rows: Ints) -> Floats:
-        """The copies that these rows could have by chance: as many as a neighbour has, or as the
-        frequencies of their values give if the columns are independent."""
-        total = self.copies.sum()
-        chance: Floats = np.full(len(rows), total)
-        for column, cells in zip(self._columns, self._values[rows].T, strict=True):
-            chance *= column.counts[column.levels.searchsorted(cells)] / total
-        neighbours = self._neighbours(rows, 1, heaped=True)
-        explained: Floats = np.maximum(chance, neighbours.max(axis=(0, 1), initial=0))
-        return explained
+    def too_heavy(self, most: float) -> tuple[Hashes, Floats]:
+        """The rows that have well over `most` copies more than chance explains, and the share of
+        their copies that is left to them. A row that lies apart is a point mass, and keeps all."""
+        total = self._sample.total_weight
+        rows = ((self.copies > 2 * most) & (self.copies < _MASS * total)).nonzero()[0]
+        if not len(rows):
+            return self.hashes[rows], self.copies[rows]
+        # By chance a row is as common as its values would make it if the columns were independent,
+        counts = np.append(self._levels.counts, total)
+        chance = total * (counts[self._cells(rows)[1]] / total).prod(axis=0)
+        excess = self.copies[rows] - _CHANCE_MARGIN * chance
+        doubtful = np.sort(excess.argsort()[::-1][:_JUDGED_ROWS][: np.sum(excess > 2 * most)])
+        rows, chance = rows[doubtful], chance[doubtful]
+        # or as a neighbour, allowing for how much commoner its own value is.
+        near, own, beside = self._neighbours(rows, 1)
+        near *= np.maximum(counts[own] / counts[beside], 1)
+        allowed = most + _CHANCE_MARGIN * np.maximum(chance, near.max(axis=(0, 1)))
+        heavy = self.copies[rows] > allowed + most
+        if heavy.any():
+            heavy &= ~np.append(isolated(self._levels), False)[own].any(axis=(0, 1))
+        return self.hashes[rows[heavy]], (allowed / self.copies[rows])[heavy]
 
-    def lie_apart(self, rows: Ints) -> Bools:
-        """Which rows have a value that is an isolated point mass of its column."""
-        apart = np.zeros(len(rows), np.bool_)
-        for (levels, counts, _), cells in zip(self._columns, self._values[rows].T, strict=True):
-            if np.count_nonzero(seen := levels == levels) > 1:
-                apart |= np.isin(cells, levels[seen][isolated(levels[seen], counts[seen])])
-        return apart
+    @cached_property
+    def _columns(self) -> list[int]:
+        return [j for j, one in enumerate(self._tallies) if len(one.values) > 1]
 
-    def _neighbours(self, rows: Ints, steps: int, heaped: bool = False) -> Floats:
-        """The copies so many steps below and above each row, in g columns on grids: (g, 2, m).
+    @cached_property
+    def _levels(self) -> Levels:
+        return Levels.of([self._tallies[j] for j in self._columns])
 
-        Allowing for `heaped` values, they are scaled by how much commoner the row's own value is.
+    @cached_property
+    def _grid(self) -> tuple[Ints, Ints]:
+        """Each level's place on a line that holds all columns' grids, and the level at each place.
+
+        Level −1 stands for NaN and for an empty place. Place 2 is that of no grid.
         """
-        found, values = [], self._values[rows]
-        for (levels, counts, places), cells, factor in zip(
-            self._columns, values.T, _factors(values), strict=True
-        ):
-            if places is None:
-                continue
-            here = levels.searchsorted(cells)
-            wanted = places[here] + np.array([[-steps], [steps]])
-            beside = np.minimum(places.searchsorted(wanted), len(places) - 1)
-            # A hash is a sum over columns, so a step along one changes one term.
-            moved = self.hashes[rows] + (_bits(levels[beside]) - _bits(cells)) * factor
-            row, exists = _look_up(self.hashes, moved)
-            copies = self.copies[row] * (exists & (places[beside] == wanted))
-            found.append(
-                copies * np.maximum(counts[here] / counts[beside], 1) if heaped else copies
-            )
-        return np.array(found).reshape(-1, 2, len(rows))
+        levels, tallies = self._levels, [self._tallies[j] for j in self._columns]
+        rare = [np.partition(t.counts, tenth := len(t.counts) // 10)[tenth] for t in tallies]
+        common = levels.counts > _COMMON * np.array(rare)[levels.column]
+        # A grid is all of a column's values, or the common ones with others between them. Failing
+        # that, it has the step of the least gap, and empty places.
+        whole, coarse = _are_grids(levels), _are_grids(levels[common])
+        on = (common | (whole | ~coarse)[levels.column]).nonzero()[0]
+        grid, least = levels[on], np.array([t.least_gap for t in tallies])[levels.column[on]]
+        steps = np.where(
+            (whole | coarse)[grid.column], 1 + 0 * grid.gaps[:-1], grid.gaps[:-1] / least
+        )
+        places = np.full(len(levels.values) + 1, 2)
+        places[on] = 2 + np.fmin(steps + 0.5, 3).astype(np.intp).cumsum()
+        occupants = np.full(places.max() + 3, -1)
+        occupants[places[on]] = on
+        return places, occupants
+
+    def _cells(self, rows: Ints) -> tuple[Floats, Ints]:
+        """These rows' values (m, d), and their levels (g, m) in the g tied columns; −1 for NaN."""
+        values = self._sample.values.take(self._rows[rows], axis=0)
+        own = np.empty((len(self._columns), len(rows)), np.intp)
+        for i, j in enumerate(self._columns):
+            own[i] = self._tallies[j].values.searchsorted(values[:, j], "right") - 1
+        own += self._levels.starts[:-1, None]
+        return values, np.where(np.isnan(values.T[self._columns]), -1, own)
+
+    def _neighbours(self, rows: Ints, steps: int) -> tuple[Floats, Ints, Ints]:
+        """The copies (g, 2, m) so many steps below and above each row in each tied column, with the
+        levels that these rows and those have there."""
+        values, own = self._cells(rows)
+        own, (places, occupants) = own[:, None], self._grid
+        beside = occupants[places[own] + np.array([[-steps], [steps]])]
+        # A hash is a sum over columns, so a step along one changes one term.
+        terms = _hashes(np.append(self._levels.values, np.nan)[:, None])
+        factors = MIXER ** np.array(self._columns, np.uint64)[:, None, None]
+        moved = _hashes(values) + (terms[beside] - terms[own]) * factors
+        row, exists = _look_up(self.hashes, moved)
+        return self.copies[row] * (exists & (beside >= 0)), own, beside
+
+
+def _are_grids(levels: Levels) -> Bools:
+    """In which columns is each value one step from the next? Few values are taken as codes."""
+    return (levels.sizes > 1) & ((levels.sizes <= _FEWEST_ROWS) | levels.are_even())
 
 
 def _overdispersion(copies: Floats, neighbours: Floats) -> float:
@@ -205,8 +217,9 @@ def _overdispersion(copies: Floats, neighbours: Floats) -> float:
     The root of a Poisson count has variance ¼. The lower quartile of the differences between
     neighbours' roots is blind to most heaps, and that of the second differences to slopes.
     """
-    # The rarest rows of a true table of counts occur once or twice.
-    most = _CLEAR * float(np.sort(copies)[1])
+    # In a true table of counts, a row beside an empty point mostly occurs once.
+    fringe = np.sort(copies[(neighbours == 0).any(axis=(0, 1))])
+    most = 2 * float(fringe[len(fringe) // 2]) if len(fringe) else 0.0
     if most <= _CLEAR:
         return 1.0
     rises = np.sqrt(neighbours) - np.sqrt(copies)
@@ -214,27 +227,18 @@ def _overdispersion(copies: Floats, neighbours: Floats) -> float:
     deviations = (rises[alike] / 2**0.5, rises.sum(axis=1)[alike.all(axis=1)] / 6**0.5)
     if len(deviations[1]) < _FINE_GRID:
         return 1.0
-    quartile = min(np.quantile(np.abs(one), 0.25) for one in deviations)
+    quartile = min(np.sort(np.abs(one))[len(one) // 4] for one in deviations)
     found = float(4 * (quartile / ndtri(0.625)) ** 2)
     return min(found, most) if found > _CLEAR else 1.0
 
 
 def _look_up(known: Hashes, wanted: Hashes) -> tuple[Ints, Bools]:
+    wanted = wanted | _ROW_BITS
     place = np.minimum(known.searchsorted(wanted), len(known) - 1)
     return place, known[place] == wanted
 
 
 def _hashes(values: Floats) -> Hashes:
-    """Of each row's bits, so that no column's unit can drown another's."""
-    hashes: Hashes = np.einsum("ij,j->i", _bits(values), _factors(values))
+    hashes = np.empty(len(values), np.uint64)
+    hash_rows(frozen(values).view(np.uint64), hashes)
     return hashes
-
-
-def _bits(values: Floats) -> Hashes:
-    bits = (np.fmin(values, np.inf) + 0.0).view(np.uint64)  # any NaN becomes ∞, and −0 becomes 0
-    bits ^= bits >> np.uint64(32)
-    return bits
-
-
-def _factors(values: Floats) -> Hashes:
-    return np.full(values.shape[1], _MIXER).cumprod()

@@ -7,18 +7,19 @@ Spread over their intervals (dequantisation), the ties are gone and a smooth mod
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self, TypedDict
 
 import numpy as np
 from scipy.special import ndtri
 
-from mixtura.arrays import Floats, Ints
+from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.device import AnyBlock, Array, beside, namespace
 from mixtura.data.uncertainty import error_variances, has_errors
-from mixtura.finite.prepare.intervals import Pieces, common_step, read_intervals
+from mixtura.finite.prepare.intervals import read_intervals
+from mixtura.finite.prepare.levels import FEWEST_LEVELS, SMALLEST, Levels, Tally, tally
 from mixtura.kernels.compiler import frozen
 from mixtura.kernels.finite.ties import (
     FIRST,
@@ -35,12 +36,10 @@ from mixtura.kernels.finite.ties import (
 
 SAMPLE_SIZE = 40_000  # rows to learn from: as many as a search ever judges at once
 _MOST_TIES = 1000  # of a column; any other holds under a thousandth of the rows
-_FEWEST_LEVELS = 4  # fewer distinct values are codes, which show no step
 _SPIKE = 2e-3  # the step of a code, relative to the gap to the next; absolute if there is none
 _TALL_HEAP = 0.002  # the share of the rows from which a heap or a point mass matters
 _LIKE = 8  # times the mean count of a value
 _BLURRED = 0.9  # the share of a column's cells whose errors must hide its rounding
-_SMALLEST = 1e-130  # p-values can lie closer, but the square must not underflow
 _KNOTS = 2**13
 _SCORES = frozen(ndtri(np.clip(np.arange(_KNOTS + 1), 0.15, _KNOTS - 0.15) / _KNOTS))
 _NODES = (np.arange(32) + 0.5) / 32
@@ -69,7 +68,7 @@ class ColumnResolution:
     is_code: bool = False
     is_even: bool = False  # rounded to one step, with no heavy heap or censored end
     pieces: Floats = field(default_factory=lambda: _NO_PIECES)
-    all_distinct: bool = False  # in the sample, so that none of its rows is repeated; not saved
+    is_censored: bool = False  # many of the sample's rows stand for a tail; not saved
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -108,7 +107,7 @@ class ColumnResolution:
         """The mean, variance and entropy of each piece's spread."""
         pieces, shares = self.pieces, self.pieces[:, LAST] - self.pieces[:, FIRST]
         scores = ndtri(pieces[:, [FIRST]] + np.outer(shares, _NODES))
-        spans = np.maximum(np.abs(pieces[:, SCALE] * shares), _SMALLEST)
+        spans = np.maximum(np.abs(pieces[:, SCALE] * shares), SMALLEST)
         entropies = np.log(spans * math.sqrt(2 * math.pi)) + (scores**2).mean(axis=1) / 2
         means = pieces[:, ORIGIN] + pieces[:, SCALE] * scores.mean(axis=1)
         return means, pieces[:, SCALE] ** 2 * scores.var(axis=1), entropies
@@ -148,13 +147,11 @@ class ColumnResolution:
             recorded = origin + self.grid * np.round((recorded - origin) / self.grid)
         return recorded
 
-    def steps(self, places: Floats) -> Floats:
-        """The step of the values that were recorded around each place."""
-        if not len(self.pieces):
-            return np.full(len(places), self.finest)
-        near = self.pieces[self.nearest(places)]
-        within = np.abs(near[:, VALUE] - places) <= near[:, STEP]
-        return np.maximum(near[:, STEP] * within, self.finest)
+    def steps(self, means: Floats, deviations: Floats) -> Floats:
+        """The widest step of the ties that lie within each of `deviations` (k,) of its mean."""
+        among = np.abs(self.pieces[:, VALUE] - means[:, None]) <= deviations[:, None]
+        steps: Floats = (among * self.pieces[:, STEP]).max(axis=1, initial=self.finest)
+        return steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,35 +161,54 @@ class Resolution:
     columns: tuple[ColumnResolution, ...]
 
     @classmethod
-    def of(cls, sample: Block) -> Self:
+    def of(cls, sample: Block, tallies: list[Tally] | None = None) -> Self:
         """Learn from about `SAMPLE_SIZE` rows at most, whose weights count observations."""
-        columns = np.array(sample.values.T, order="C")
-        columns.sort(axis=1)
-        found = [_read_column(ordered, sample, j) for j, ordered in enumerate(columns)]
+        tallies = tallies or tally(sample)
+        found = [ColumnResolution(_finest(one)) for one in tallies]
+        if tied := [j for j, one in enumerate(tallies) if _has_heavy_ties(one)]:
+            for j, column in zip(tied, _read_columns([tallies[j] for j in tied]), strict=True):
+                found[j] = column
         if has_errors(sample):
             found = list(map(_unless_blurred, found, sample.values.T, error_variances(sample).T))
         return cls(tuple(found))
+
+    def by_rank(self, sample: Block) -> Self:
+        """The same, fit to `record` heaps. These overlap their neighbours, so each value takes as
+        large a share of the spread rows as it has of the recorded ones."""
+        heaped = [(j, c) for j, c in self._tied() if not c.is_even and c.pieces[:, SHARE].min() < 1]
+        columns, spread = list(self.columns), self.spread(sample).values if heaped else None
+        for j, column in heaped:
+            assert spread is not None
+            before, after = np.sort(sample.values[:, j]), np.sort(spread[:, j])
+            after, table = after[after == after], column.pieces.copy()
+            values, slack = table[:, VALUE], column.tolerance
+            edges = (
+                before.searchsorted(values - slack),
+                before.searchsorted(values + slack, "right"),
+            )
+            for side, ranks in zip((LOW, HIGH), edges, strict=True):
+                bounds = after.take([ranks - 1, ranks], mode="clip").mean(axis=0)
+                table[:, side] = np.where(table[:, STEP] > 0, bounds, table[:, side])
+            columns[j] = replace(column, pieces=frozen(table))
+        return type(self)(tuple(columns))
 
     @property
     def has_ties(self) -> bool:
         return any(len(column.pieces) for column in self.columns)
 
-    @property
-    def has_codes(self) -> bool:
-        """Has any column only two or three values?"""
-        return any(column.is_code for column in self.columns)
+    def readings(self) -> Iterator[Self]:
+        """This one; then, if there are codes, one in which they stand for themselves."""
+        yield self
+        if any(column.is_code for column in self.columns):
+            yield self._only([not column.is_code for column in self.columns])
 
-    def without_codes(self) -> Self:
-        """The same, but the values of such columns stand for themselves."""
-        return self._without([column.is_code for column in self.columns])
-
-    def beyond_floor(self) -> Self:
-        """The same for only those columns whose ties could attract a component that keeps to
-        `floor()`: it is no guard against heaps, point masses and steps that vary."""
-        return self._without([column.is_even for column in self.columns])
+    def of_masses(self) -> Self:
+        """The same for only those columns in which many rows stand for a tail. Spreading them
+        moves the moments of a component, as spreading other ties hardly does."""
+        return self._only([column.is_censored for column in self.columns])
 
     def spread(self, block: AnyBlock, seed: int = 0) -> AnyBlock:
-        """The rows with each tied cell drawn from its interval, by its place in the block."""
+        """The rows with each tied cell drawn from its interval, in the same way every time."""
         if not self.has_ties:
             return block
         if not isinstance(block, Block):
@@ -217,16 +233,19 @@ class Resolution:
             recorded[:, j] = column.record(values[:, j])
         return recorded
 
-    def floor(self, means: Floats | None = None) -> Floats:
-        """The least variances (k, d) of components at `means` (k, d), or (d,) of any component.
+    def floor(self) -> Floats:
+        """The least variances (d,) of any component.
 
         From a standard deviation of half a step up, components on single values blend into a
         smooth density and gain nothing by their ties.
         """
-        if means is None:
-            return np.array([(column.finest / 2) ** 2 for column in self.columns])
-        steps = [column.steps(at) for column, at in zip(self.columns, means.T, strict=True)]
-        floors: Floats = (np.column_stack(steps) / 2) ** 2
+        return np.array([(column.finest / 2) ** 2 for column in self.columns])
+
+    def floors_at(self, means: Floats, variances: Floats) -> Floats:
+        """Those (k, d) of components with these parameters (k, d), by the ties that they sit on."""
+        floors, deviations = np.tile(self.floor(), (len(means), 1)), np.sqrt(variances)
+        for j, column in self._tied():
+            floors[:, j] = (column.steps(means[:, j], deviations[:, j]) / 2) ** 2
         return floors
 
     def to_record(self) -> list[ColumnRecord]:
@@ -247,9 +266,9 @@ class Resolution:
     def from_record(cls, record: list[ColumnRecord]) -> Self:
         return cls(tuple(map(_restore_column, record)))
 
-    def _without(self, chosen: list[bool]) -> Self:
+    def _only(self, chosen: list[bool]) -> Self:
         pairs = zip(self.columns, chosen, strict=True)
-        return type(self)(tuple(ColumnResolution(c.finest) if out else c for c, out in pairs))
+        return type(self)(tuple(c if kept else ColumnResolution(c.finest) for c, kept in pairs))
 
     def _tied(self) -> Iterator[tuple[int, ColumnResolution]]:
         return ((j, column) for j, column in enumerate(self.columns) if len(column.pieces))
@@ -271,76 +290,67 @@ def _restore_column(record: ColumnRecord) -> ColumnResolution:
     return ColumnResolution(*sizes, bool(record["is_code"]), bool(record["is_even"]), pieces)
 
 
-def _read_column(ordered: Floats, sample: Block, j: int) -> ColumnResolution:
-    """From column j of `sample`, which is also given sorted."""
-    ordered = ordered[: ordered.searchsorted(np.nan)]
-    gaps = ordered[1:] - ordered[:-1]
-    least = float(gaps.min()) if len(gaps) else 0.0
-    if len(ordered) >= _FEWEST_LEVELS and least > 1e-14 * max(-ordered[0], ordered[-1]):
-        return ColumnResolution(max(least, _SMALLEST), all_distinct=True)
+def _finest(column: Tally) -> float:
+    if column.least_gap == np.inf:
+        return _SPIKE
+    is_code = 0 < len(column.values) < FEWEST_LEVELS
+    return max(column.least_gap * (_SPIKE if is_code else 1), SMALLEST)
 
-    ends = np.flatnonzero(gaps > 0)
-    if not len(ends):
-        return ColumnResolution(_SPIKE)
-    tolerance = _tolerance(ordered, gaps[ends])
-    edges = np.concatenate([[0], ends[gaps[ends] > tolerance] + 1, [len(ordered)]])
-    values, rows = ordered[edges[:-1]], edges[1:] - edges[:-1]
-    gaps = values[1:] - values[:-1]
-    least, is_code = float(gaps.min()), len(values) < _FEWEST_LEVELS
-    finest = max(least * _SPIKE if is_code else least, _SMALLEST)
-    # Light ties that are all much alike come from a step too fine for any component to see.
-    if rows.max() <= max(min(len(ordered) / _MOST_TIES, _LIKE * rows.mean()), 1):
-        return ColumnResolution(finest)
 
-    counts = rows.astype(np.float64)
-    if sample.weights.size:
-        weights = sample.weights[sample.values[:, j].argsort()]
-        counts = np.add.reduceat(weights[: len(ordered)], edges[:-1])
-    listed = rows > (0 if is_code else 1)
-    if np.count_nonzero(listed) > _MOST_TIES:
-        heaviest = np.argpartition(counts * listed, -_MOST_TIES)[-_MOST_TIES:]
-        listed = np.bincount(heaviest, minlength=len(values)) > 0
-    table, level = _tabulate(read_intervals(values, counts, listed), values, counts)
-    if is_code:
-        table[:, STEP] = 0.0
-    tall = counts[level] > _TALL_HEAP * counts.sum()
-    heaped = (counts[level] * (1 - table[:, SHARE])).max() > _TALL_HEAP * counts.sum()
-    if heaped:
-        # Heaps overlap their neighbours, so numbers are recorded by rank: each value takes as
-        # large a share of the spread rows as it has of the recorded ones.
-        spread = ordered[:, None].copy()
-        spread_column(spread, 0, frozen(table), tolerance, _SCORES, 0)
-        spread.sort(axis=0)
-        for side, ranks in ((LOW, edges[level]), (HIGH, edges[level + 1])):
-            bounds = spread[:, 0].take([ranks - 1, ranks], mode="clip").mean(axis=0)
-            table[:, side] = np.where(table[:, STEP] > 0, bounds, table[:, side])
-    uneven = (table[:, FIRST] == 0) | (np.abs(table[:, STEP] - least) > least / 2)
-    is_even = not (heaped or is_code or (uneven & tall & (table[:, LAST] < 1)).any())
-    grid = common_step(gaps)
-    return ColumnResolution(finest, grid, tolerance, is_code, is_even and grid > 0, frozen(table))
+def _has_heavy_ties(column: Tally) -> bool:
+    """Light ties that are all much alike come from a step too fine for any component to see."""
+    n_levels, n_rows = len(column.rows), int(column.rows.sum())
+    return n_levels > 1 and column.rows.max() > max(n_rows / max(_MOST_TIES, n_levels / _LIKE), 1)
+
+
+def _listed(column: Tally) -> Bools:
+    """Which values get pieces."""
+    listed = column.rows > (len(column.rows) >= FEWEST_LEVELS)
+    if np.count_nonzero(listed) <= _MOST_TIES:
+        return listed
+    heaviest = np.argpartition(column.counts * listed, -_MOST_TIES)[-_MOST_TIES:]
+    return np.bincount(heaviest, minlength=len(listed)) > 0
+
+
+def _read_columns(tallies: list[Tally]) -> Iterator[ColumnResolution]:
+    levels = Levels.of(tallies)
+    table, rows = _tabulate(levels, np.concatenate([_listed(one) for one in tallies]))
+    least = np.array([one.least_gap for one in tallies])
+    is_code, grids = levels.sizes < FEWEST_LEVELS, levels.common_steps(least)
+
+    tall = _TALL_HEAP * levels.totals(levels.counts)[rows.column]
+    heaps, masses = rows.counts * (1 - table[:, SHARE]) > tall, rows.counts > tall
+    masses &= table[:, LAST] < 1
+    is_censored = rows.totals(masses & (table[:, FIRST] == 0)) > 0
+    uneven = heaps | masses & (np.abs(table[:, STEP] / least[rows.column] - 1) > 0.5)
+    is_even = (grids > 0) & (rows.totals(uneven) == 0) & ~is_censored & ~is_code
+    # One component for a whole column sits on no tie, however far its tails are taken to reach.
+    widest = np.maximum(2 * levels.deviations(), least) * ~is_code
+    table[:, STEP] = np.minimum(table[:, STEP], widest[rows.column])
+    for j, one in enumerate(tallies):
+        pieces = frozen(table[rows.starts[j] : rows.starts[j + 1]])
+        kinds = bool(is_code[j]), bool(is_even[j]), pieces, bool(is_censored[j])
+        yield ColumnResolution(_finest(one), float(grids[j]), one.tolerance, *kinds)
 
 
 def _unless_blurred(column: ColumnResolution, values: Floats, errors: Floats) -> ColumnResolution:
     """Errors of half a step or more bound the density by themselves, and the true values behind
     them may lie closer together than the step. `errors` are variances."""
     seen = values == values
-    errors, halves = errors[seen], column.steps(values[seen]) / 2
-    blurred = errors >= halves**2
+    errors = errors[seen]
+    steps = np.full(len(errors), column.finest)
+    if len(column.pieces):
+        near = column.pieces[column.nearest(values[seen])]
+        steps = np.where(near[:, VALUE] == values[seen], near[:, STEP], steps)
+    blurred = errors >= (steps / 2) ** 2
     if np.count_nonzero(blurred) <= _BLURRED * len(errors):
         return column
     return ColumnResolution(min(column.finest, _SPIKE * float(np.sqrt(np.median(errors)))))
 
 
-def _tolerance(ordered: Floats, gaps: Floats) -> float:
-    """A distance that is tiny against both the values and the wider gaps between them."""
-    wide = len(gaps) * 9 // 10
-    size = max(-ordered[len(ordered) // 20], ordered[-1 - len(ordered) // 20])
-    tolerance = min(1e-10 * size, 1e-7 * np.partition(gaps, wide)[wide])
-    return float(max(tolerance, _SMALLEST**2))  # a count over a smaller gap would overflow
-
-
-def _tabulate(pieces: Pieces, values: Floats, counts: Floats) -> tuple[Floats, Ints]:
-    """The table of `pieces`, and each row's position in `values`."""
+def _tabulate(levels: Levels, listed: Bools) -> tuple[Floats, Levels]:
+    """The table of the pieces of the `listed` levels, and the level of each of its rows."""
+    pieces, values, counts = read_intervals(levels, listed), levels.values, levels.counts
     order = pieces.level.argsort(kind="stable")
     level = pieces.level[order]
     table = np.empty((len(level), HIGH + 1))
@@ -350,4 +360,4 @@ def _tabulate(pieces: Pieces, values: Floats, counts: Floats) -> tuple[Floats, I
     share = table[heaps, SHARE] = pieces.weight[order[heaps]] / counts[level[heaps]]
     squares = share * table[heaps, STEP] ** 2 + (1 - share) * table[heaps + 1, STEP] ** 2
     table[heaps, STEP] = table[heaps + 1, STEP] = np.sqrt(squares)
-    return table, level
+    return table, levels[level]
