@@ -20,7 +20,7 @@ Answer = Callable[[Observations], Floats]
 """From n rows to k numbers for each, (k, n)."""
 
 _FEWEST_ROWS, _BLOCK = 5000, 1 << 20
-_WIDTHS = (1 / 16, 1 / 512)  # spreads; the second is for the cells that fail the first
+_WIDTHS = (1 / 16, 1 / 128, 1 / 1024)  # spreads; each is for the cells that fail the one before
 _MOST_CELLS = 1 << 18
 _DEGREE = 8
 _NODES = (1 + chebyshev.chebpts2(_DEGREE + 1)) / 2  # with both ends, so no kink lies outside them

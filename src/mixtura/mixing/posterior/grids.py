@@ -15,7 +15,7 @@ from numpy.polynomial.legendre import leggauss
 from mixtura.arrays import Floats, Ints
 from mixtura.data.threads import map_in_order
 from mixtura.families import Family
-from mixtura.mixing.likelihood.tiling import even_runs
+from mixtura.mixing.likelihood.tiling import even_runs, log_table
 from mixtura.mixing.observations import is_constant, run_starts
 from mixtura.mixing.prior.cases import Cases
 from mixtura.mixing.prior.kernels import Kernels
@@ -24,9 +24,10 @@ _REACH, _KERNEL_REACH = 6.5, 5.5  # standard deviations
 _SKEWED = 0.7  # times the panel, for a likelihood with a heavy tail
 _HEAVY_TAIL_EDGES = np.geomspace(2, 1000, 13)[:, None]
 _BOUND_EDGES = np.array([0.25, 0.5])[:, None]
-_ROUNDING = 2.0  # spreads
+_ROUNDING = 8  # panels
+_NEGLIGIBLE = 36.0  # units of log-mass
 _FEWEST_SHARING = 6
-_TABLE_SIZE = 1 << 16
+_TABLE_SIZE = 1 << 17
 _BLOCK = 1 << 16
 
 
@@ -59,18 +60,22 @@ def for_each_grid(
         part = cases[block]
         spread = np.minimum(family.spread(part.rows.known), np.ptp(family.span) / 6)
         low, high = _extents(family, kernels, part, spread)
-        # Rounded, so that a grid is the same whichever other rows are asked about.
         step = _power_of_two(rule.panel * spread * (1 if family.horizon < math.inf else _SKEWED))
-        rounding = step * math.ceil(_ROUNDING / rule.panel)
-        low, high = rounding * np.floor(low / rounding), rounding * np.ceil(high / rounding)
         for index, shared in _tiles(part, low, high, step, len(kernels.weights)):
             own = index[:1] if shared else index
             moved = kernels.moved(part.shift[own], part.stretch[own], part.blur[own])
-            moved = moved.mirrored(family.span)
-            grid = _grid(family, moved, low[own], high[own], step[own], border, rule)
-            log_prior = moved.log_density(grid[0]) + np.log(grid[2])
-            for run in even_runs(len(index), _TABLE_SIZE // len(grid[0]) if shared else len(index)):
-                work(block.start + index[run], log_prior, *grid)
+            moved, ends = moved.mirrored(family.span), _rounded(low[own], high[own], step[own])
+            grid = _grid(family, moved, *ends, step[own], border, rule)
+            tables = moved.log_density(grid[0]) + np.log(grid[2]), *grid
+            if not shared:
+                work(block.start + index, *tables)
+                continue
+            theta = family.theta_at(grid[0])
+            for run in even_runs(len(index), _TABLE_SIZE // len(theta)):
+                rows = index[run]
+                outermost = part.rows[rows[[low[rows].argmin(), high[rows].argmax()]]]
+                cells = _likely(log_table(family, outermost, theta) + tables[0], theta)
+                work(block.start + rows, *(table[cells] for table in tables))
 
     map_in_order(do_block, even_runs(len(cases), _BLOCK))
 
@@ -97,14 +102,32 @@ def _extents(
     return np.minimum(own, anchor) - _REACH * spread, np.maximum(own, anchor) + _REACH * spread
 
 
+def _rounded(low: Floats, high: Floats, step: Floats) -> tuple[Floats, Floats]:
+    """Ends that many rows share, and that are the same whichever other rows are asked about."""
+    unit = _ROUNDING * step
+    first = unit * np.floor(low / unit)
+    return first, first + unit * (1 + np.ceil((high - low) / unit))
+
+
+def _likely(table: Floats, theta: Floats) -> slice:
+    """The cells from the first to the last that matter to any of these log-posteriors (m, n).
+
+    A far tail can rule the variance with next to no mass.
+    """
+    table = np.hstack([table, table + 2 * np.log(np.abs(theta) + 1e-300)])
+    matters = np.flatnonzero((table >= table.max(axis=0) - _NEGLIGIBLE).any(axis=1))
+    return slice(matters[0], matters[-1] + 1)
+
+
 def _tiles(
     cases: Cases, low: Floats, high: Floats, step: Floats, n_kernels: int
 ) -> list[tuple[Ints, bool]]:
     """Sets of rows, and whether each shares one grid."""
     tiles, alone = [], np.arange(len(cases))
     if all(map(is_constant, (cases.shift, cases.stretch, cases.blur))):
-        order = np.lexsort((high, low, step))
-        starts = run_starts(step[order], low[order], high[order])
+        first, last = _rounded(low, high, step)
+        order = np.lexsort((low, last, first, step))
+        starts = run_starts(step[order], first[order], last[order])
         sizes = np.diff(starts, append=len(order))
         crowded = sizes >= _FEWEST_SHARING
         tiles = [

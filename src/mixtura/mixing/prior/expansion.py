@@ -22,6 +22,7 @@ _STEPS_PER_SPREAD = 3  # at least; steps are powers of two, so that rows share t
 _CURVE_WIDTH = 0.8  # steps: any narrower, and a sum of curves would ripple
 _MIRRORED = 6.0  # widths of the data: no kernel reaches the image of a row farther from a bound
 _MARGIN = 4
+_DENSE_SPEED = 6  # how many entries a dense product handles in the time of a sparse one
 _OFFSETS, _POWERS = np.arange(-_MARGIN, _MARGIN + 1), np.arange(2 * _MARGIN + 1)[:, None]
 # The filter has the moments of a normal curve of negative variance, so that the two cancel.
 _SHARPENING = np.linalg.solve(
@@ -41,7 +42,7 @@ class Expansion:
     positions: Floats
     variances: Floats
     coefficients: csr_array | Floats
-    """Shape (n, curves); or (q, n), if row i has the curves i, n + i, ... to itself."""
+    """Shape (n, curves); or (1, q, n), if row i has the curves i, n + i, ... to itself."""
 
     @classmethod
     def of(cls, family: Family, cases: Cases) -> "Expansion":
@@ -50,13 +51,17 @@ class Expansion:
         sds, log_weights = normal_terms(cases)
         position = (cases.rows.x - cases.shift) / cases.stretch
         factors = np.exp(log_weights + LOG_ROOT_2PI) * (cases.rows.known / cases.stretch)
-        return cls(np.tile(position, len(sds)), np.square(sds / cases.stretch).ravel(), factors)
+        return cls(
+            np.tile(position, len(sds)), np.square(sds / cases.stretch).ravel(), factors[None]
+        )
 
     def by_row(self, values: Floats) -> Floats:
         """Add up a table (m, curves) into one of shape (m, n)."""
         factors = self.coefficients
-        if isinstance(factors, np.ndarray):
-            return np.asarray(np.einsum("mqn,qn->mn", values.reshape(-1, *factors.shape), factors))
+        if factors.ndim == 3:
+            return np.asarray(
+                np.einsum("...qn,...qn->...n", values.reshape(-1, *factors.shape[1:]), factors)
+            )
         return np.asarray((factors @ values.T).T)
 
 
@@ -106,7 +111,8 @@ def _sampled(family: Family, cases: Cases) -> Expansion:
     column, widths = positions.searchsorted(point), np.empty(len(positions))
     widths[column] = _CURVE_WIDTH * step[owner]
     matrix = csr_array((np.concatenate(values), (owner, column)), (len(rows), len(positions)))
-    return Expansion(positions, np.square(widths), matrix)
+    is_full = matrix.nnz * _DENSE_SPEED > len(rows) * len(positions)
+    return Expansion(positions, np.square(widths), matrix.toarray() if is_full else matrix)
 
 
 def _sharpened(table: Floats) -> Floats:
