@@ -1,19 +1,22 @@
 """Do intervals cover, and do s-values hold their false sign rate?
 
-uv run python -m benchmarks.calibration [normal] [families] [sharpness] [signs] [findings]
-    [--runs N] [--rows N ...]
+uv run python -m benchmarks.calibration [normal] [families] [null] [covariates] [sharpness] [signs]
+    [scales] [findings] [alarms] [--runs N] [--rows N ...]
 
 ashr is run by the Rscript on the path, or by the one that the variable RSCRIPT names.
 """
 
 import argparse
+import itertools
 import os
 import shutil
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 
 from benchmarks.timing import print_header, print_row
@@ -71,6 +74,28 @@ HELD_OUT_FAMILIES = {
     "t, 4 df": ("Laplace", lambda r, n: r.laplace(0, 1.5, n)),
     "χ², 3 df": ("gamma", lambda r, n: r.gamma(2, 8, n)),
 }
+HELD_OUT_SMALL_EFFECTS = {
+    "Laplace, scale 0.3": lambda r, n: r.laplace(0, 0.3, n),
+    "logistic, scale 0.7": lambda r, n: r.logistic(0, 0.7, n),
+    "60% zero, else Cauchy · 0.5": lambda r, n: r.standard_cauchy(n) / 2 * (r.random(n) < 0.4),
+    "70% zero, else gamma(2)": lambda r, n: r.gamma(2, 1, n) * (r.random(n) < 0.3),
+}
+# Of a number u, and of a category g whose sizes fall from 15% of the rows to next to none.
+HELD_OUT_COVARIATES = {
+    "Laplace, whatever u and g": lambda r, u, g: r.laplace(0, 0.8, len(u)),
+    "u² + logistic": lambda r, u, g: r.logistic(u**2, 0.4),
+    "an effect of g + Gumbel": lambda r, u, g: r.gumbel(r.laplace(0, 1.5, 40)[g], 0.5),
+    "u + a spread that grows with u": lambda r, u, g: r.logistic(u, 0.6 * np.exp(u / 2)),
+}
+FAULTS = (
+    "dependence",
+    "scale-df",
+    "noise-narrower",
+    "noise-wider",
+    "null-off-centre",
+    "gap",
+    "convergence",
+)
 FEW_POINTS = {
     "0 or 4": ([0.0, 4.0], [0.5, 0.5]),
     "10% at 3": ([0.0, 3.0], [0.9, 0.1]),
@@ -181,7 +206,7 @@ def where_people_look(options, known, truth, n, runs, with_ash=False):
 
     def looks(sample, answers):
         (x, scale, theta, new_x, new_scale, _), (inside, mean, new_inside, _) = sample, answers
-        few = min(10, max(n // 5, 1))
+        few = min(max(n // 5, 1), 10 if n < 100_000 else 100)
         top = np.argsort(-family.estimate(x, scale))[:few]
         new_top = np.argsort(-family.estimate(new_x, new_scale))[:few]
         precise = np.argsort(family.spread(scale))[: max(n // 10, 1)]
@@ -192,6 +217,23 @@ def where_people_look(options, known, truth, n, runs, with_ash=False):
     return [
         np.mean(list(map(looks, samples, each)), axis=0) for each in results if each is not None
     ]
+
+
+def with_covariates(truth, n, seed):
+    """The coverage of all fitted rows, of the ten with the highest estimates and of the tenth with
+    the shortest intervals; of all new rows and their top ten; and whether the spread varies."""
+    random = np.random.default_rng([seed, n])
+    u, g = random.normal(size=2 * n), np.minimum(random.geometric(0.15, 2 * n), 39)
+    theta, scale = truth(random, u, g), random.uniform(0.5, 2, 2 * n)
+    x, table = random.normal(theta, scale), pd.DataFrame({"u": u, "g": g.astype(str)})
+    model = NonparametricMixture().fit(x[:n], scale=scale[:n], covariates=table[:n])
+    posterior = model.posterior(x, scale=scale, covariates=table)
+    low, high = posterior.interval(0.95)
+    inside, new_inside = ((low <= theta) & (theta <= high)).reshape(2, n)
+    top, new_top = np.argsort(-posterior.mean.reshape(2, n))[:, :10]
+    shortest = np.argsort((high - low)[:n])[: n // 10]
+    parts = inside, inside[top], inside[shortest], new_inside, new_inside[new_top]
+    return *map(np.mean, parts), any(term.moves_spread for term in model.prior_.trend.terms)
 
 
 def excess_error(support, weights, n, runs, null=None):
@@ -258,12 +300,17 @@ def alarm_rate(kind, known, truth, n, runs, noise=1.0, slope=0.0, offset=0.0, df
     return alarms / runs
 
 
+def samples_of(n, runs):
+    """So many samples that every cell rests on 10 · runs rows or more."""
+    return runs * 10 if n < 100 else runs * 2 if n < 1000 else runs if n < 100_000 else runs // 10
+
+
 def print_normal(sizes, runs):
     """Each cell holds mixtura's figure and then ashr's."""
     print_header("True θ", "n", *LOOKS)
     for name, truth in HELD_OUT_EFFECTS.items():
         for n in sizes:
-            count = runs * (5 if n < 100 else 2 if n < 1000 else 1)
+            count = samples_of(n, runs)
             found = where_people_look({"family": "normal"}, own_scales, truth, n, count, True)
             ours, theirs = [*map(_cells, found), ["–"] * len(LOOKS)][:2]
             print_row(name, f"{n:,}", *map(" · ".join, zip(ours, theirs, strict=True)))
@@ -274,16 +321,63 @@ def print_families(sizes, runs):
     for design, (name, truth) in HELD_OUT_FAMILIES.items():
         options, known, _ = DESIGNS[design]
         for n in sizes:
-            count = runs * (5 if n < 100 else 2 if n < 1000 else 1)
+            count = samples_of(n, runs)
             (found,) = where_people_look(options, known, truth, n, count)
             print_row(design, name, f"{n:,}", *_cells(found)[:-1])
 
 
-def print_sharpness(runs):
+def print_null(sizes, runs):
+    print_header("True θ", "n", *LOOKS[:-1])
+    for name, truth in HELD_OUT_SMALL_EFFECTS.items():
+        for n in sizes:
+            options = {"family": "normal", "null": 0.0}
+            (found,) = where_people_look(options, own_scales, truth, n, samples_of(n, runs))
+            print_row(name, f"{n:,}", *_cells(found)[:-1])
+
+
+def print_covariates(sizes, runs):
+    print_header("True θ", "n", "all", "top", "shortest", "new", "new top", "spread varies")
+    for name, truth in HELD_OUT_COVARIATES.items():
+        for n in sizes:
+            found = np.mean([with_covariates(truth, n, seed) for seed in range(runs)], axis=0)
+            print_row(name, f"{n:,}", *(f"{100 * share:.0f}" for share in found))
+
+
+def print_scales(sizes, runs):
+    degrees = (2, 4, 10)
+    print_header("True scales", "n", *(f"{df} df" for df in degrees))
+    for name, true_scales in TRUE_SCALES.items():
+        for n in sizes:
+            results = (estimated_scales(true_scales, df, n, runs // 5) for df in degrees)
+            print_row(name, f"{n:,}", *("{:.1%} of {:.0f} · {:.0%}".format(*r) for r in results))
+
+
+def print_alarms(sizes, runs):
+    """Every model here is right, and no θ depends on its row's precision."""
+    null = {"family": "normal", "null": 0.0}
+    groups = {
+        "one θ": [({"family": "normal"}, own_scales, SPARSE_EFFECTS["all zero"])],
+        "normal": [({"family": "normal"}, own_scales, t) for t in HELD_OUT_EFFECTS.values()],
+        "`null=0`": [(null, own_scales, truth) for truth in SPARSE_EFFECTS.values()],
+        "other families": [(*DESIGNS[d][:2], truth) for d, (_, truth) in HELD_OUT_FAMILIES.items()],
+    }
+    print_header("Models", "n", "Samples", "rows differ", *FAULTS)
+    for label, designs in groups.items():
+        for n in sizes:
+            counts, seeds = Counter(), range(4 * runs // len(designs))
+            for design, seed in itertools.product(designs, seeds):
+                for finding in simulate(*design, n, seed)[0].findings():
+                    counts[finding.kind] += finding.kind != "common-value" or not finding.warning
+            total = len(designs) * len(seeds)
+            rates = [f"{counts[kind] / total:.1%}" for kind in ("common-value", *FAULTS)]
+            print_row(label, f"{n:,}", str(total), rates[0] if label == "one θ" else "", *rates[1:])
+
+
+def print_sharpness(sizes, runs):
     print_header("True θ", "Excess squared error", "with `null=0`")
     for name, (support, weights) in FEW_POINTS.items():
         errors = (
-            excess_error(np.array(support), weights, 5000, runs, null) for null in (None, 0.0)
+            excess_error(np.array(support), weights, sizes[0], runs, null) for null in (None, 0.0)
         )
         print_row(name, *(f"{error:.1%}" for error in errors))
 
@@ -296,14 +390,13 @@ def print_signs(sizes, runs):
     print_header("Scale", "True θ", *(f"n = {n:,}" for n in sizes))
     for label, known in {"1": one_scale, "0.5 to 2": own_scales}.items():
         for name, truth in SPARSE_EFFECTS.items():
-            results = (false_signs(known, truth, n, runs * (5 if n < 5000 else 1)) for n in sizes)
+            results = (false_signs(known, truth, n, runs if n < 5000 else runs // 5) for n in sizes)
             print_row(label, name, *(f"{share:.1%} of {count:.1f}" for share, count in results))
 
 
 def print_findings(sizes, runs):
     print_header("Scale", "The truth", "Finding", *(f"n = {n:,}" for n in sizes))
     cases = [
-        ("as stated", None, {}),
         ("noise × 1.25", "noise-wider", {"noise": 1.25}),
         ("noise × 0.8", "noise-narrower", {"noise": 0.8}),
         ("null at 0.3", "null-off-centre", {"offset": 0.3}),
@@ -311,28 +404,31 @@ def print_findings(sizes, runs):
         ("scales estimated on 4 df", "scale-df", {"df": 4}),
         ("θ rises by 1 with each unit of scale", "dependence", {"slope": 1.0}),
     ]
-    for label, known, count in [("1", one_scale, 6), ("0.5 to 2", own_scales, 7)]:
+    for label, known, count in [("1", one_scale, 5), ("0.5 to 2", own_scales, 6)]:
         for name, kind, fault in cases[:count]:
-            truth, tries = SPARSE_EFFECTS["5% N(0, 3²)"], runs * (1 if kind else 5)
-            rates = (alarm_rate(kind, known, truth, n, tries, **fault) for n in sizes)
-            print_row(label, name, kind or "any", *(f"{rate:.0%}" for rate in rates))
+            truth = SPARSE_EFFECTS["5% N(0, 3²)"]
+            rates = (alarm_rate(kind, known, truth, n, runs // 5, **fault) for n in sizes)
+            print_row(label, name, kind, *(f"{rate:.0%}" for rate in rates))
 
+
+PARTS = {
+    "normal": (print_normal, [10, 200, 3000]),
+    "families": (print_families, [3, 10, 1000, 1_000_000]),
+    "null": (print_null, [200, 3000]),
+    "covariates": (print_covariates, [200, 2000]),
+    "sharpness": (print_sharpness, [5000]),
+    "signs": (print_signs, [700, 10_000]),
+    "scales": (print_scales, [4000]),
+    "findings": (print_findings, [700, 10_000]),
+    "alarms": (print_alarms, [100, 3000]),
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument(
-        "parts", nargs="*", default=["normal", "families", "sharpness", "signs", "findings"]
-    )
-    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
+    parser.add_argument("--runs", type=int, default=50)
     parser.add_argument("--rows", type=int, nargs="+")
     given = parser.parse_args()
-    if "normal" in given.parts:
-        print_normal(given.rows or [10, 200, 3000], given.runs)
-    if "families" in given.parts:
-        print_families(given.rows or [10, 1000], given.runs)
-    if "sharpness" in given.parts:
-        print_sharpness(given.runs)
-    if "signs" in given.parts:
-        print_signs(given.rows or [700, 10_000], given.runs)
-    if "findings" in given.parts:
-        print_findings(given.rows or [700, 10_000], given.runs)
+    for part in given.parts:
+        print_part, sizes = PARTS[part]
+        print_part(given.rows or sizes, given.runs)
