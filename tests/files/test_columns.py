@@ -23,7 +23,8 @@ def test_counters_and_identifiers_are_left_out_with_a_reason(read):
         },
         index=np.arange(20) * 3,
     )
-    found = read(frame.to_csv())
+    with pytest.warns(UserWarning, match="'rise' holds numbers with a unit"):
+        found = read(frame.to_csv())
     assert found.names == ["velocity", "body mass index", "acid", "NO"]
     assert found.left_out == {
         "column1": "a row index",

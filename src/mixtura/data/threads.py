@@ -25,13 +25,14 @@ def thread_count() -> int:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max_workers=256, thread_name_prefix="mixtura")  # started on demand
+def _pool(n_threads: int) -> ThreadPoolExecutor:
+    """No larger than needed: a busy machine would start ever more, each with memory of its own."""
+    return ThreadPoolExecutor(max_workers=n_threads - 1, thread_name_prefix="mixtura")
 
 
 def map_in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`[function(item) for item in items]`, shared between this thread and the pool."""
-    n_threads = min(thread_count(), len(items)) if len(items) > 1 else 1
+    n_threads = thread_count() if len(items) > 1 else 1
     if n_threads == 1:
         return [function(item) for item in items]
 
@@ -46,7 +47,7 @@ def map_in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> l
             for _ in waiting:  # after an error or Ctrl-C, leave nothing for the other threads
                 pass
 
-    others = [_pool().submit(work) for _ in range(n_threads - 1)]
+    others = [_pool(n_threads).submit(work) for _ in range(min(n_threads, len(items)) - 1)]
     work()
     for other in others:
         if not other.cancel():

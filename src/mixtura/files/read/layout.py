@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import compress, islice, pairwise, zip_longest
 from typing import NamedTuple
 
-from mixtura.files.read.notation import Notation, holds_numbers, is_amount, is_missing, is_number
+from mixtura.files.read.notation import holds_numbers, is_amount, is_missing, is_number
 from mixtura.files.read.options import ReadOptions
 
 HEAD_ROWS = 1_000
@@ -65,7 +65,7 @@ def find_layout(
     n_used = max(1 + j for j, cells in enumerate(every) if not j or "".join(cells).strip())
     row_names = n_used == width and _are_row_names(every[0])
     # 5% is a value above other percentages, and a name above plain numbers.
-    signed = {j for j in numeric if not Notation().for_column(columns[j]).is_plain}
+    signed = {j for j in numeric if any(not is_number(c) and is_amount(c) for c in columns[j])}
 
     def judged(record: Record) -> _Line:
         cells = {j: record.cells[j].strip() for j in numeric if j < len(record.cells)}

@@ -24,6 +24,7 @@ class LinedTable(Table):
         limits.check_width(max((len(record.cells) for record in head), default=0), name)
         self.layout = layout = find_layout(head, comments, options, name)
         super().__init__(name, layout.header, [pyarrow.string()] * len(layout.header), options)
+        self.numeric = layout.numeric
         filled = [record for record in comments + head if not record.is_empty]
         rows = [record.cells for record in filled if record.line >= layout.first_line]
         columns = zip_longest(self.header, *rows, fillvalue="")

@@ -14,6 +14,7 @@ COUNTER = "a row counter"
 _UNNAMED_INDEX = re.compile(r"unnamed: [0-9]+|index level [0-9]+")
 _INDEX = re.compile(r"index|idx|row ?(names?|number)?")
 _PADDED = re.compile("0[0-9]{3,}")
+_WITH_UNIT = re.compile(r"\s*-?[0-9][0-9.,]* ?([^\W\d][^\s\d]{0,9}|°\w?)\s*")
 _NINES = re.compile(r"-9|-?99+(\.9+)?")
 _IDENTIFIER_WORDS = {
     "id", "uid", "uuid", "key", "code", "zip", "zipcode", "postcode", "barcode", "fips", "isbn",
@@ -114,6 +115,18 @@ def _counts_rows(column: ColumnProfile) -> bool:
     if column.n_numbers < 10:
         return column.low in (0, 1) and bool((np.diff(column.numbers) == 1).all())
     return column.is_distinct
+
+
+def doubt_about_text(table: Table, column: int) -> str | None:
+    """What to tell the user of a column that is left out although it may be a measurement."""
+    cells = [cell for cell in table.head[column][:_FEWEST_FOR_A_PATTERN] if not is_missing(cell)]
+    units = {found[1] if (found := _WITH_UNIT.fullmatch(cell)) else None for cell in cells}
+    if len(units) != 1 or None in units:
+        return None
+    return (
+        f"Column {table.names[column]!r} holds numbers with a unit, such as {cells[0][:24]!r}, "
+        "and is left out; remove the unit to fit it, or name it with --exclude."
+    )
 
 
 def doubt_about_column(table: Table, column: ColumnProfile) -> str | None:

@@ -21,6 +21,7 @@ from mixtura.files.read.lined_table import LinedTable
 from mixtura.files.read.measurements import (
     COUNTER,
     doubt_about_column,
+    doubt_about_text,
     doubt_about_value,
     reason_not_to_read,
     reason_to_leave_out,
@@ -125,11 +126,13 @@ class Selection:
         for part in table.parts:
             if isinstance(part, LinedTable) and table.options.footer_rows != 0:
                 refuse_summary_rows(part, store, list(numeric))
+        doubts = [doubt_about_text(table, j) for j in reasons if reasons[j].startswith("text")]
         for at in numeric:
-            may_leave = is_guessed and at < len(wanted) and len(self.names) > 1
             doubt = doubt_about_value(table, columns[at])
-            if doubt := doubt or (doubt_about_column(table, columns[at]) if may_leave else None):
-                warnings.warn(doubt, stacklevel=2)
+            may_leave = is_guessed and at < len(wanted) and len(self.names) > 1
+            doubts += [doubt or (doubt_about_column(table, columns[at]) if may_leave else None)]
+        for doubt in filter(None, doubts):
+            warnings.warn(doubt, stacklevel=2)
 
     def _reader(self, table: Table, role: str, at: int, column: int) -> Notation | Coding:
         if at not in self.levels[role]:

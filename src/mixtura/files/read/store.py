@@ -19,6 +19,7 @@ from mixtura.files.read.profile import Profile
 from mixtura.files.read.table import Table
 
 Loader = Callable[[], Floats]
+Alike = dict[tuple[Notation | Coding, pyarrow.DataType, bool], list[int]]
 
 
 class Store:
@@ -92,24 +93,24 @@ class Store:
         return values.reshape(-1, width)
 
     def _blocks(self, part: Table) -> Iterator[tuple[Floats, Profile]]:
-        pairs = zip(self.columns, self._readers, strict=True)
-        plain = set(self.columns) - {j for j, reader in pairs if not reader.is_plain}
-        with part.reading():
-            yield from part.map(self._read, self.columns, plain)
-
-    def _read(self, batch: pyarrow.RecordBatch) -> tuple[Floats, Profile]:
         """Columns that are alike are read as one, so that thousands cost no more than a few."""
-        alike: dict[tuple[Notation | Coding, pyarrow.DataType], list[int]] = {}
-        for j, key in enumerate(zip(self._readers, batch.schema.types, strict=True)):
-            alike.setdefault(key, []).append(j)
-        columns, shape = batch.columns, (batch.num_columns, len(batch))
-        values, n_unreadable = np.empty(shape), np.zeros(len(columns))
-        for (reader, _), group in alike.items():
-            found, unreadable = reader.read(pyarrow.concat_arrays([columns[j] for j in group]))
-            if len(alike) == 1:
-                values = found.reshape(shape)
-            else:
-                values[group] = found.reshape(len(group), len(batch))
-            if unreadable is not None:
-                n_unreadable[group] = unreadable.reshape(len(group), len(batch)).sum(axis=1)
-        return values.T, Profile.of(values, n_unreadable)
+        pairs, alike = list(zip(self.columns, self._readers, strict=True)), Alike()
+        floats = ({*self.columns} & {*part.numeric}) - {j for j, one in pairs if not one.is_plain}
+        for at, (j, reader) in enumerate(pairs):
+            alike.setdefault((reader, part.types[j], j in floats), []).append(at)
+        with part.reading():
+            yield from part.map(partial(_read, alike), self.columns, floats)
+
+
+def _read(alike: Alike, batch: pyarrow.RecordBatch) -> tuple[Floats, Profile]:
+    columns = batch.columns
+    values, n_unreadable = np.empty((len(columns), len(batch))), np.zeros(len(columns))
+    for (reader, *_), group in alike.items():
+        found, unreadable = reader.read(pyarrow.concat_arrays([columns[at] for at in group]))
+        if len(alike) == 1:
+            values = found.reshape(values.shape)
+        else:
+            values[group] = found.reshape(len(group), len(batch))
+        if unreadable is not None:
+            n_unreadable[group] = unreadable.reshape(len(group), len(batch)).sum(axis=1)
+    return values.T, Profile.of(values, n_unreadable)

@@ -25,6 +25,7 @@ class Table(AbstractContextManager["Table"]):
     has_types = True  # false where every cell is text, numbers included
     ends_its_last_line = True
     delimiter = ","
+    numeric: Sequence[int] = ()  # the columns of text whose first cells are mostly numbers
     metadata: dict[str, str] | None = None  # pandas' record of its index and types
 
     def __init__(
@@ -58,9 +59,9 @@ class Table(AbstractContextManager["Table"]):
 
     def map(
         self, function: Callable[[pyarrow.RecordBatch], Result], columns: Sequence[int],
-        plain: Collection[int] = (),
+        floats: Collection[int] = (),
     ) -> Iterator[Result]:  # fmt: skip
-        """Over `batches`, on all cores. Text in the `plain` columns may come as floats."""
+        """Over `batches`, on all cores. Columns of text among `floats` may come as numbers."""
         return pipelined(function, self.batches(columns))
 
     @contextmanager

@@ -82,9 +82,8 @@ class TextTable(LinedTable):
 
     def map(
         self, function: Callable[[pyarrow.RecordBatch], Result], columns: Sequence[int],
-        plain: Collection[int] = (),
+        floats: Collection[int] = (),
     ) -> Iterator[Result]:  # fmt: skip
-        floats = set(plain).intersection(self.layout.numeric)
         as_numbers = conversion(columns, floats, self.notation)
 
         def read(section: Section) -> tuple[Section, int, int, Result]:
@@ -108,7 +107,7 @@ class TextTable(LinedTable):
         """The rows as text, and their number before the empty ones were left out."""
         cells = self._dialect.split(section.data, self._width)
         is_filled, beyond = cells.is_filled, cells.batch.columns[self._width :]
-        is_wrong = is_filled & (cells.widths <= max(self.layout.numeric, default=0))
+        is_wrong = is_filled & (cells.widths <= max(self.numeric, default=0))
         if beyond:
             is_wrong |= arrow.matches(arrow.joined(beyond), r"\S")
         if is_wrong.any():

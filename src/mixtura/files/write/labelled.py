@@ -21,13 +21,12 @@ _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 
 
 def table_format(path: Path) -> str:
-    suffix = next((suffix for suffix in _SUFFIXES if path.name.lower().endswith(suffix)), None)
-    if suffix is None:
-        raise ValueError(
-            f"Cannot tell what kind of table {path} should be; end its name in "
-            f"{', '.join(_SUFFIXES[:-1])} or {_SUFFIXES[-1]}."
-        )
-    return suffix
+    for suffix in filter(path.name.lower().endswith, _SUFFIXES):
+        return suffix
+    raise ValueError(
+        f"Cannot tell what kind of table {path} should be; end its name in "
+        f"{', '.join(_SUFFIXES[:-1])} or {_SUFFIXES[-1]}."
+    )
 
 
 class Results(NamedTuple):
@@ -42,12 +41,10 @@ class Results(NamedTuple):
 
 def write_labelled(table: Table, runs: Iterable[Results], path: Path, suffix: str) -> list[str]:
     """Write every row with its results. Returns notes on what had to be written differently."""
-    runs, n_unanswered = iter(runs), 0
+    runs, unanswered = iter(runs), []
     while not (first := next(runs)).columns:
-        n_unanswered += 0 if first.answered is None else len(first.answered)
-    step = sizes.written_rows(len(first.columns))
-    blanks = (np.zeros(min(step, n_unanswered - at), bool) for at in range(0, n_unanswered, step))
-    runs = chain((Results({}, blank) for blank in blanks), [first], runs)
+        unanswered.append(first)
+    results = arrow.Queue(_batch(run, first) for run in chain(unanswered, [first], runs))
 
     own = [name.casefold() for name in table.names]
     added = unique_names([*own, *first.columns])[len(own) :]
@@ -56,7 +53,6 @@ def write_labelled(table: Table, runs: Iterable[Results], path: Path, suffix: st
         for name, new in zip(first.columns, added, strict=True)
         if new != name
     ]
-    results = arrow.Queue(_batch(run, first) for run in runs)
     size = sizes.written_rows(len(table.header) + len(added))
     if suffix == ".parquet":
         write_parquet(table, added, _joined(table, results, size), path)

@@ -15,7 +15,7 @@ from mixtura.files.read.notation import ABSENT, Notation
 from mixtura.files.read.table import Table
 
 # Text that a number type gives back unchanged, unlike 007, +44 or twenty digits.
-_WHOLE = "0|-?[1-9][0-9]{0,17}"
+_WHOLE = "^(|0|-?[1-9][0-9]{0,17})$"
 _BEFORE_MARK = "-?(0|[1-9][0-9]{0,14})"
 _TOO_PRECISE = "^[^e]*[1-9]([.,]?[0-9]){18}"  # more digits than any float needs
 
@@ -45,16 +45,14 @@ def write_parquet(
 
 def _numeric_columns(table: Table) -> dict[int, Notation | None]:
     """The columns to write as floats, with their notations, and as integers, with None."""
-    spellings = {j: _spellings(table, j) for j in range(len(table.header))}
-    unsure = [j for j in spellings if spellings[j]]
+    spellings = {j: found for j in range(len(table.header)) if (found := _spellings(table, j))}
     with table.reading():
-        for batch in table.batches(unsure) if unsure else []:
-            for j, cells in zip(unsure, batch.columns, strict=True):
+        for batch in table.batches(list(spellings)) if spellings else []:
+            for j, cells in zip(spellings, batch.columns, strict=True):
                 kept = [] if arrow.matches(cells, _TOO_PRECISE).any() else spellings[j]
                 spellings[j] = [one for one in kept if arrow.matches(cells, one).all()]
-    whole = {j for j in unsure if any(_WHOLE in one for one in spellings[j])}
-    floats = table.measurements.union(j for j in unsure if spellings[j]) - whole
-    return {j: table.notation_of(j) for j in floats} | dict.fromkeys(whole)
+    numeric = table.measurements.union(filter(spellings.get, spellings))
+    return {j: None if _WHOLE in spellings.get(j, []) else table.notation_of(j) for j in numeric}
 
 
 def _spellings(table: Table, column: int) -> list[str]:
@@ -62,7 +60,7 @@ def _spellings(table: Table, column: int) -> list[str]:
 
     Each has one spelling for a number, so a column with both 1.1 and 1.10 keeps to none.
     """
-    cells, patterns = table.head[column], [f"^(|{_WHOLE})$"]
+    cells, patterns = table.head[column], [_WHOLE]
     mark, exponent = f"[{table.notation.mark}]", "([eE][+-][0-9]{2,3})?"
     if column not in table.measurements and table.notation.is_plain:
         first = re.search(f"{mark}([0-9]{{1,20}})", " ".join(cells))
