@@ -15,7 +15,7 @@ import mixtura
 from benchmarks.timing import PEERS, print_header, print_row, run_peer
 from benchmarks.yardstick.trial import read_table
 
-FEW = 3  # labels a class
+FEW = (3, 10)  # labels a class
 _FOLDS = 5
 _FIGURES = ["accuracy", "stated", "LDA", "MclustDA"]
 
@@ -44,26 +44,32 @@ def cross_validate(name, limit):
     return np.mean(ours == y), stated.mean(), np.mean(linear == y), theirs
 
 
-def few_labels_accuracy(name, seed):
-    """On the other rows, when `FEW` random rows of each class have their labels."""
+def few_labels(name, few, seed):
+    """The accuracy on the other rows and the mean probability of the answers, when `few` random
+    rows of each class have their labels, but never over half of it."""
     (X, y), random = _read(name), np.random.default_rng(seed)
     given = np.full(len(y), -1)
     for label in range(y.max() + 1):
-        given[random.permutation(np.flatnonzero(y == label))[:FEW]] = label
-    return mixtura.MixtureClassifier().fit(X, given).score(X[given < 0], y[given < 0])
+        members = random.permutation(np.flatnonzero(y == label))
+        given[members[: min(few, max(len(members) // 2, 1))]] = label
+    model, rest = mixtura.MixtureClassifier().fit(X, given), given < 0
+    probabilities = model.predict_proba(X[rest])
+    stated = np.maximum(probabilities.max(axis=1), 1 - probabilities.sum(axis=1))
+    return model.score(X[rest], y[rest]), stated.mean()
 
 
 def report(names, seeds, limit):
     """`limit` is the seconds that MclustDA has for each fold."""
-    print_header("Table", "Accuracy", "Stated", *_FIGURES[2:], f"With {FEW} labels a class (least)")
-    found = pd.DataFrame(columns=_FIGURES, dtype=float)
+    titles = [f"{few} labels a class: {figure}" for few in FEW for figure in ("accuracy", "stated")]
+    print_header("Table", "Accuracy", "Stated", *_FIGURES[2:], *titles)
+    found = pd.DataFrame(columns=_FIGURES + titles, dtype=float)
     for name in names:
         with warnings.catch_warnings(action="ignore"):
-            found.loc[name] = cross_validate(name, limit * _FOLDS)
-            few = [few_labels_accuracy(name, seed) for seed in range(seeds)]
-        print_row(name, *_cells(found.loc[name]), f"{np.mean(few):.3f} ({min(few):.3f})")
+            draws = [[few_labels(name, few, seed) for few in FEW] for seed in range(seeds)]
+            found.loc[name] = [*cross_validate(name, limit * _FOLDS), *np.mean(draws, 0).ravel()]
+        print_row(name, *_cells(found.loc[name]))
     for title, part in (("All", found), ("Where MclustDA answers", found.dropna())):
-        print_row(f"{title}: {len(part)} tables", *_cells(part.mean(skipna=False)), "")
+        print_row(f"{title}: {len(part)} tables", *_cells(part.mean(skipna=False)))
 
 
 def _cells(figures):

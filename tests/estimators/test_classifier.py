@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 from sklearn.utils.estimator_checks import check_estimator
 
-from benchmarks.yardstick.classes import few_labels_accuracy
+from benchmarks.yardstick.classes import few_labels
 from benchmarks.yardstick.trial import NoDataError
 from mixtura import MixtureClassifier, load, scan
 from mixtura.data.block import Block
@@ -32,7 +32,7 @@ def test_scikit_learns_checks_pass():
 
 def test_three_labels_a_class_find_the_crabs():
     try:
-        accuracies = [few_labels_accuracy("crabs", seed) for seed in range(20)]
+        accuracies = [few_labels("crabs", 3, seed)[0] for seed in range(20)]
     except NoDataError as error:
         pytest.skip(str(error))
     assert np.mean(accuracies) > 0.9
@@ -155,6 +155,39 @@ def test_minus_one_is_a_class_beside_lower_labels_and_is_otherwise_told_of(names
     model = MixtureClassifier().fit(X, np.array(names)[y])
     assert model.classes_.tolist() == kept
     assert ("-1 is no label, as in 30 rows" in model.summary()) == (-1 not in kept)
+
+
+@holds(9, of=10)
+def test_minus_one_zero_and_one_are_three_classes_if_the_rows_say_so(trial):
+    y = trial.random.integers(-1, 2, 400)
+    X = trial.normal(size=(400, 2)) + [2, 0] * y[:, None]
+    with pytest.warns(UserWarning, match="-1 is taken as a class"):
+        assert MixtureClassifier().fit(X, y).classes_.tolist() == [-1, 0, 1]
+    # Here one class has far more of its labels than the other.
+    given = np.where(trial.random.random(400) < np.where(y == 1, 0.7, 0.2), -1, y)
+    assert MixtureClassifier().fit(X[y >= 0], given[y >= 0]).classes_.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(("distance", "n_labelled"), [(1.5, 30), (3, 8)])
+def test_the_errors_of_shares_allow_for_few_labels(distance, n_labelled):
+    scores = []
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        y = np.r_[0, 1, random.random(298) < 0.5, random.random(1000) < 0.2]
+        X = random.normal(size=(1300, 2)) + [distance, 0] * y[:, None]
+        model = MixtureClassifier().fit(X[:300], np.where(np.arange(300) < n_labelled, y[:300], -1))
+        _, shares, errors = model.class_shares(X[300:])
+        scores.append((shares[1] - 0.2) / errors[1])
+    assert np.mean(np.abs(scores) < 1.96) >= 0.9
+    assert np.sqrt(np.mean(np.square(scores))) > 0.6
+
+
+def test_probabilities_hold_with_few_labels_on_a_real_table():
+    try:
+        right, stated = np.mean([few_labels("ecoli", 10, seed) for seed in range(8)], axis=0)
+    except NoDataError as error:
+        pytest.skip(str(error))
+    assert abs(stated - right) < 0.08
 
 
 def test_gaps_categories_files_and_saving(tmp_path):

@@ -10,9 +10,8 @@ from mixtura.data.progress import advance
 from mixtura.estimators import clusters
 from mixtura.estimators.classifier.fitted import ClassifierFit
 from mixtura.estimators.classifier.fitting import Options, fit_classifier
-from mixtura.estimators.classifier.labels import number_classes
 from mixtura.estimators.saving import to_saved
-from mixtura.finite.classes.fit import LABEL
+from mixtura.finite.classes.labels import LABEL
 from mixtura.report.class_summary import summarise_scene
 
 
@@ -22,7 +21,7 @@ def fit_classes(
     scan = job.read(names, {"weight": weight, LABEL: label}, None)
     advance("Fitting")
     training = Reader("classify", categories=True).training(scan, None, None, options.weight_type)
-    fitted = fit_classifier(options, number_classes(training, scan.role_levels(LABEL)[0]))
+    fitted = fit_classifier(options, training, scan.role_levels(LABEL)[0])
     mixture, total = fitted.mixture, training.weighting.total_weight
     job.warnings += mixture.notes
     job.facts |= _description(fitted) | {

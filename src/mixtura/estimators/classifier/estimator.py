@@ -16,8 +16,8 @@ from mixtura.estimators import clusters
 from mixtura.estimators.base import Estimator, FromFit
 from mixtura.estimators.classifier.fitted import ClassifierFit, Labels, Shares
 from mixtura.estimators.classifier.fitting import Options, fit_classifier
-from mixtura.estimators.classifier.labels import coded, number_classes
-from mixtura.finite.classes.fit import LABEL
+from mixtura.estimators.classifier.labels import coded
+from mixtura.finite.classes.labels import LABEL
 from mixtura.report.summary import Summary
 
 if TYPE_CHECKING:
@@ -65,7 +65,8 @@ class MixtureClassifier(Options, ClassifierMixin, Estimator[ClassifierFit]):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit all rows. `y` is −1, NaN, None or "" where a row has no label, except that −1 is a
-        class if the only other label is 1, or if one is lower. For a scan, `y` names a column."""
+        class if the only other label is 1, if one is lower, or if the others are 0 and 1 and its
+        rows are no mixture of theirs. For a scan, `y` names a column."""
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None; give labels.")
         reader, rows = Reader(ClassifierFit.kind, categories=True), cast(object, X)
@@ -77,7 +78,7 @@ class MixtureClassifier(Options, ClassifierMixin, Estimator[ClassifierFit]):
             codes, levels = coded(y)
             extras = {LABEL: codes}
         training = reader.training(rows, sample_weight, extras, self.weight_type)
-        fitted = fit_classifier(self, number_classes(training, levels))
+        fitted = fit_classifier(self, training, levels)
         for note in fitted.mixture.notes:
             warnings.warn(note, stacklevel=2)
         return self._adopt(fitted)

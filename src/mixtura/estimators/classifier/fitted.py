@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count, islice
 from typing import ClassVar, NamedTuple
 
@@ -19,7 +19,7 @@ from mixtura.estimators import clusters
 from mixtura.estimators.mixture import fitted as mixture
 from mixtura.estimators.mixture.fitted import MixtureFit
 from mixtura.estimators.saving import Record
-from mixtura.finite.classes.calibration import Calibration
+from mixtura.finite.classes.calibration import Calibration, Calibrations
 from mixtura.finite.classes.fit import priors
 from mixtura.finite.classes.shares import estimate_shares
 from mixtura.finite.passes import work_per_row
@@ -27,6 +27,8 @@ from mixtura.report.class_summary import summarise_classes
 from mixtura.report.summary import Summary, level_name
 
 Labels = np.ndarray[tuple[int, ...], np.dtype[np.generic]]
+
+_SAMPLE = 10_000  # rows
 
 
 class Shares(NamedTuple):
@@ -44,7 +46,8 @@ class ClassifierFit:
     mixture: MixtureFit
     levels: tuple[Level, ...]  # the classes
     n_labelled: Floats  # (classes,)
-    calibration: Calibration
+    calibrations: Calibrations
+    sizes: Floats  # (clusters,): the labelled rows that would have taught as much about each
     recall: Floats  # (classes,): the share of its labelled rows that are right when held out
 
     @property
@@ -82,10 +85,13 @@ class ClassifierFit:
 
     def probabilities(self, rows: Block) -> Floats:
         """Of each class and each new cluster."""
+        guess = np.pad(self.n_labelled, (0, len(self.new_clusters))) / self.n_labelled.sum()
+        return self.calibrations.mean.apply(self._uncalibrated(rows), self.priors, guess)
+
+    def _uncalibrated(self, rows: Block) -> Floats:
         model = self.mixture.model
         parts = [model.probabilities(part) for part in model.slices(rows)]
-        found = np.concatenate([np.empty((0, model.n_clusters)), *parts])
-        return self.calibration.apply(found, self.priors)
+        return np.concatenate([np.empty((0, model.n_clusters)), *parts])
 
     def class_probabilities(self, rows: Block) -> Floats:
         return self.probabilities(rows)[:, : len(self.levels)]
@@ -108,14 +114,20 @@ class ClassifierFit:
     def shares(self, rows: Source, weight_type: str) -> Shares:
         """Of checked rows."""
         counted = read_weights(rows, weight_type).counted(rows)
-        likelihoods = changed(counted, self._likelihoods, len(self.labels))
-        fitted = self.mixture.weighting
-        sizes = np.maximum(self.priors * fitted.total_weight / fitted.unit, 1)
-        work = work_per_row(self.mixture.model.components)
-        return Shares(self.labels, *estimate_shares(likelihoods, sizes, work))
+        _, likeliest, softer = self.calibrations
+        shares, errors = self._shares(counted, likeliest)
+        # The calibration is itself unsure, by as much as a softer one moves the shares of a sample.
+        sample = counted.sample(_SAMPLE, 0)
+        here, there = (self._shares(sample, one)[0] for one in (likeliest, softer))
+        return Shares(self.labels, shares, np.maximum(errors, np.abs(there - here)))
 
-    def _likelihoods(self, rows: Block) -> Block:
-        return Block(self.probabilities(rows) / self.priors, rows.weights)
+    def _shares(self, rows: Source, calibration: Calibration) -> tuple[Floats, Floats]:
+        likelihoods = changed(rows, partial(self._likelihoods, calibration), len(self.labels))
+        return estimate_shares(likelihoods, self.sizes, work_per_row(self.mixture.model.components))
+
+    def _likelihoods(self, calibration: Calibration, rows: Block) -> Block:
+        probabilities = calibration.apply(self._uncalibrated(rows), self.priors, self.priors)
+        return Block(probabilities / self.priors, rows.weights)
 
     def summary(self) -> Summary:
         fit, facts = self.mixture.clustering(), self.mixture.facts()
@@ -127,7 +139,8 @@ class ClassifierFit:
             **self.mixture.record(),
             "classes": self.levels,
             "n_labelled": self.n_labelled,
-            **self.calibration._asdict(),
+            "calibrations": self.calibrations,
+            "effective_sizes": self.sizes,
             "recall": self.recall,
         }
 
@@ -136,13 +149,16 @@ def restore(record: Record, names: tuple[str, ...] | None) -> ClassifierFit:
     """The reverse of `ClassifierFit.record`; ValueError if its entries do not fit together."""
     fitted = mixture.restore(record, names)
     levels: tuple[Level, ...] = record.items("classes", Level)
-    calibration, shape = Calibration(*map(record.number, Calibration._fields)), (len(levels),)
+    pairs = record.floats("calibrations", (3, 2)).tolist()
+    calibrations = Calibrations(*(Calibration(*pair) for pair in pairs))
+    sizes, shape = record.floats("effective_sizes", (fitted.n_clusters,)), (len(levels),)
     if not 0 < len(levels) <= fitted.n_clusters == fitted.model.n_clusters:
         raise ValueError("its classes do not match its clusters")
-    if not (calibration.temperature > 0 and 0 <= calibration.doubt < 1):
+    is_valid = all(one.temperature > 0 and 0 <= one.doubt < 1 for one in calibrations)
+    if not (is_valid and (sizes > 0).all()):
         raise ValueError("its calibration of probabilities is not valid")
     n_labelled, recall = record.floats("n_labelled", shape), record.floats("recall", shape)
-    return ClassifierFit(fitted, levels, n_labelled, calibration, recall)
+    return ClassifierFit(fitted, levels, n_labelled, calibrations, sizes, recall)
 
 
 def _as_array(labels: tuple[Level, ...]) -> Labels:

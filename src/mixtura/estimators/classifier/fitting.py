@@ -1,12 +1,14 @@
 """From options and labelled rows to a fitted value, for the estimator and the command alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mixtura.data.columns import Level
+from mixtura.data.inputs import Training
 from mixtura.data.seeds import Seed
 from mixtura.estimators.classifier.fitted import ClassifierFit
-from mixtura.estimators.classifier.labels import Labelled
+from mixtura.estimators.classifier.labels import Labelled, readings
 from mixtura.estimators.mixture.fitted import MixtureFit
 from mixtura.estimators.mixture.options import Options as MixtureOptions
 from mixtura.estimators.mixture.options import make_settings
@@ -16,6 +18,11 @@ from mixtura.estimators.outliers import calibrate
 from mixtura.estimators.rules import Rule, check_rules
 from mixtura.finite.classes.fit import fit_classes
 
+_CLEARLY = 0.15  # a share of rows that labels given a little unevenly do not explain
+_MINUS_ONE = (
+    "-1 is taken as a class, since its rows are no mixture of those of 0 and 1; "
+    "if they have no label, leave their labels blank."
+)
 _RULES: dict[str, Rule] = {
     "new_clusters": (lambda value: isinstance(value, bool | np.bool_), "True or False")
 }
@@ -33,8 +40,32 @@ class Options:
     random_state: Seed = None
 
 
-def fit_classifier(options: Options, labelled: Labelled) -> ClassifierFit:
+def fit_classifier(
+    options: Options, training: Training, levels: tuple[Level, ...]
+) -> ClassifierFit:
+    """The rows' extra `LABEL` holds positions among `levels`."""
     check_rules(options, _RULES)
+    fitted, *others = (_fit(options, one) for one in readings(training, levels))
+    for other in others:
+        if _is_a_class(fitted, other):
+            mixture = replace(other.mixture, notes=(*other.mixture.notes, _MINUS_ONE))
+            return replace(other, mixture=mixture)
+    return fitted
+
+
+def _is_a_class(as_blank: ClassifierFit, as_class: ClassifierFit) -> bool:
+    """Whether the rows with −1 are neither a mixture of the other classes nor new clusters.
+
+    No rule can pick out more of a mixture than it takes from one of its parts, so the recalls of
+    the two sum to at most 1. What is over is the share of the rows with −1 that are something else.
+    """
+    recall, counts = as_class.recall, as_class.n_labelled
+    new = as_blank.priors[len(as_blank.levels) :].sum() * as_blank.mixture.weighting.size
+    noise = np.sqrt(1 / counts[0] + 1 / counts[1:].min())  # two standard errors, at most
+    return bool(recall[0] + recall[1:].min() - 1 - new / counts[0] > max(noise, _CLEARLY))
+
+
+def _fit(options: Options, labelled: Labelled) -> ClassifierFit:
     training, classes, counts = labelled
     alike = MixtureOptions(
         covariance_type=options.covariance_type,
@@ -57,4 +88,4 @@ def fit_classifier(options: Options, labelled: Labelled) -> ClassifierFit:
         calibrate(model.components, rows, model.coordinates),
     )
     counts = counts * training.weighting.size / training.weighting.total_weight
-    return ClassifierFit(mixture, classes, counts, result.calibration, result.recall)
+    return ClassifierFit(mixture, classes, counts, *result[1:])

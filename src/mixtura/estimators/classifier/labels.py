@@ -12,9 +12,10 @@ from mixtura.data.block import Block
 from mixtura.data.columns import Level
 from mixtura.data.inputs import Training
 from mixtura.data.views import changed
-from mixtura.finite.classes.fit import LABEL
+from mixtura.finite.classes.labels import LABEL
 
 MOST_CLASSES = 500
+_LARGEST_CLASS = 0.7  # the share of rows beyond which −1 can only mean that labels are scarce
 
 
 class Labelled(NamedTuple):
@@ -51,15 +52,27 @@ def coded(y: ArrayLike) -> tuple[Floats, tuple[Level, ...]]:
     return np.array([np.nan if cell is None else positions[cell] for cell in cells])[which], levels
 
 
-def number_classes(training: Training, levels: tuple[Level, ...]) -> Labelled:
-    """The rows' extra `LABEL` holds positions among `levels`. Those that mean "no label", and those
-    of no row that counts, are no classes."""
+def readings(training: Training, levels: tuple[Level, ...]) -> list[Labelled]:
+    """What the rows' extra `LABEL`, which holds positions among `levels`, may mean.
+
+    −1 is no label, unless the others show it to be a class. Beside just 0 and 1 it may be either,
+    so then there is a second reading in which it is a class.
+    """
     counts: Floats = training.rows.reduce(partial(_counts, len(levels)), np.add, 10)
-    present = {level for level, weight in zip(levels, counts, strict=True) if weight}
+    present = {level: count for level, count in zip(levels, counts, strict=False) if count}
+    read = partial(_numbered, training, levels, counts)
     # Two classes are often called −1 and 1, and −1 is nothing special beside −2.
-    is_class = present == {-1, 1} or any(not isinstance(one, str) and one < -1 for one in present)
-    blanks = () if is_class else (-1, "-1")
-    kept = [j for j, level in enumerate(levels) if level in present and level not in blanks]
+    if set(present) == {-1, 1} or any(not isinstance(one, str) and one < -1 for one in present):
+        return [read(())]
+    may_be_class = set(present) == {-1, 0, 1} and present[-1] < _LARGEST_CLASS * counts.sum()
+    return [read((-1, "-1")), read(())] if may_be_class else [read((-1, "-1"))]
+
+
+def _numbered(
+    training: Training, levels: tuple[Level, ...], counts: Floats, blanks: tuple[Level, ...]
+) -> Labelled:
+    """The `blanks`, and levels of no row that counts, are no classes."""
+    kept = [j for j, level in enumerate(levels) if counts[j] and level not in blanks]
     if not kept:
         raise ValueError("No row has a label; label a row of each class, or find clusters instead.")
     if len(kept) > MOST_CLASSES:
@@ -74,8 +87,9 @@ def number_classes(training: Training, levels: tuple[Level, ...]) -> Labelled:
 
 
 def _counts(n_levels: int, rows: Block) -> Floats:
+    """The weight of each level, and last that of the blanks."""
     positions = np.nan_to_num(rows.extras[LABEL], nan=n_levels).astype(np.intp)
-    return np.bincount(positions, rows.counts(), n_levels + 1)[:-1].astype(np.float64)
+    return np.bincount(positions, rows.counts(), n_levels + 1).astype(np.float64)
 
 
 def _renumbered(numbers: Floats, rows: Block) -> Block:

@@ -4,7 +4,9 @@ import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
+from mixtura.finite.classes.labels import Labels
 from mixtura.finite.clusters.hierarchy import Hierarchy
+from mixtura.finite.components.mixed import Components
 from mixtura.finite.evidence.posterior import Posterior
 from mixtura.finite.model import Model
 
@@ -14,18 +16,20 @@ _FEWEST_PIECES = 3  # that show what is usual; two may be a class and a typo
 
 
 def adopt(
-    fit: Posterior, rows: Block, owners: Ints, labelled: float, new_clusters: bool
-) -> tuple[Ints, Bools]:
-    """Each component's class or new cluster (k,), and which have no say in a row's class (k,).
+    fit: Posterior, labels: Labels, rows: Block, new_clusters: bool
+) -> tuple[Components, Ints, Bools]:
+    """The components without the column of labels, each one's class or new cluster (k,), and which
+    have no say in a row's class (k,).
 
-    `owners` (k,) are the classes of the components that have labels, and −1 for the rest, which
-    join the first class from which no clear valley parts them. If the classes come in pieces too,
-    a group also joins one that is about as near, provided that it may lack labels by chance when
-    the share `labelled` of all rows has them.
+    A component without labels joins the first class from which no clear valley parts it. If the
+    classes come in pieces too, a group also joins one that is about as near, provided that it is
+    small enough to lack labels by chance.
     """
+    owners, labelled = labels.owners(fit), labels.share(fit)
+    fit, rows = labels.removed(fit), labels.hidden(rows)
     clusters, model = owners.copy(), fit.estimate()
     if (owners >= 0).all():
-        return clusters, np.zeros(len(fit), np.bool_)
+        return model, clusters, np.zeros(len(fit), np.bool_)
     hierarchy, distances = Hierarchy.of(fit, rows), mean_distances(model)
     n_joins = len(fit) - (hierarchy.n_clusters if new_clusters else 1)
     for groups in hierarchy.groups[: n_joins + 1]:
@@ -44,7 +48,7 @@ def adopt(
     found = np.unique(groups[new], return_inverse=True)[1]
     ranks = np.argsort(np.argsort(-np.bincount(found, fit.counts[new]), kind="stable"))
     clusters[new] = owners.max() + 1 + ranks[found]
-    return clusters, hierarchy.background(model, clusters) & (owners < 0)
+    return model, clusters, hierarchy.background(model, clusters) & (owners < 0)
 
 
 def mean_distances(model: Model) -> Floats:
