@@ -11,9 +11,9 @@ from scipy.special import ndtri
 
 from mixtura.arrays import Ints
 from mixtura.families import Family
+from mixtura.mixing.empirical_null import middle, noise_quantile
 from mixtura.mixing.likelihood.marginal import mixture_cdf
 from mixtura.mixing.likelihood.tiling import for_each_tile, log_mixture, log_table, normalize
-from mixtura.mixing.noise import middle, noise_quantile
 from mixtura.mixing.npmle.fit import Estimate, solve
 from mixtura.mixing.observations import Atoms, Observations, is_constant, weighted_quantiles
 from mixtura.mixing.prior.trend import Trend

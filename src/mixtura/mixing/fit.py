@@ -16,10 +16,11 @@ from mixtura.families import Family
 from mixtura.mixing import diagnostics
 from mixtura.mixing.compress.streams import WORK_PER_ROW, Stream
 from mixtura.mixing.diagnostics import Finding
+from mixtura.mixing.empirical_null import empirical_null
 from mixtura.mixing.likelihood.marginal import typical_known
 from mixtura.mixing.methods import estimate
 from mixtura.mixing.model import MixingModel
-from mixtura.mixing.noise import COVARIATES, SCALE_DF, Noise, empirical_null
+from mixtura.mixing.noise import COVARIATES, SCALE_DF, Noise
 from mixtura.mixing.npmle.fit import Estimate, solve
 from mixtura.mixing.observations import Atoms, Observations, is_constant
 from mixtura.mixing.prior.cases import Cases
