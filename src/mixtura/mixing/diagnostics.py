@@ -9,11 +9,11 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import ndtri
 
-from mixtura.arrays import Ints
+from mixtura.arrays import Floats
 from mixtura.families import Family
 from mixtura.mixing.empirical_null import middle, noise_quantile
 from mixtura.mixing.likelihood.marginal import mixture_cdf
-from mixtura.mixing.likelihood.tiling import for_each_tile, log_mixture, log_table, normalize
+from mixtura.mixing.likelihood.tiling import by_tiles, log_mixture, log_table, normalize
 from mixtura.mixing.npmle.fit import Estimate, solve
 from mixtura.mixing.observations import Atoms, Observations, is_constant, weighted_quantiles
 from mixtura.mixing.prior.trend import Trend
@@ -190,10 +190,9 @@ def _common_value(family: Family, rows: Observations, best: float) -> Finding:
         table = log_table(family, rows, family.theta_at(np.array([[position]])))
         return -float(rows.weight @ np.maximum(table[0], -1e290 / len(rows)))
 
-    position = np.clip(family.position(rows.x, rows.known), *family.span)
+    position, spread = rows.placed(family)
     tried = np.unique(np.quantile(position, np.linspace(0, 1, 17)))
-    margin = 3 * family.spread(rows.known).max()
-    tried = np.r_[tried[0] - margin, tried, tried[-1] + margin]
+    tried = np.r_[tried[0] - 3 * spread.max(), tried, tried[-1] + 3 * spread.max()]
     index = 1 + int(np.argmin([loss(p) for p in tried[1:-1]]))
     low, width = tried[index - 1], tried[index + 1] - tried[index - 1]
     found = minimize_scalar(
@@ -215,16 +214,15 @@ def _common_value(family: Family, rows: Observations, best: float) -> Finding:
 def _narrower(family: Family, rows: Observations, atoms: Atoms) -> Finding | None:
     """A score test. Blurring the atoms changes each row's density by nothing on average, if the
     noise is as stated. No mixture can make up for noise that is smaller."""
-    blurred = np.empty(len(rows))
 
-    def work(index: Ints | slice, window: slice) -> None:
-        part, centres = rows[index], family.stabilize(atoms.support[window, None])
+    def log_blurred(some: Observations, window: slice) -> Floats:
+        centres = family.stabilize(atoms.support[window, None])
         room = np.minimum(centres - family.span[0], family.span[1] - centres)
-        nudge = np.minimum(_NUDGE * family.spread(part.known), room)
-        table = log_table(family, part, family.theta_at(np.r_[centres - nudge, centres + nudge]))
-        blurred[index] = normalize(table + np.log(np.tile(atoms.weights[window], 2)[:, None] / 2))
+        nudge = np.minimum(_NUDGE * family.spread(some.known), room)
+        table = log_table(family, some, family.theta_at(np.r_[centres - nudge, centres + nudge]))
+        return normalize(table, np.log(np.tile(atoms.weights[window], 2) / 2))
 
-    for_each_tile(family, rows, atoms.support, work)
+    blurred = by_tiles(family, rows, atoms.support, log_blurred)
     change = np.expm1(np.minimum(blurred - log_mixture(family, rows, atoms), 9)) * 2 / _NUDGE**2
     total, n = float(rows.weight @ change), rows.total_weight
     error = math.sqrt(max(float(rows.weight @ change**2), 0.0))

@@ -8,7 +8,7 @@ from mixtura.arrays import Floats
 from mixtura.families import Family
 from mixtura.mixing.observations import Atoms, Observations, sums_by
 
-_STEPS_PER_SPREAD = 6  # at least; steps are powers of two, so that the lattices of all rows nest
+STEPS_PER_SPREAD = 6  # at least
 _REACH = 1.5  # spreads: farther out a likelihood is convex, and a sum of convex terms has no peak
 
 
@@ -21,8 +21,9 @@ def cover(centres: Floats, radius: float, step: float) -> Floats:
     return np.repeat(nearest + count, fresh) - back
 
 
-def lattice_step(spread: Floats) -> Floats:
-    return np.asarray(np.exp2(np.floor(np.log2(spread / _STEPS_PER_SPREAD))))
+def power_of_two(width: Floats) -> Floats:
+    """The largest that is no wider. Lattices with such steps nest, and so share their points."""
+    return np.asarray(np.exp2(np.floor(np.log2(width))))
 
 
 class SearchGrid:
@@ -30,10 +31,9 @@ class SearchGrid:
 
     def __init__(self, family: Family, rows: Observations) -> None:
         self._family = family
-        self._position = np.clip(family.position(rows.x, rows.known), *family.span)
+        self._position, self._spread = rows.placed(family)
         self._weight = rows.weight
-        self._spread = family.spread(rows.known)
-        self._step = lattice_step(self._spread)
+        self._step = power_of_two(self._spread / STEPS_PER_SPREAD)
 
         points, spreads = [], []
         for step in np.unique(self._step):

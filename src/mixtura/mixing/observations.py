@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura.arrays import Bools, Floats, Ints
+from mixtura.families import Family
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class Observations:
             a[:1] if a.strides == (0,) else a[index] for a in (self.known, self.weight)
         )
         return Observations.of(self.x[index], known, weight)
+
+    def placed(self, family: Family) -> tuple[Floats, Floats]:
+        """Each row's position, within the range of θ, and its spread."""
+        return np.clip(family.position(self.x, self.known), *family.span), family.spread(self.known)
 
     def copy(self) -> "Observations":
         """The same rows, safe from whatever the caller does to the arrays."""

@@ -16,7 +16,7 @@ from scipy.linalg import qr, solve_triangular
 from mixtura.arrays import Floats, Ints
 from mixtura.families import Family
 from mixtura.kernels.mixing.polynomials import STENCIL, interpolate
-from mixtura.mixing.lattice import lattice_step
+from mixtura.mixing.lattice import STEPS_PER_SPREAD, power_of_two
 
 _NEIGHBOURS = np.arange(STENCIL)[:, None]
 _POINTS_PER_E_FOLD = 16
@@ -70,7 +70,7 @@ class Stencils(NamedTuple):
     def of(cls, family: Family, position: Floats, spread: float) -> "Stencils | None":
         """For functions as smooth as `spread`, or None if that would save little."""
         low, high = family.span
-        step = float(lattice_step(np.array(min(spread, (high - low) / 4))))
+        step = float(power_of_two(np.minimum(spread, (high - low) / 4) / STEPS_PER_SPREAD))
         offset = position / step
         first = np.floor(offset) - (STENCIL // 2 - 1)
         first = np.clip(first, np.ceil(low / step), np.floor(high / step) - (STENCIL - 1))

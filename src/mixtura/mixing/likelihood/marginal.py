@@ -9,6 +9,7 @@ from mixtura.data.threads import map_in_order
 from mixtura.families import Family
 from mixtura.mixing.likelihood.shortcuts import for_all_rows
 from mixtura.mixing.likelihood.tiling import (
+    by_tiles,
     for_each_tile,
     log_mixture,
     log_table,
@@ -47,15 +48,13 @@ def mixture_cdf(family: Family, rows: Observations, atoms: Atoms) -> Floats:
 
 
 def _cdf(family: Family, atoms: Atoms, rows: Observations) -> Floats:
-    result, before = np.empty((1, len(rows))), np.append(0.0, np.cumsum(atoms.weights))
+    before = np.append(0.0, np.cumsum(atoms.weights))
 
-    def work(index: Ints | slice, window: slice) -> None:
-        part = rows[index]
-        table = family.cdf(part.x, atoms.support[window, None], part.known)
-        result[0, index] = before[window.start] + np.einsum("j,jn->n", atoms.weights[window], table)
+    def below(some: Observations, window: slice) -> Floats:
+        table = family.cdf(some.x, atoms.support[window, None], some.known)
+        return np.asarray(before[window.start] + np.einsum("j,jn->n", atoms.weights[window], table))
 
-    for_each_tile(family, rows, atoms.support, work)
-    return result
+    return by_tiles(family, rows, atoms.support, below)[None]
 
 
 def responsibilities(family: Family, rows: Observations, atoms: Atoms) -> Floats:
@@ -71,13 +70,11 @@ def responsibilities(family: Family, rows: Observations, atoms: Atoms) -> Floats
 
 def likeliest_atoms(family: Family, rows: Observations, atoms: Atoms) -> Ints:
     """The index of each row's most probable atom."""
-    result = np.empty(len(rows), np.intp)
 
-    def work(index: Ints | slice, window: slice) -> None:
-        result[index] = window.start + memberships(family, rows[index], atoms, window)[0].argmax(0)
+    def likeliest(some: Observations, window: slice) -> Floats:
+        return np.asarray(window.start + memberships(family, some, atoms, window)[0].argmax(0))
 
-    for_each_tile(family, rows, atoms.support, work)
-    return result
+    return by_tiles(family, rows, atoms.support, likeliest).astype(np.intp)
 
 
 def gradient_function(family: Family, rows: Observations, atoms: Atoms, theta: Floats) -> Floats:
@@ -97,7 +94,6 @@ def typical_known(rows: Observations) -> Atoms:
     """The distribution of `known` on at most 64 of its own values."""
     if rows.known.strides == (0,):
         return Atoms(rows.known[:1].copy(), np.ones(1))
-    rows = rows[:: 1 + len(rows) // 50_000]
     values, weights = Atoms.pooled(rows.known, rows.weight)
     if len(values) <= _TYPICAL_VALUES:
         return Atoms(values, weights)

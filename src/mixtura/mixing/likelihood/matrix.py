@@ -22,7 +22,7 @@ from mixtura.mixing.likelihood.interpolation import (
 )
 from mixtura.mixing.likelihood.tiling import (
     Tiling,
-    for_each_tile,
+    by_tiles,
     log_table,
     own_log_density,
     scaled_exp,
@@ -215,10 +215,8 @@ def _peak(family: Family, rows: Observations, support: Floats | None) -> Floats:
     """About the largest log-density that each row can reach."""
     if support is None:
         return own_log_density(family, rows)
-    peak = np.empty(len(rows))
 
-    def work(index: Ints | slice, window: slice) -> None:
-        peak[index] = log_table(family, rows[index], support[window, None]).max(axis=0)
+    def highest(some: Observations, window: slice) -> Floats:
+        return np.asarray(log_table(family, some, support[window, None]).max(axis=0))
 
-    for_each_tile(family, rows, support, work)
-    return peak
+    return by_tiles(family, rows, support, highest)

@@ -55,9 +55,8 @@ def _by_distinct_rows(answer: Answer, family: Family, rows: Observations) -> Flo
     counts, known = np.unique(rows.x), np.unique(rows.known)
     pair = known.searchsorted(rows.known) * len(counts) + counts.searchsorted(rows.x)
     pairs, copies = np.unique(pair, return_inverse=True)
-    return answer(Observations.of(counts[pairs % len(counts)], known[pairs // len(counts)]))[
-        :, copies
-    ]
+    distinct = Observations.of(counts[pairs % len(counts)], known[pairs // len(counts)])
+    return answer(distinct)[:, copies]
 
 
 def _by_cells(

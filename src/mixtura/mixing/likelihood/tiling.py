@@ -57,8 +57,7 @@ class Tiling:
 
     @classmethod
     def of(cls, family: Family, rows: Observations) -> "Tiling":
-        position = np.clip(family.position(rows.x, rows.known), *family.span)
-        spread = family.spread(rows.known)
+        position, spread = rows.placed(family)
         alike = len(rows) <= _TILE_ROWS or spread.max() < 2 * spread.min()
         if alike and np.ptp(position) < _WIDEST_TILE * spread.min():
             return cls(slice(None), even_runs(len(rows), _TILE_ROWS), None)
@@ -169,12 +168,25 @@ def memberships(
     return table, normalize(table, np.log(atoms.weights[window]))
 
 
-def log_mixture(family: Family, rows: Observations, atoms: Atoms) -> Floats:
-    """log f_G(xᵢ) = log Σⱼ wⱼ f(xᵢ; θⱼ), shape (n,)."""
+def by_tiles(
+    family: Family, rows: Observations, support: Floats,
+    answer: Callable[[Observations, slice], Floats],
+) -> Floats:  # fmt: skip
+    """One number for each row, from `answer(some rows, their window of atoms)`."""
     result = np.empty(len(rows))
 
     def work(index: Ints | slice, window: slice) -> None:
-        result[index] = memberships(family, rows[index], atoms, window)[1]
+        result[index] = answer(rows[index], window)
 
-    for_each_tile(family, rows, atoms.support, work)
+    for_each_tile(family, rows, support, work)
     return result
+
+
+def log_mixture(family: Family, rows: Observations, atoms: Atoms) -> Floats:
+    """log f_G(xᵢ) = log Σⱼ wⱼ f(xᵢ; θⱼ), shape (n,)."""
+    return by_tiles(
+        family,
+        rows,
+        atoms.support,
+        lambda some, window: memberships(family, some, atoms, window)[1],
+    )

@@ -60,8 +60,7 @@ def _peak_errors(family: Family, cells: Cells, atoms: Atoms, theta: Floats) -> F
         return total
     log_density, patch = log_mixture(family, patches, atoms), cells.shape[0] * cells.shape[1]
     runs = even_runs(len(patches), patch * max(1, _NODES_AT_ONCE // patch))
-    position = np.clip(family.position(patches.x, patches.known), *family.span)
-    extents = Extents.of(position, family.spread(patches.known), runs)
+    extents = Extents.of(*patches.placed(family), runs)
     windows = extents.windows(family.stabilize(theta), family.horizon)
 
     def error(index: int) -> Floats:

@@ -20,7 +20,7 @@ from mixtura.mixing.posterior.bayes import for_each_posterior
 from mixtura.mixing.posterior.grids import FOR_QUANTILES, FOR_SUMS, Rule
 from mixtura.mixing.posterior.masses import Masses
 from mixtura.mixing.prior.cases import Cases
-from mixtura.mixing.prior.distribution import Prior, check_level
+from mixtura.mixing.prior.distribution import Prior, check_level, check_quantiles
 
 _RANK_DRAWS, _RANKED_VALUES = 2000, 1 << 22
 _PLAUSIBLE = 2.0  # log-likelihood units
@@ -75,11 +75,7 @@ class Posterior:
 
     def quantile(self, q: ArrayLike) -> Floats:
         """The smallest t with P(θ ≤ t) ≥ q. Several q give shape (len(q), n)."""
-        levels = np.asarray(q, dtype=np.float64)
-        if levels.ndim > 1 or not ((levels >= 0) & (levels <= 1)).all():
-            raise ValueError(
-                f"A quantile is a probability, not {levels}; give numbers from 0 to 1."
-            )
+        levels = check_quantiles(q)
         found = self._compute(
             lambda masses, _: [self._quantile(masses, q) for q in levels.flat], levels.size
         )

@@ -15,6 +15,7 @@ from numpy.polynomial.legendre import leggauss
 from mixtura.arrays import Floats, Ints
 from mixtura.data.threads import map_in_order
 from mixtura.families import Family
+from mixtura.mixing.lattice import power_of_two
 from mixtura.mixing.likelihood.tiling import even_runs, log_table
 from mixtura.mixing.observations import is_constant, run_starts
 from mixtura.mixing.prior.cases import Cases
@@ -60,7 +61,7 @@ def for_each_grid(
         part = cases[block]
         spread = np.minimum(family.spread(part.rows.known), np.ptp(family.span) / 6)
         low, high = _extents(family, kernels, part, spread)
-        step = _power_of_two(rule.panel * spread * (1 if family.horizon < math.inf else _SKEWED))
+        step = power_of_two(rule.panel * spread * (1 if family.horizon < math.inf else _SKEWED))
         for index, shared in _tiles(part, low, high, step, len(kernels.weights)):
             own = index[:1] if shared else index
             moved = kernels.moved(part.shift[own], part.stretch[own], part.blur[own])
@@ -85,15 +86,12 @@ def _extents(
 ) -> tuple[Floats, Floats]:
     """Where each posterior lies, judged as if the noise were normal: about the row, unless even
     its likeliest kernel is far away and pulls it off."""
-    own = np.clip(family.position(cases.rows.x, cases.rows.known), *family.span)
-    own = np.clip(own, -1e120, 1e120)
+    own = np.clip(cases.rows.placed(family)[0], -1e120, 1e120)
     best, anchor = np.full(len(own), np.inf), own
     blurred = np.hypot(spread, cases.blur)
     for centre, width, weight in zip(*kernels, strict=True):
-        total, distance = (
-            np.hypot(width * cases.stretch, blurred),
-            cases.shift + centre * cases.stretch - own,
-        )
+        total = np.hypot(width * cases.stretch, blurred)
+        distance = cases.shift + centre * cases.stretch - own
         cost = np.square(distance / total) / 2 + np.log(total / weight)
         anchor = np.where(cost < best, own + distance * np.square(spread / total), anchor)
         best = np.minimum(best, cost)
@@ -149,7 +147,7 @@ def _grid(
     first, last = np.maximum(low, family.span[0]), np.minimum(high, family.span[1])
     edges = [np.minimum(low + step * np.arange(((high - low) / step).max() + 2)[:, None], high)]
     centres, widths, _ = kernels
-    finer = _power_of_two(rule.panel * widths)
+    finer = power_of_two(rule.panel * widths)
     if family.horizon == math.inf:  # a heavy tail reaches the kernels from anywhere
         edges += [low - step * _HEAVY_TAIL_EDGES, high + step * _HEAVY_TAIL_EDGES]
         needed = (finer <= 2 * step) | (centres < low) | (centres > high)
@@ -174,8 +172,3 @@ def _grid(
     within = (rule.nodes, np.cumsum(rule.weights, axis=0) - rule.weights)
     points, start = ((starts + sizes * offset).reshape(-1, len(low)) for offset in within)
     return points, start, (sizes * rule.weights).reshape(-1, len(low))
-
-
-def _power_of_two(width: Floats) -> Floats:
-    """The largest that is no wider. Panels of such widths nest, and so share their edges."""
-    return np.asarray(np.exp2(np.floor(np.log2(width))))

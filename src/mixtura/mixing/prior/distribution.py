@@ -81,11 +81,7 @@ class Prior:
 
     def quantile(self, q: ArrayLike) -> Floats:
         """The smallest t with P(θ ≤ t) ≥ q, for each q."""
-        levels = _checked(q)
-        if ((levels < 0) | (levels > 1)).any():
-            raise ValueError(
-                f"A quantile is a probability, not {levels}; give numbers from 0 to 1."
-            )
+        levels = check_quantiles(q)
         centres, widths, _ = self.kernels.mirrored(self.family.span)
         position = centres + widths * np.linspace(-8, 8, 321)[:, None]
         support = self.atoms.support
@@ -125,6 +121,13 @@ class Prior:
         """Between two bounds, one reflection in each loses a little of a very wide kernel."""
         kept = self._smooth_below(np.array(self.family.span[1:]))[0]
         return float(self.kernels.weights.sum() / kept) if kept else 1.0
+
+
+def check_quantiles(q: ArrayLike) -> Floats:
+    levels = np.asarray(q, dtype=np.float64)
+    if not ((levels >= 0) & (levels <= 1)).all():
+        raise ValueError(f"A quantile is a probability, not {levels}; give numbers from 0 to 1.")
+    return levels
 
 
 def check_level(level: float) -> None:

@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from mixtura.arrays import Floats
 from mixtura.families import Family
 from mixtura.families.normal import LOG_ROOT_2PI
+from mixtura.mixing.lattice import power_of_two
 from mixtura.mixing.likelihood.tiling import log_table, normalize, own_log_density
 from mixtura.mixing.prior.cases import Cases, has_normal_terms, normal_terms
 
@@ -80,10 +81,9 @@ def likelihood_at(family: Family, cases: Cases, theta: float) -> Floats:
 def _sampled(family: Family, cases: Cases) -> Expansion:
     """A kernel is reflected at a bound of θ. That is the same as reflecting the likelihood."""
     rows, (low, high) = cases.rows, family.span
-    own = np.clip(family.position(rows.x, rows.known), low, high)
-    spread = np.minimum(family.spread(rows.known), (high - low) / 4) / cases.stretch
-    level = np.floor(np.log2(spread / _STEPS_PER_SPREAD))
-    step, peak = np.exp2(level), own_log_density(family, rows)
+    own, spread = rows.placed(family)
+    spread = np.minimum(spread, (high - low) / 4) / cases.stretch
+    step, peak = power_of_two(spread / _STEPS_PER_SPREAD), own_log_density(family, rows)
     tail = _HEAVY_TAIL if family.horizon == math.inf else _LIGHT_TAIL
     count = math.ceil(tail * (spread / step).max()) + _MARGIN
     images = [(np.arange(len(rows)), own, low, high)]

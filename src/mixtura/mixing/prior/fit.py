@@ -28,8 +28,7 @@ def fit_kernels(
 ) -> tuple[Kernels, float, Trend]:  # fmt: skip
     """The kernels, the weight of the null, and how the kernels move from row to row."""
     rows = cases.rows
-    position = np.clip(family.position(rows.x, rows.known), *family.span)
-    spread = family.spread(rows.known)
+    position, spread = rows.placed(family)
     low, median, high = weighted_quantiles(position, np.abs(rows.weight), [0.25, 0.5, 0.75])
     origin = (low + 2 * median + high) / 4
     noise = weighted_quantiles(spread, np.abs(rows.weight), [0.5])[0]

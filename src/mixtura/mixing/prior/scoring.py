@@ -95,9 +95,7 @@ class Placement:
     @cached_property
     def own(self) -> tuple[Floats, Floats]:
         """Each row's position and spread."""
-        family, cases = self.problem.family, self.cases
-        position = np.clip(family.position(cases.rows.x, cases.rows.known), *family.span)
-        spread = family.spread(cases.rows.known)
+        cases, (position, spread) = self.cases, self.cases.rows.placed(self.problem.family)
         return (position - cases.shift) / cases.stretch, spread / cases.stretch
 
     @cached_property
