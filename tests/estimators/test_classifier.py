@@ -238,6 +238,16 @@ def test_classes_that_differ_along_no_principal_axis_are_told_apart():
     assert MixtureClassifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.97
 
 
+@pytest.mark.parametrize("nuisance", [0, 1])
+def test_a_few_telling_columns_among_many_are_found_and_saved(nuisance, tmp_path):
+    random = np.random.default_rng(0)
+    y = np.arange(380) % 2
+    X = random.normal(size=(380, 800)) + nuisance * random.normal(size=(380, 1))
+    X[:, : 20 + 100 * nuisance] += 0.9 * y[:, None]
+    MixtureClassifier().fit(X[:80], y[:80]).save(tmp_path / "model.json")
+    assert load(tmp_path / "model.json").score(X[80:], y[80:]) > 0.8
+
+
 @holds(8, of=10)
 def test_where_classes_come_in_pieces_one_more_piece_is_nothing_new(trial):
     pieces = np.repeat(np.arange(12), 15)

@@ -66,6 +66,17 @@ def _is_a_class(as_blank: ClassifierFit, as_class: ClassifierFit) -> bool:
 
 
 def _fit(options: Options, labelled: Labelled) -> ClassifierFit:
+    """Among more columns than rows, classes that differ in a few of them do so along no principal
+    axis. So diagonal covariances, which keep every column, compete on the held-out labels."""
+    fitted, rows = _fit_as_asked(options, labelled), labelled.training.rows
+    is_wide = fitted.mixture.model.coordinates.projection and rows.n_columns > rows.n_rows
+    if not (is_wide and options.covariance_type == "auto"):
+        return fitted
+    diagonal = _fit_as_asked(replace(options, covariance_type="diag"), labelled)
+    return max(fitted, diagonal, key=lambda one: float(np.nansum(one.recall)))
+
+
+def _fit_as_asked(options: Options, labelled: Labelled) -> ClassifierFit:
     training, classes, counts = labelled
     alike = MixtureOptions(
         covariance_type=options.covariance_type,

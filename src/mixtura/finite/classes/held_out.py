@@ -37,9 +37,10 @@ def by_refining(model: ClusterModel, fit: Posterior, labels: Labels, rows: Block
     untied = coordinates.resolution.spread(coordinates.roles.separate(rows))
     probabilities, owners = np.empty((rows.n_rows, model.n_clusters)), labels.owners(fit)
     distances = mean_distances(model.components)
+    steps = _STEPS if rows.n_rows > fit.prior.n_columns else 1  # as in `search_classes`
     for held, encoded in folds(rows, coordinates, rows.extras[LABEL]):
         rest, refit = labels.as_levels((encoded if coordinates.projection else untied)[~held]), fit
-        for _ in range(_STEPS):  # `refine` would drop a component that loses its rows
+        for _ in range(steps):  # `refine` would drop a component that loses its rows
             statistics = refit.observe(rest)[0]
             statistics[:, 0] += _EMPTY
             refit = refit.with_statistics(statistics)

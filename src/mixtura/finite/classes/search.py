@@ -6,17 +6,20 @@ import numpy as np
 from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.finite.classes.labels import LABEL, Labels
-from mixtura.finite.evidence.posterior import Posterior, refine
+from mixtura.finite.evidence.posterior import Patience, Posterior, refine
 from mixtura.finite.search import budget
 from mixtura.finite.search.greedy import Greedy
 
 
 def search_classes(rows: Block, bulk: Posterior, labels: Labels, limit: int) -> Posterior:
     """`bulk` is one component for all the `rows`, which have their labels as levels."""
-    fit = _first_fit(rows, bulk, _seeds(rows, bulk, labels))
-    if rows.n_columns > rows.n_rows:
-        return _with_new_clusters(rows, fit, limit, labels)
-    return explored(rows, fit, limit)
+    seeds = _seeds(rows, bulk, labels)
+    if rows.n_columns <= rows.n_rows:
+        return explored(rows, _first_fit(rows, bulk, seeds, budget.REFIT), limit)
+    # Here a row hardly ever leaves its component, and every step costs the cube of the columns.
+    fit = _first_fit(rows, bulk, seeds, budget.BRIEF)
+    is_supervised = not np.isnan(rows.extras[LABEL]).any()
+    return fit if is_supervised else _with_new_clusters(rows, fit, limit, labels)
 
 
 def with_every_class(rows: Block, bulk: Posterior, labels: Labels, fit: Posterior) -> Posterior:
@@ -30,7 +33,7 @@ def _seeds(rows: Block, bulk: Posterior, labels: Labels) -> Floats:
     return bulk.partition(rows, rows.extras[LABEL] == np.arange(labels.n_classes)[:, None])
 
 
-def _first_fit(rows: Block, bulk: Posterior, seeds: Floats) -> Posterior:
+def _first_fit(rows: Block, bulk: Posterior, seeds: Floats, patience: Patience) -> Posterior:
     """One component a class. Few labels say little of a shape, so that of all rows is tried too."""
     starts = [seeds.copy()]
     if np.isnan(rows.extras[LABEL]).any():
@@ -38,7 +41,7 @@ def _first_fit(rows: Block, bulk: Posterior, seeds: Floats) -> Posterior:
         starts.append(seeds.copy())
         starts[1][:, shapes] = bulk.statistics[:, shapes] / 2
         starts[1][:, 0] = rows.total_weight / len(seeds)
-    fits = (refine(rows, bulk.with_statistics(s), budget.REFIT, keep_all=True) for s in starts)
+    fits = (refine(rows, bulk.with_statistics(s), patience, keep_all=True) for s in starts)
     return max(fits, key=lambda fit: fit.evidence)
 
 
