@@ -64,7 +64,8 @@ def reading():
 def label_with_pandas(model, name, suffix):
     frame = READERS[suffix](name)
     each, log_density = model.predict_proba(X := frame.to_numpy()), model.score_samples(X)
-    frame = frame.assign(component=each.argmax(1), probability=each.max(1), log_density=log_density)
+    added = {"component": each.argmax(1), "probability": each.max(1), "log_density": log_density}
+    frame = frame.join(pandas.DataFrame(added))
     getattr(frame, f"to_{suffix}")(f"rows.{suffix}", index=False)
 
 

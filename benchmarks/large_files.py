@@ -34,7 +34,7 @@ def measure(name, *command):
         rarest = weights[np.array(facts["support"]) > 20].sum()
     else:
         rarest = np.bincount(facts["clusters"], weights).min()
-    cells = f"{n_rows:,}", f"{seconds:.0f}", f"{megabytes:.0f}", facts.get("n_passes", "")
+    cells = f"{n_rows:,}", f"{seconds:.0f}", f"{megabytes:.0f}"
     print_row(name, *cells, facts.get("n_components", ""), f"{rarest * n_rows:.1f}")
 
 
@@ -112,6 +112,6 @@ def tenfold():
 
 
 if __name__ == "__main__":
-    print_header("Run", "Rows", "Seconds", "Peak MiB", "Passes", "Components", "Rarest cluster")
+    print_header("Run", "Rows", "Seconds", "Peak MiB", "Components", "Rarest cluster")
     usual = [planted, csv, effects, wide, parquet]
     processes.run_parts([*usual, tenfold], usual)

@@ -71,6 +71,7 @@ def test_files_as_people_save_them_read_like_a_clean_one(read, text):
         "Report\n\nx\n1.5\n\n2\n-3.25\n\n",
         "\n\nx\r\n1.5\n2\r\n-3.25",
         "1.5\n2\n-3.25\n",
+        "\n1.5\n2\n-3.25\n",
     ],
 )
 def test_a_single_column(read, text):

@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, Self, Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class Tally(NamedTuple):
     first_skipped: int | None  # among all the table's rows
 
 
-class Scan(ExternalSource):
+class Scan(ExternalSource, AbstractContextManager["Scan"]):
     """A `Source`. The files are read when their rows are first needed."""
 
     def __init__(self, table: Table, request: Request, skip_missing: bool) -> None:
@@ -60,9 +61,6 @@ class Scan(ExternalSource):
 
     def __repr__(self) -> str:
         return f"<Scan of {self.table.name}>"
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.close()
@@ -204,10 +202,8 @@ class Scan(ExternalSource):
     @property
     def _needed(self) -> dict[str, str]:
         """The roles, such as the scale, without whose value a row is of no use."""
-        spare = ("weight", *LABEL_ROLES)
-        return {
-            role: n for role, n in self.roles.items() if isinstance(n, str) and role not in spare
-        }
+        single = {role: name for role, name in self.roles.items() if isinstance(name, str)}
+        return {role: single[role] for role in single if role not in ("weight", *LABEL_ROLES)}
 
     @cached_property
     def _sampled(self) -> Piece:

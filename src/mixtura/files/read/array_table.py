@@ -36,10 +36,8 @@ class ArrayTable(Table):
     def _batch(self, cut: slice, columns: Sequence[int]) -> pyarrow.RecordBatch:
         vectors = self._load()
         parts = [vectors[j][cut] for j in columns]
-        copies = [
-            one.astype(float if one.dtype.kind == "f" else one.dtype.newbyteorder("="))
-            for one in parts
-        ]
+        kinds = (float if one.dtype.kind == "f" else one.dtype.newbyteorder("=") for one in parts)
+        copies = list(map(np.array, parts, kinds))
         for part in filter(len, parts):
             release(part)
         return pyarrow.record_batch(copies, list(map(str, columns)))

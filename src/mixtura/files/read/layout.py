@@ -77,7 +77,8 @@ def find_layout(
     if header_row is None:
         start = next((one.number for one in map(judged, filled) if one.n_numbers), start)
         header_row = _find_header(map(judged, filled), n_used - row_names, len(numeric), name)
-        named = (one for one in reversed(comments) if len(one.cells) == width)  # as by savetxt
+        # Where there is no header, a comment may hold the names, as numpy.savetxt writes them.
+        named = (one for one in reversed(comments) if len(one.cells) == width and not one.is_empty)
         header_row = header_row or next((c.line for c in named if not judged(c).n_numbers), 0)
     if not header_row:
         return Layout([""] * width, 0, start, numeric, fewest)

@@ -8,7 +8,6 @@ import pyarrow
 
 from mixtura.files import limits
 from mixtura.files.read.layout import Record, find_layout
-from mixtura.files.read.notation import Notation, find_mark
 from mixtura.files.read.options import ReadOptions
 from mixtura.files.read.table import Table
 from mixtura.files.wording import count
@@ -31,8 +30,6 @@ class LinedTable(Table):
         self.head = [list(cells[1:]) for cells in columns][: len(self.header)]
         above = filled[: len(filled) - len(rows)]
         self._titles = [record for record in above if record.line != layout.header_line]
-        marks = find_mark([self.head[j] for j in layout.numeric], self.delimiter, options.decimal)
-        self.notation = Notation(*marks, options.missing)
 
     @abstractmethod
     def records(self, rows: Sequence[int]) -> list[Record]:

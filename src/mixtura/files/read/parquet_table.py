@@ -29,14 +29,12 @@ class ParquetTable(Table):
         # pandas stores its index, periods and categories as plain numbers, and says so here.
         if pandas := schema.pandas_metadata or {}:  # but the names of results are text
             self.metadata = {"pandas": json.dumps(pandas | {"column_indexes": []})}
-        kinds = {
-            column.get("field_name"): "categories"
-            if column["pandas_type"] == "categorical"
-            else "dates"
-            for column in pandas.get("columns", [])
-            if column["pandas_type"] == "categorical" or column["numpy_type"].startswith("period")
-        }
-        kinds |= {one: "a row index" for one in pandas.get("index_columns", []) if type(one) is str}
+        kinds = {one: "a row index" for one in pandas.get("index_columns", []) if type(one) is str}
+        for one in pandas.get("columns", []):
+            if one["pandas_type"] == "categorical":
+                kinds.setdefault(one.get("field_name"), "categories")
+            elif one["numpy_type"].startswith("period"):
+                kinds.setdefault(one.get("field_name"), "dates")
         self.declared = {j: kinds[one] for j, one in enumerate(self.header) if one in kinds}
 
     def batches(self, columns: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:

@@ -60,9 +60,8 @@ class Request:
         fitted = [table.find(name) for name in self.names or []]
         if len(set(fitted)) < len(fitted):
             raise ValueError("A column is named twice; name each column once.")
-        return {
-            FITTED: [j for j in fitted or range(len(table.names)) if j not in excluded]
-        } | groups
+        fitted = [j for j in fitted or range(len(table.names)) if j not in excluded]
+        return {FITTED: fitted} | groups
 
     def constant_errors(self, table: Table) -> dict[int, float]:
         """Where a list of errors has a number, which holds for every row, in place of a name."""

@@ -2,7 +2,6 @@
 
 import datetime
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import pyarrow
@@ -10,7 +9,7 @@ import pyarrow
 from mixtura.files import sizes
 from mixtura.files.read.layout import HEAD_ROWS, Record
 from mixtura.files.read.lined_table import LinedTable
-from mixtura.files.read.notation import find_mark
+from mixtura.files.read.notation import Notation, find_mark
 from mixtura.files.read.options import Mark, ReadOptions
 from mixtura.files.wording import quoted
 
@@ -27,7 +26,7 @@ class SheetTable(LinedTable):
         mark, unsettled = find_mark(zip(*texts, strict=True), "\t", options.decimal)
         rows = [Record(n, [_as_text(cell, mark) for cell in row]) for n, row in enumerate(grid, 1)]
         super().__init__(f"{name} (sheet {title!r})", rows[:HEAD_ROWS], [], options)
-        self.notation = replace(self.notation, mark=mark, unsettled=unsettled)
+        self.notation = Notation(mark, unsettled, options.missing)
         below = rows[self.layout.first_line - 1 :]
         filled = [record for record in below if not record.is_empty]
         self._rows = filled[: -options.footer_rows if options.footer_rows else None]

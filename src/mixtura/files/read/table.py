@@ -91,7 +91,8 @@ class Table(AbstractContextManager["Table"]):
     @cached_property
     def notation(self) -> Notation:
         """What all columns' notations share."""
-        marks = find_mark(self.head, self.delimiter, self.options.decimal)
+        columns = [self.head[j] for j in self.numeric] or self.head
+        marks = find_mark(columns, self.delimiter, self.options.decimal)
         return Notation(*marks, self.options.missing)
 
     def notation_of(self, column: int) -> Notation:
