@@ -7,10 +7,10 @@ from typing import cast
 
 import numpy as np
 
-from mixtura.data.block import Block
+from mixtura.data.block import Block, Result
 from mixtura.data.device import AnyBlock, namespace
 from mixtura.data.source import Source
-from mixtura.data.views import Result, View
+from mixtura.data.views import View
 from mixtura.finite.prepare.levels import tally
 from mixtura.finite.prepare.repeats import HEAVIEST, Repeats, clump_size, collapsed
 from mixtura.finite.prepare.resolution import SAMPLE_SIZE, Resolution
