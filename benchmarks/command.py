@@ -34,7 +34,8 @@ frame = pandas.DataFrame(read(name))
 X = (frame[columns.split(",")] if columns else frame).to_numpy(float)  # it misscores integers
 model = GaussianMixture(int(k), random_state=0).fit(X)
 each, log_density = model.predict_proba(X), model.score_samples(X)
-frame = frame.assign(component=each.argmax(1), probability=each.max(1), log_density=log_density)
+added = {"component": each.argmax(1), "probability": each.max(1), "log_density": log_density}
+frame = frame.join(pandas.DataFrame(added))
 getattr(frame.rename(columns=str), "to_" + out.split(".")[-1])(out, index=False)
 print(log_density.sum())
 """

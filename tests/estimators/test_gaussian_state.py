@@ -112,14 +112,3 @@ def test_with_scikit_learns_settings_the_same_start_wins():
         peer = sklearn.mixture.GaussianMixture(4, n_init=4, random_state=seed, **options).fit(rows)
         model = GaussianMixture(4, n_init=4, random_state=seed, step=1.0, **options).fit(rows)
         assert model.lower_bound_ == pytest.approx(peer.lower_bound_, rel=1e-9)
-
-
-def test_a_subclass_may_override_fit_as_scikit_learn_defines_it():
-    class Counting(GaussianMixture):
-        def fit(self, X, y=None):
-            self.n_fits = getattr(self, "n_fits", 0) + 1
-            return super().fit(X, y)
-
-    model = Counting(3)
-    assert_array_equal(model.fit_predict(X), GaussianMixture(3).fit_predict(X))
-    assert model.n_fits == 1

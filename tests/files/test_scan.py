@@ -334,3 +334,9 @@ def test_a_pattern_loses_no_folder_for_its_name():
         Path(name).parent.mkdir(parents=True)
         Path(name).write_text("x\n1.5\n2.5\n")
     assert scan("t/*/*.csv").n_rows == 4
+
+
+def test_a_scan_takes_codes_for_missing_values():
+    Path("t.csv").write_text("x,y\n1.5,ND\n-999.0,2.5\n3.5,4.5\n")
+    values = scan("t.csv", missing=[-999, "ND"]).whole().values
+    assert_array_equal(values, [[1.5, np.nan], [np.nan, 2.5], [3.5, 4.5]])

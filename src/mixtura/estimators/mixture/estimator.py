@@ -115,7 +115,10 @@ class Mixture(Options, ClusterMixin, ClusterEstimator[MixtureFit]):
         errors: Errors = None,
     ) -> Ints:
         """`fit`, then `predict` the same rows."""
-        labels = self.fit(X, y, sample_weight, errors=errors).labels_
+        # A subclass may have a `fit` that takes only X and y.
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        noise = {} if errors is None else {ERRORS: errors}
+        labels = self.fit(X, y, **weights, **noise).labels_
         # Other input, such as Dask's, gets its labels where its rows are.
         if labels is not None and as_source(X, levels=self._current().columns.levels) is None:
             return labels.copy()

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Self
 
 import numpy as np
@@ -154,26 +154,18 @@ def holds_numbers(cells: list[str]) -> bool:
 
 
 def find_mark(
-    columns: Iterable[Iterable[str]], delimiter: str, given: Mark | None
+    columns: Sequence[Sequence[str]], delimiter: str, given: Mark | None
 ) -> tuple[Mark, str]:
     """The mark of the cells that read only one way, as 1,5 or 0.250 do and 1,250 does not; and,
     if there are none, the marks that stay unsettled."""
     if given:
         return given, ""
-    votes = Counter[Mark]()
-    kinds: dict[int, set[bool]] = {}  # for each column, whether its numbers have points
-    for row in zip_longest(*columns, fillvalue=""):
-        for column, cell in enumerate(row):
-            cell = cell if is_number(cell) else _bare(cell)
-            point, comma = bool(_POINT.match(cell)), bool(_COMMA.match(cell))
-            if point != comma:
-                votes["." if point else ","] += 1
-            elif point:
-                kinds.setdefault(column, set()).add("." in cell)
-        if votes.total() > _ENOUGH_VOTES:
-            break
+    cells = chain.from_iterable(zip_longest(*columns, fillvalue=""))
+    bare = (one if is_number(one) else _bare(one) for one in cells if one and not one.isdecimal())
+    readings = ((bool(_POINT.match(one)), bool(_COMMA.match(one))) for one in bare)
+    votes = Counter(islice((point for point, comma in readings if point != comma), _ENOUGH_VOTES))
     if votes:
-        return votes.most_common(1)[0][0], ""
+        return "." if votes.most_common(1)[0][0] else ",", ""
     # Semicolons come from the countries that write a thousand as 1.000; so does 487 beside 1.091.
-    points_may_group = delimiter == ";" or (delimiter != "," and {True, False} in kinds.values())
-    return ".", ",." if points_may_group else ","
+    mixed = (len({"." in one for one in column if is_amount(one)}) == 2 for column in columns)
+    return ".", ",." if delimiter == ";" or (delimiter != "," and any(mixed)) else ","

@@ -23,7 +23,7 @@ class SheetTable(LinedTable):
         title, grid = _find_sheet(path, name, options.sheet)
         # Only numbers that were typed as text can leave the decimal mark in doubt.
         texts = [[cell if type(cell) is str else "" for cell in row] for row in grid[:HEAD_ROWS]]
-        mark, unsettled = find_mark(zip(*texts, strict=True), "\t", options.decimal)
+        mark, unsettled = find_mark([*zip(*texts, strict=True)], "\t", options.decimal)
         rows = [Record(n, [_as_text(cell, mark) for cell in row]) for n, row in enumerate(grid, 1)]
         super().__init__(f"{name} (sheet {title!r})", rows[:HEAD_ROWS], [], options)
         self.notation = Notation(mark, unsettled, options.missing)

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow
+from pyarrow import compute
 
 from mixtura.data.threads import Result, pipelined
 from mixtura.files import arrow, limits, sizes
@@ -204,8 +206,8 @@ class TextTable(LinedTable):
 
 
 def _may_have_empty_rows(batch: pyarrow.RecordBatch) -> bool:
-    floats = [one for one in batch.columns if one.type == pyarrow.float64()]
-    return all(one.null_count for one in floats) and bool(np.isnan(floats).all(axis=0).any())
+    blanks = (one.is_null() for one in batch.columns if one.type == pyarrow.float64())
+    return bool(reduce(compute.and_, blanks).true_count)
 
 
 def _length(data: bytes, n_lines: int) -> int:
