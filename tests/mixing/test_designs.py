@@ -64,10 +64,17 @@ def test_the_noise_has_its_stated_tails_where_true_scales_are_no_inverse_chi(sca
     random, n = np.random.default_rng(0), 50_000
     sd, df = calibration.TRUE_SCALES[scales](random, n), np.full(n, 4.0)
     stated = sd * np.sqrt(random.chisquare(df) / df)
-    scale, df = Moderation.of(stated, df, np.ones(n)).moderate(stated, df)
-    pvalues = 2 * stats.t.sf(np.abs(random.normal(0, sd)) / scale, df)
+    scale, (df, factor, log_share) = Moderation.of(stated, df, np.ones(n)).moderate(stated, df)
+    z = np.abs(random.normal(0, sd)) / (scale * factor)
+    pvalues = 2 * np.sum(np.exp(log_share) * stats.t.sf(z, df), axis=0)
     for level in (0.5, 0.05, 0.01):
         assert np.mean(pvalues < level) == pytest.approx(level, rel=0.2)
+
+
+def test_two_kinds_of_rows_with_three_replicates_hold_the_false_sign_rate():
+    share, count, _ = calibration.estimated_scales(calibration.TRUE_SCALES["0.4 or 2"], 2, 4000, 3)
+    assert share < 0.135  # one t for each row gives 18%
+    assert count > 80
 
 
 def test_a_mixture_of_true_scales_and_the_intervals_of_a_null_survive_saving(tmp_path):

@@ -180,8 +180,9 @@ def _answer(
         low, high = model.prior.cdf_interval(ask.threshold, ask.level)
         share, low, high = 1 - np.array([model.prior.cdf(ask.threshold), high, low])
         job.facts["share_above"] = {"estimate": share, "low": low, "high": high}
+        among = " among rows of typical precision and covariates" * bool(model.prior.trend.terms)
         blocks.append(Note(
-            f"About {percent(share)} of true values exceed {ask.threshold:g}; with "
+            f"About {percent(share)} of true values{among} exceed {ask.threshold:g}; with "
             f"{100 * ask.level:g}% confidence, from {percent(low)} to {percent(high)}."
         ))  # fmt: skip
     return blocks

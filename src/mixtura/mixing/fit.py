@@ -22,7 +22,7 @@ from mixtura.mixing.methods import estimate
 from mixtura.mixing.model import MixingModel
 from mixtura.mixing.noise import COVARIATES, SCALE_DF, Noise
 from mixtura.mixing.npmle.fit import Estimate, solve
-from mixtura.mixing.observations import Atoms, Observations, is_constant
+from mixtura.mixing.observations import Atoms, Observations
 from mixtura.mixing.prior.cases import Cases
 from mixtura.mixing.prior.distribution import NO_KERNELS, Prior
 from mixtura.mixing.prior.fit import fit_kernels, on_support
@@ -105,10 +105,10 @@ class _Later:
 
     def prior(self, null: float | None) -> Prior:
         family, support = self.family, self.settings.support
-        df, nodes = self.noise.df(self.sample), self.fit.sketch.get()
-        # Nodes stand for all rows, but only along x and `known`.
-        by_nodes = self.covariates is None and (df is None or is_constant(df))
-        cases = Cases.of(family, nodes) if by_nodes else Cases.of(family, self.rows, df)
+        nodes = self.fit.sketch.get()
+        cases = Cases.of(family, self.rows, self.noise.t_noise(self.sample))
+        if self.covariates is None and cases.alike:  # nodes stand for all rows, in x and `known`
+            cases = Cases.of(family, nodes, cases.t_noise)
         values: Sequence[Floats] = ()
         categorical = []
         if self.covariates is not None:

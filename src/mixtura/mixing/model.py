@@ -65,14 +65,15 @@ class MixingModel:
             n = self.weighting.effective_size
             prior = Prior(self.family, NO_KERNELS, self.atoms, self.null, self.typical_known, n)
             return Posterior(prior, Cases.of(self.family, rows), caveat)
-        df = self.noise.df(block)
+        t_noise = self.noise.t_noise(block)
         covariates = np.column_stack([block.extras.get(COVARIATES, np.empty((len(rows), 0)))]).T
 
         def under(prior: Prior, without_null: Deferred[Posterior] | None = None) -> Posterior:
             place: tuple[Floats, ...] = ()
             if prior.trend.terms:
                 place = prior.trend.at([np.log(self.family.spread(rows.known)), *covariates])
-            return Posterior(prior, Cases.of(self.family, rows, df, *place), caveat, without_null)
+            cases = Cases.of(self.family, rows, t_noise, *place)
+            return Posterior(prior, cases, caveat, without_null)
 
         other = self.prior_without_null
         return under(self.prior, Deferred(lambda: under(other.get())) if other else None)

@@ -14,7 +14,7 @@ from scipy.special import digamma, gammaln, log_softmax, polygamma
 
 from mixtura.arrays import Floats
 from mixtura.mixing.likelihood.tiling import normalize
-from mixtura.mixing.observations import is_constant, repeated, sums_by, weighted_quantiles
+from mixtura.mixing.observations import is_constant, sums_by, weighted_quantiles
 
 _MOST_PARTS = 5
 _PART_DF = (1.0, 40.0)  # a narrower part would claim to know some rows' scales exactly
@@ -46,25 +46,19 @@ class Moderation:
         return best
 
     def moderate(self, scales: Floats, df: Floats) -> tuple[Floats, Floats]:
-        """The scale and the degrees of freedom of each row's t noise.
-
-        With several parts, it is the t whose true scale has the right mean and mean logarithm.
-        """
+        """Each row's typical true scale (n,), and its noise in the form of `Cases.t_noise`."""
         shape, rate = self._posterior(scales, df)
-        if len(self.df) == 1:
-            return np.sqrt(rate[0] / shape[0]), repeated(2 * shape[0], len(scales))
-        shares = self._log_terms(scales, df)
-        normalize(shares)
-        logs = (np.log(rate) - digamma(shape)) / 2
-        mean_log = np.sum(shares * logs, axis=0)
-        skew = np.log(np.sum(shares * np.exp(logs - mean_log + _skew(shape)), axis=0))
-        shapes = 0.5 + np.geomspace(1e4, 1e-6, 1000)
-        matched = np.interp(skew, _skew(shapes), shapes)
-        return np.exp(mean_log + (digamma(matched) - np.log(matched)) / 2), 2 * matched
+        own = np.sqrt(rate / shape)
+        if len(own) == 1:
+            return own[0], np.array([2 * shape, np.ones_like(shape), np.zeros_like(shape)])
+        terms = log_softmax(self._log_terms(scales, df), axis=0)
+        typical = np.exp(np.sum(np.exp(terms) * np.log(own), axis=0))
+        return typical, np.array(np.broadcast_arrays(2 * shape, own / typical, terms))
 
     def _posterior(self, scales: Floats, df: Floats) -> tuple[Floats, Floats]:
         """In each part, a row's precision is gamma: shapes (parts, n or 1) and rates (parts, n)."""
-        df, own = np.minimum(df[:1] if df.strides == (0,) else df, _MOST_DF), self.df[:, None]
+        df = np.minimum(df[:1] if len(df) and is_constant(df) else df, _MOST_DF)
+        own = self.df[:, None]
         return (own + df) / 2, (own * np.square(self.scale[:, None]) + df * np.square(scales)) / 2
 
     def _log_terms(self, scales: Floats, df: Floats) -> Floats:
@@ -74,9 +68,16 @@ class Moderation:
         return np.asarray(own[:, None] + gammaln(shape) - shape * np.log(rate))
 
 
-def _skew(shape: Floats) -> Floats:
-    """log E σ − E log σ, where 1 / σ² is gamma with this shape."""
-    return np.asarray(gammaln(shape - 0.5) - gammaln(shape) + digamma(shape) / 2)
+def typical_df(t_noise: Floats, weight: Floats) -> float:
+    """Of the one t whose true scale is as uncertain, in logarithms, as the rows' is on average."""
+    df, factor, log_share = t_noise
+    each = np.sum(np.exp(log_share) * (polygamma(1, df / 2) + np.square(2 * np.log(factor))), 0)
+    return 2 * _inverse_trigamma(float(np.sum(each * weight) / weight.sum()))
+
+
+def _inverse_trigamma(variance: float) -> float:
+    """The shape of the gamma distribution whose logarithm has this variance."""
+    return math.exp(brentq(lambda log: polygamma(1, math.exp(log)) - variance, -10, 300))
 
 
 def _by_moments(scales: Floats, df: Floats, weight: Floats) -> Moderation:
@@ -86,7 +87,7 @@ def _by_moments(scales: Floats, df: Floats, weight: Floats) -> Moderation:
     excess = weight @ np.square(logs - mean) / (n - 1) - weight @ polygamma(1, df / 2) / n
     half = (n - 1) * float(weight @ df) / n / 2  # the other rows know no more than this
     if excess > polygamma(1, half):
-        half = brentq(lambda a: polygamma(1, a) - excess, 1e-4, half)
+        half = _inverse_trigamma(excess)
     scale = math.exp((mean + digamma(half) - math.log(half)) / 2)
     return Moderation(np.array([2 * half]), np.array([scale]), np.ones(1))
 

@@ -7,12 +7,10 @@ middle of the data (Efron, 2004).
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.families import Family, Normal, Student
-from mixtura.mixing.moderation import Moderation
+from mixtura.mixing.moderation import Moderation, typical_df
 from mixtura.mixing.observations import Observations, is_constant, repeated
 
 SCALE_DF, COVARIATES = "scale_df", "covariates"
@@ -44,8 +42,8 @@ class Noise:
             block.values[:, 0], known, block.weights if block.weights.size else 1.0
         )
 
-    def df(self, block: Block) -> Floats | None:
-        """Each row's degrees of freedom, if estimated scales make the noise t."""
+    def t_noise(self, block: Block) -> Floats | None:
+        """Each row's `Cases.t_noise`, if estimated scales make it t."""
         if self.moderation is None or not isinstance(self.family, Student):
             return None
         return self._moderate(self.moderation, block)[1]
@@ -54,7 +52,7 @@ class Noise:
         """With estimated scales. The family gets the rows' typical degrees of freedom."""
         df, weight = self._each(sample, SCALE_DF, self.scale_df), sample.counts()
         moderation = Moderation.of(self.stated(sample), df, weight)
-        typical = 1 / float(np.average(1 / self._moderate(moderation, sample)[1], weights=weight))
+        typical = typical_df(self._moderate(moderation, sample)[1], weight)
         family = Student(typical) if typical < _AS_GOOD_AS_NORMAL else Normal()
         return replace(self, family=family, moderation=moderation)
 

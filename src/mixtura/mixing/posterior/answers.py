@@ -240,7 +240,7 @@ class Posterior:
 
         def answers_alike(rows: Observations) -> Floats:
             place = cases.shift[0], cases.stretch[0], cases.blur[0]
-            return answers(Cases.of(family, rows, cases.df[:1], *place))
+            return answers(Cases.of(family, rows, cases.t_noise, *place))
 
         with serial_blas():
             if by_row or not cases.alike:

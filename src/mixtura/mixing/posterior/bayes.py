@@ -26,7 +26,7 @@ def for_each_posterior(prior: Prior, cases: Cases, rule: Rule, visit: Visit) -> 
         _on_atoms(prior, cases, visit)
     elif has_normal_terms(prior.family):
         parts = len(prior.kernels.weights) * len(normal_terms(cases[:1])[0])
-        runs = even_runs(len(cases), _TABLE_SIZE // parts // 64 * 64 + 32)
+        runs = even_runs(len(cases), max(_TABLE_SIZE // parts // 64 * 64, 256) + 32)
         map_in_order(lambda run: visit(run, _conjugate(prior, cases[run])), runs)
     else:
         _on_grids(prior, cases, rule, visit)
@@ -49,7 +49,7 @@ def _on_atoms(prior: Prior, cases: Cases, visit: Visit) -> None:
 def _conjugate(prior: Prior, cases: Cases) -> NormalMasses:
     """Each kernel and each normal term of the noise give a normal part: tables (k, q, n)."""
     x, (noise, log_shares) = cases.rows.x, normal_terms(cases)
-    own = slice(1 if cases.alike else None)
+    own = slice(1 if cases.share_a_prior else None)
     moved = prior.kernels.moved(cases.shift[own], cases.stretch[own], cases.blur[own])
     centres, widths, weights = (values[:, None] for values in moved)
     total = np.sqrt(widths * widths + noise * noise)

@@ -17,7 +17,7 @@ from mixtura.data.threads import map_in_order
 from mixtura.families import Family
 from mixtura.mixing.lattice import power_of_two
 from mixtura.mixing.likelihood.tiling import even_runs, log_table
-from mixtura.mixing.observations import is_constant, run_starts
+from mixtura.mixing.observations import run_starts
 from mixtura.mixing.prior.cases import Cases
 from mixtura.mixing.prior.kernels import Kernels
 
@@ -122,7 +122,7 @@ def _tiles(
 ) -> list[tuple[Ints, bool]]:
     """Sets of rows, and whether each shares one grid."""
     tiles, alone = [], np.arange(len(cases))
-    if all(map(is_constant, (cases.shift, cases.stretch, cases.blur))):
+    if cases.share_a_prior:
         first, last = _rounded(low, high, step)
         order = np.lexsort((low, last, first, step))
         starts = run_starts(step[order], first[order], last[order])

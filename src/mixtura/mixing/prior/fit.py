@@ -35,7 +35,7 @@ def fit_kernels(
     unit = float(max((high - low) / _IQR, noise))
     background = _background(family, np.ptp(position) / unit, unit, rows.total_weight)
     regression = Regression(np.empty((0, len(rows))), np.empty(0), np.empty(0))
-    scaled = Cases.of(family, rows, cases.df, origin, unit)
+    scaled = Cases.of(family, rows, cases.t_noise, origin, unit)
     placement = Problem(family, scaled, null, background, regression).placed(np.empty(0))
 
     best = select_kernels(one_kernel(placement))

@@ -14,6 +14,7 @@ import numpy as np
 from mixtura.arrays import Floats
 from mixtura.families import Family
 from mixtura.mixing.likelihood.matrix import NULL_PSEUDO_COUNT
+from mixtura.mixing.likelihood.tiling import even_runs
 from mixtura.mixing.prior.cases import Cases
 from mixtura.mixing.prior.expansion import Expansion, likelihood_at
 from mixtura.mixing.prior.kernels import Kernels
@@ -25,6 +26,7 @@ _KERNEL_PSEUDO_COUNT = 1.0
 _ROWS_PER_NULL_PSEUDO_COUNT = 40
 _TOLERANCE, _MOST_STEPS = 0.04, 60
 _LONGEST_STEP = 2.0
+_TABLE_SIZE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,9 @@ class Placement:
 
     def likelihoods(self, kernels: Kernels) -> Floats:
         """Each kernel's weight times each row's likelihood of it, (k, n)."""
-        return self.expansion.by_row(self.curves(kernels)[0]).clip(0)
+        runs = even_runs(len(kernels.weights), 1 + _TABLE_SIZE // len(self.expansion.positions))
+        parts = [self.expansion.by_row(self.curves(kernels.take(run))[0]) for run in runs]
+        return np.asarray(np.concatenate(parts).clip(0))
 
     def curves(self, kernels: Kernels) -> tuple[Floats, Floats, Floats]:
         """For kernels and curves (k, curves): the weighted integral of their product, the
