@@ -30,7 +30,7 @@ from mixtura.finite.prepare.observations import Prepared, prepare
 from mixtura.finite.problem import COVARIANCE, Problem, missingness_factor, nothing_held
 from mixtura.finite.search.budget import MANY
 from mixtura.finite.search.normal import NormalSearch
-from mixtura.finite.vacancies import EMPTY, in_place_of, in_use, shared_out
+from mixtura.finite.vacancies import EMPTY, in_place_of, in_use, padded, shared_out
 
 _SAMPLE_SIZE = 2500  # rows, enough to see collinear columns and the share of missing cells
 _MOST_SORTED_CELLS = 2**20  # of which a climb may keep a second copy
@@ -116,7 +116,7 @@ class _Fitter:
     def best(self) -> Result:
         settings = self._settings
         with counting_rows() as visited:
-            fits = [self._climb_from_search(start) for start in self._searched_starts()]
+            fits = [self._climb_through(starts) for starts in self._searched_starts()]
             for start in settings.starts(self.problem) if settings.starts else ():
                 fits.append(self._climb_from_given(start))
         best, floored = fits[_likeliest([fit for fit, _ in fits], settings.effort)]
@@ -157,22 +157,39 @@ class _Fitter:
         holes = 1.0 if complete else missingness_factor(rows.sample(_SAMPLE_SIZE, 0), structure)
         return Problem(source, structure, floor, missingness_factor=holes)
 
-    def _searched_starts(self) -> list[Model]:
+    def _searched_starts(self) -> list[list[Model]]:
         """Likelihoods compare models of one size only, so with k unknown one start is chosen."""
-        found = [self._search(seed) for seed in self._settings.seeds]
-        if self._settings.k is None and found:
-            found = [max(found, key=lambda pair: pair[0])]
-        return [model for _, model in found]
+        k, seeds = self._settings.k, self._settings.seeds
+        if k is not None:
+            return [self._starts_up_to(k, seed) for seed in seeds]
+        return [[max(map(self._best_start, seeds), key=lambda pair: pair[0])[1]]] if seeds else []
 
-    def _search(self, seed: int) -> tuple[float, Model]:
-        """In the first reading of the rows, or in the second if the first shows too few."""
-        k, limit = self._settings.k, self._settings.limit
-        first, *others = (NormalSearch(reading, seed) for reading in self._readings)
-        if k is None:
-            found = first.best(limit)
-            return others[0].best(limit) if others and len(found[1]) == 1 else found
-        too_few = others and not first.has_room_for(k) and len(first.best(k)[1]) < k
-        return 0.0, (others[0] if too_few else first).with_size(k)
+    def _best_start(self, seed: int) -> tuple[float, Model]:
+        """In the first reading of the rows that has more than one component, or in the last."""
+        for reading in self._readings:
+            evidence, model = NormalSearch(reading, seed).best(self._settings.limit)
+            if len(model) > 1:
+                break
+        return evidence, model
+
+    def _starts_up_to(self, k: int, seed: int) -> list[Model]:
+        """In the first reading of the rows that has k components, or in the last."""
+        *searches, last = (NormalSearch(reading, seed) for reading in self._readings)
+        search = next((s for s in searches if s.has_room_for(k) or len(s.best(k)[1]) == k), last)
+        start = search.with_size(k)
+        return [*search.smaller, start] if self._prepared.resolution.has_ties else [start]
+
+    def _climb_through(self, starts: list[Model]) -> _Climbed:
+        """The likelihood of spread rows rises from each of these starts to the next, but that of
+        the recorded rows need not. Where it falls, the smaller fit is enlarged instead."""
+        fit, floored = self._climb_from_search(starts[0])
+        for start in starts[1:]:
+            larger = self._climb_from_search(start)
+            if fit.converged and larger[0].point.log_likelihood < fit.point.log_likelihood:
+                floored = np.pad(floored, (0, len(start) - len(floored)))
+                larger = self._refilled(padded(fit, len(start)), floored, nothing_held(len(start)))
+            fit, floored = larger
+        return fit, floored
 
     def _climb_from_search(self, start: Model) -> _Climbed:
         if isinstance(self._settings.structure, Pooled):  # the search may have seen only a sample
@@ -230,7 +247,9 @@ class _Fitter:
         """
         structure, resolution = self._settings.structure, self._prepared.resolution
         least, variances = structure.even_out(resolution.floor()), model.variances
-        local = structure.even_out(resolution.floors_at(model.means, variances))
+        local = resolution.floors_at(model.means, variances)
+        if structure.spherical:  # which gains by ties only if it sits on them in every column
+            local = local.min(axis=1, keepdims=True)
         if structure.shared:
             local = model.weights @ local
         is_mass = (np.maximum(variances, local) < 2 * least).any(axis=1, keepdims=True)

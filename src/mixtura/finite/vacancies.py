@@ -5,6 +5,7 @@ from scipy.optimize import linear_sum_assignment
 
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
+from mixtura.finite.borrowing import Maximum
 from mixtura.finite.model import Model
 from mixtura.finite.passes import responsibilities
 from mixtura.finite.problem import WEIGHT
@@ -26,6 +27,16 @@ def in_use(model: Model, counts: Floats) -> Model:
     kept = np.unique(firsts)
     weights = np.asarray(np.bincount(firsts, model.weights)[kept], np.float64)
     return Model.of(weights, model.means[kept], model.covariances[kept])
+
+
+def padded(fit: Maximum, k: int) -> Maximum:
+    """`fit` with empty components after its own, until it has k."""
+    places = np.arange(k)
+    own, places = (places < len(fit.model))[:, None], places % len(fit.model)
+    model = fit.model.with_table(fit.model.table[places])
+    model.table[:, :1] *= own
+    point = fit.point._replace(model=model, moments=fit.point.moments[places] * own)
+    return fit._replace(point=point, borrowed=fit.borrowed[places])
 
 
 def shared_out(model: Model, empty: Bools, free: Bools) -> tuple[Model, Ints]:

@@ -51,6 +51,7 @@ class Contest:
         self._problem, self._rows, self._fit = replace(problem, source=rows), rows, fit
         self._margin, self._losers = margin, list[_Trial]()
         self._best = self._climb(fit)
+        self.smaller: list[Model] = []  # the winner of each size that `run` has passed
 
     @property
     def winner(self) -> tuple[Posterior, Model]:
@@ -78,6 +79,7 @@ class Contest:
         while (lacking := k - len(self._best.posterior)) > 0:
             size = len(self._best.posterior)
             many = min(lacking, size // 2) if size >= budget.MANY else 1
+            self.smaller.append(self.winner[1])
             self._grow(many, splitter)
             if many == 1 or many == lacking:
                 self._challenge_all(splitter, restarts)

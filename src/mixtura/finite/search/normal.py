@@ -27,6 +27,7 @@ class NormalSearch:
     def __init__(self, problem: Problem, seed: int = 0) -> None:
         self._problem, self._seed = problem, seed
         self._stages: dict[int, Greedy] = {}
+        self.smaller: list[Model] = []  # that `with_size` passed, if it saw all rows at once
 
     def best(self, limit: int) -> tuple[float, Model]:
         """The evidence of the best number of components, up to `limit`, and their model."""
@@ -119,6 +120,7 @@ class NormalSearch:
         if len(stage.fit) > k and k in stage.weighed:
             contest.challenge([stage.weighed[k]])
         contest.run(k, stage.splitter, restarts)
+        self.smaller = contest.smaller if rows.n_rows == self._problem.source.n_rows else []
         if sampled and (rivals := contest.runner_up()):
             contest = Contest(self._problem, self._search.last, contest.winner[0])
             contest.challenge(rivals)
