@@ -28,14 +28,16 @@ from mixtura.kernels.finite.ties import MIXER, hash_rows
 
 HEAVIEST = 2.0  # observations that one row may count for: too few for any covariance
 _FEWEST_ROWS = 10  # from which to judge how rows are repeated
+_FEWEST_RUNS = 15  # among fewer, the valleys between clusters pass for chance
 _JUDGED_ROWS = 400
 _SORTED_COLUMNS = 8
 _USUAL = 0.9  # a quantile of the copies; more than twice as many are a point mass, not the rule
 _CHANCE_MARGIN = 4.0  # times the copies that a row's neighbours or its columns explain
 _MASS = 0.05  # of all rows: so many copies are a feature of the table
-_FINE_GRID = 30  # points, on fewer of which a smooth density changes fast from one to the next
 _COMMON = 4  # times the count of a rare value
-_CLEAR = 4.0  # overdispersion that heaps and slopes do not fake
+_CLEAR = 3.0  # times a Poisson variance, which heaps and slopes rarely fake
+_DIFFERENCES = np.array([[0.0, 1, -1, 0], [1, -3, 3, -1]]).T
+_SKEW = 1.5  # about `clump_size` over that variance, for uneven copies
 _ROW_BITS = np.uint64(2**17 - 1)  # of a hash, which make room for a row's number in a sample
 
 Hashes = NDArray[np.uint64]
@@ -128,7 +130,14 @@ class _DistinctRows:
             if np.mean(alone > divisor) > filled + 1 - _USUAL:
                 usual = alone[int(_USUAL * (len(alone) - 1))]
                 return max(clump_size(np.minimum(alone, 2 * usual - alone[0])), divisor)
-        return max(_overdispersion(copies, near), divisor)
+        # In a true table of counts, a row beside an empty place mostly occurs once.
+        fringe = np.sort(copies[~near.all(axis=(0, 1))])
+        typical = float(fringe[(len(fringe) - 1) // 2]) if len(fringe) else 0.0
+        if typical < _CLEAR:
+            return divisor
+        below, above, beyond = near[:, 0], near[:, 1], self._neighbours(judged, 2)[0][:, 1]
+        runs = np.stack(np.broadcast_arrays(below, copies, above, beyond), axis=-1)
+        return max(min(_overdispersion(runs[runs.all(axis=-1)]), 2 * typical), divisor)
 
     def too_heavy(self, most: float) -> tuple[Hashes, Floats]:
         """The rows that have well over `most` copies more than chance explains, and the share of
@@ -169,16 +178,16 @@ class _DistinctRows:
         levels, tallies = self._levels, [self._tallies[j] for j in self._columns]
         rare = [np.partition(t.counts, tenth := len(t.counts) // 10)[tenth] for t in tallies]
         common = levels.counts > _COMMON * np.array(rare)[levels.column]
-        # A grid is all of a column's values, or the common ones with others between them. Failing
-        # that, it has the step of the least gap, and empty places.
+        # A grid is all of a column's values, or the common ones with others between them. Its step
+        # may drift. A column that is neither has the step of its least gap, and many empty places.
         whole, coarse = _are_grids(levels), _are_grids(levels[common])
         on = (common | (whole | ~coarse)[levels.column]).nonzero()[0]
-        grid, least = levels[on], np.array([t.least_gap for t in tallies])[levels.column[on]]
-        steps = np.where(
-            (whole | coarse)[grid.column], 1 + 0 * grid.gaps[:-1], grid.gaps[:-1] / least
-        )
+        gaps, column = levels[on].gaps, levels.column[on]
+        nearby = np.fmin(np.append(np.nan, gaps[:-2]), np.fmin(gaps[:-1], gaps[1:]))
+        least = np.array([one.least_gap for one in tallies])
+        steps = gaps[:-1] / np.where((whole | coarse)[column], nearby, least[column])
         places = np.full(len(levels.values) + 1, 2)
-        places[on] = 2 + np.fmin(steps + 0.5, 3).astype(np.intp).cumsum()
+        places[on] = 2 + np.fmin(steps + 0.25, 3).astype(np.intp).cumsum()
         occupants = np.full(places.max() + 3, -1)
         occupants[places[on]] = on
         return places, occupants
@@ -211,25 +220,17 @@ def _are_grids(levels: Levels) -> Bools:
     return (levels.sizes > 1) & ((levels.sizes <= _FEWEST_ROWS) | levels.are_even())
 
 
-def _overdispersion(copies: Floats, neighbours: Floats) -> float:
-    """The variance of `copies` (m,) over that of Poisson counts, or 1 unless it is clearly more.
+def _overdispersion(runs: Floats) -> float:
+    """The design effect that the copies (m, 4) of four neighbours in a line show, if it is clear.
 
-    The root of a Poisson count has variance ¼. The lower quartile of the differences between
-    neighbours' roots is blind to most heaps, and that of the second differences to slopes.
+    The logarithm of a Poisson count c has variance 1/c. First differences are blind to a heap
+    outside their pair, and third differences to the slope and the bend of a normal density.
     """
-    # In a true table of counts, a row beside an empty point mostly occurs once.
-    fringe = np.sort(copies[(neighbours == 0).any(axis=(0, 1))])
-    most = 2 * float(fringe[len(fringe) // 2]) if len(fringe) else 0.0
-    if most <= _CLEAR:
+    if len(runs) < _FEWEST_RUNS:
         return 1.0
-    rises = np.sqrt(neighbours) - np.sqrt(copies)
-    alike = (neighbours < 3 * copies) & (copies < 3 * neighbours)  # neither is a tall heap
-    deviations = (rises[alike] / 2**0.5, rises.sum(axis=1)[alike.all(axis=1)] / 6**0.5)
-    if len(deviations[1]) < _FINE_GRID:
-        return 1.0
-    quartile = min(np.sort(np.abs(one))[len(one) // 4] for one in deviations)
-    found = float(4 * (quartile / ndtri(0.625)) ** 2)
-    return min(found, most) if found > _CLEAR else 1.0
+    squares = (np.log(runs) @ _DIFFERENCES) ** 2 / ((1 / runs) @ _DIFFERENCES**2)
+    variance = float(np.median(squares, axis=0).min() / ndtri(0.75) ** 2)
+    return _SKEW * variance if variance > _CLEAR else 1.0
 
 
 def _look_up(known: Hashes, wanted: Hashes) -> tuple[Ints, Bools]:
