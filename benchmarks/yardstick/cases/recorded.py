@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.yardstick.cases.case import CASES, Case, case
+from benchmarks.yardstick.cases.case import CASES, EVERY_TYPE, GAUSSIAN, Case, case
 from benchmarks.yardstick.trial import ESTIMATORS, sizes
 
 
@@ -83,6 +83,27 @@ def point_mass(trial):
     assert found == [180, 20], f"sizes {found}"
 
 
+@case()
+def uneven_repeats(trial):
+    """Rows that were measured once and are there 1 to 20 times, on a grid with few empty places."""
+    d, step = ((1, 0.1), (2, 0.5), (3, 1))[trial.seed % 3]
+    labels = trial.random.integers(2, size=1000)
+    X = to_step(trial.normal(8 * labels[:, None], 1, (1000, d)), step)
+    found = sizes(trial.cluster(X.repeat(trial.random.integers(1, 21, 1000), axis=0)))
+    assert len(found) == 2, f"sizes {found[:8]}"
+
+
+@case(EVERY_TYPE, GAUSSIAN)
+def one_more_component_among_ties(trial):
+    n, d = trial.random.choice([30, 100, 400]), trial.random.choice([1, 2, 5])
+    X = trial.normal(np.array([108, 146])[trial.random.integers(2, size=(n, 1))], 8, (n, d))
+    X = RECORDINGS[trial.random.choice(list(RECORDINGS))](X, trial.random)
+    models = [trial.fit(X, k) for k in range(1, 7)]
+    reached = np.array([model.log_likelihood_ for model in models])
+    assert (np.diff(reached) > -0.01).all(), f"{reached.round(1)}"
+    assert min(model.weights_.min() for model in models) * n > 0.01, "a component is empty"
+
+
 def to_step(x, step):
     return (step * np.round(x / step)).round(6)
 
@@ -116,6 +137,10 @@ RECORDINGS = {
     "dozens": lambda x, random: to_steps(x, random, {1: 0.75, 12: 0.15, 6: 0.1}),
     "squared": lambda x, _: to_step(np.sqrt(x), 0.2) ** 2,
     "both ends clipped": lambda x, _: np.clip(x.round(), 105, 150),
+    "half the limit": lambda x, _: np.where(x < 110, 104, x.round(1)),
+    "whole numbers above a limit": lambda x, _: np.maximum(x.round(), 112),
+    "capped": lambda x, _: np.minimum(x.round(1), 143),
+    "coarser above": lambda x, _: np.where(x > 120, to_step(x, 5), x.round()),
 }
 
 

@@ -50,11 +50,13 @@ class GaussianMixture(Options, ClusterEstimator[GaussianFit]):
     ----------
     n_components : A number, or "auto" to search for it, up to `max_components`.
     covariance_type : "full", "tied", "diag", "spherical", or one of mclust's 14, such as "VEV".
+        "auto" blends each component's own covariance with a shared one, as far as the rows ask.
     step : "auto" for quasi-Newton steps, "optimal" for 2/(1 + τ), or ε in (0, 2); 1 is plain EM.
     tol : "auto" stops when under 0.01 of log-likelihood is left to gain in total. A number stops
         when a step gains less than that a row.
-    reg_covar : "auto" floors variances at the data's rounding and lends shapes to components with
-        too few rows. A number is added to every variance instead.
+    reg_covar : "auto" adds nothing. It only keeps a component from collapsing on tied values, by
+        what those stand for, and lends a shape to one with too few rows; `flags_` tells of both.
+        A number is added to every variance instead.
     max_iter : The most steps of a climb.
     n_init : The number of starts; the best is kept.
     init_params : "auto" searches; or "kmeans", "k-means++", "random" or "random_from_data".
