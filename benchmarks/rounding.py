@@ -56,4 +56,6 @@ if __name__ == "__main__":
                 found.append([fit_time(version, k, clock) for version in versions])
         for k, found in times.items():
             plain, *others = np.mean(found, axis=0).tolist()
-            print_row(f"{n:,} × {d}", k, milliseconds(plain), *(f"{t / plain:.2f}×" for t in others))
+            print_row(
+                f"{n:,} × {d}", k, milliseconds(plain), *(f"{t / plain:.2f}×" for t in others)
+            )

@@ -33,8 +33,8 @@ _BLEND = 0.5  # normals with this standard deviation, one apart, add up to an ev
 _HIDDEN = 25.0  # e rows among m on each side are within chance if e² / m is no more
 _PARTS = np.array([1.0, 0.5, 0.25, 0.125])
 _POPULATIONS = 0.8 ** np.arange(16)  # shares of the rows beside a censored value
-_PROBES = np.array([0.2, 0.5, 0.85])  # quantiles of those rows
-_MISFIT = 4.0  # between the logarithms of scales by chance, times the root of the number of rows
+_PROBES = np.array([0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9])  # quantiles of those rows
+_MISFIT = 0.8  # of a share of the rows by chance, times the root of the number of rows
 _CODE = 0.6  # the deviation of a normal whose two halves have their means one apart
 _RELIABLE = 40  # rows outside heaps, from which lengths can be compared
 _STRAYS = 0.1  # the greatest share of the rows that lie off a grid without being part of it
@@ -256,18 +256,20 @@ def _tails(cells: _Cells, smooth: Floats, levels: Ints, inward: Ints) -> Pieces:
     # The tail joins the rows beside it, even if half of a detection limit was written for it.
     around.start = np.where(inward > 0, cells.low[levels + inward], cells.high[levels + inward])
     # Farther rows may be of other clusters, so several numbers of them are tried as the rest of
-    # the normal. The right one gives the same scale at each of their quantiles, which few rows
-    # can do by chance.
+    # the normal. The right one also foretells their other quantiles, as few rows can by chance.
     others = np.minimum(around.rows, 32 * counts) * _POPULATIONS[:, None]
     # The last value on that side may be censored too, and then tells nothing about lengths.
-    measurable = around.rows - around.farthest
-    rows = np.minimum(others, measurable / _PROBES[-1]) * _PROBES[:, None, None]
-    rises = ndtri((counts + rows) / (counts + others)) - ndtri(counts / (counts + others))
-    widths = cells.widths[levels]
-    scales = np.where(rises > 1e-9, around.distance(rows) / (rises + 1e-12), _CODE * widths)
-    misfits = np.ptp(np.log(scales + 1e-300), axis=0) + _MISFIT / np.sqrt(others)
+    measured = np.minimum(others, (around.rows - around.farthest) / _PROBES[-1])
+    rows, totals = measured * _PROBES[:, None, None], counts + others
+    distances, edges, middle = around.distance(rows), ndtri(counts / totals), len(_PROBES) // 2
+    rises = ndtri((counts + rows[middle]) / totals) - edges
+    scales = np.where(
+        rises > 1e-9, distances[middle] / (rises + 1e-12), _CODE * cells.widths[levels]
+    )
+    foretold = totals * ndtr(edges + distances / (scales + 1e-300)) - counts
+    misfits = np.abs(foretold - rows).max(axis=0) / others + _MISFIT / np.sqrt(others)
     best = misfits.argmin(axis=0), np.arange(len(levels))
-    scale, share = scales[1][best], counts / (counts + others[best])
+    scale, share = scales[best], counts / totals[best]
     edge = ndtri(share)
     room = cells.gaps[levels + (inward < 0)] / 3  # so as not to fill the gap to another cluster
     scale = np.minimum(scale, room / (edge - ndtri(share / 100)))
