@@ -34,10 +34,11 @@ def test_repeated_rows_count_for_no_more_than_were_drawn(trial, d, step):
     assert 400 < prepare(Block(X, counts)).source.total_weight < 1000
 
 
-@holds(14, of=20)
-def test_a_full_grid_usually_shows_its_repeats_as_overdispersion(trial):
+@pytest.mark.parametrize(("d", "step"), [(1, 0.02), (1, 0.1), (2, 0.5), (2, 1)])
+@holds(17, of=20)
+def test_a_full_grid_usually_shows_its_repeats_as_overdispersion(trial, d, step):
     counts = trial.random.integers(1, 21, 1000).astype(float)
-    assert prepare(Block(drawn(trial, 1, 0.1), counts)).source.total_weight < counts.sum() / 4
+    assert prepare(Block(drawn(trial, d, step), counts)).source.total_weight < counts.sum() / 4
 
 
 @holds(5, of=5)
@@ -55,6 +56,11 @@ def test_one_row_among_the_rest_is_trimmed_and_one_that_lies_apart_is_not(trial)
     for row, expected in [([0.1, 0.2, 0.3], 2), ([0.1, 0.2, 9.0], 30)]:
         total = prepare(Block(np.r_[X, [row] * 30])).source.total_weight
         assert total - 2000 == pytest.approx(expected, abs=0.5)
+
+
+def test_zeros_of_either_sign_and_any_nans_make_the_same_row():
+    rows = Block(np.array([[0.0, np.nan, 1], [-0.0, -np.nan, 1], [0.0, np.nan, -1]]))
+    assert sorted(collapsed(rows).weights) == [1, 2]
 
 
 def test_a_histogram_of_a_billion_rows_is_written_out_within_bounds():

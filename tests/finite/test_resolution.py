@@ -45,6 +45,15 @@ def test_a_device_spreads_ties_to_the_same_distribution():
     assert (ks_2samp(on_device, on_host, nan_policy="omit").statistic < 0.015).all()
 
 
+def test_columns_are_read_together_as_they_are_alone():
+    random = np.random.default_rng(0)
+    recorded = (f(random.normal(125, 15, 2000), random) for f in RECORDINGS.values())
+    X = np.column_stack([x * 10.0 ** random.integers(-9, 9) for x in recorded])
+    for column, x in zip(Resolution.of(Block(X)).columns, X.T, strict=True):
+        alone = Resolution.of(Block(x[:, None])).columns[0]
+        np.testing.assert_allclose(column.pieces, alone.pieces, rtol=1e-6)
+
+
 def test_untied_values_and_holes_stay_as_they_are(normal):
     X = np.c_[normal(size=1000), np.maximum(normal(size=1000), 0)]
     X[::9] = np.nan

@@ -29,7 +29,7 @@ from mixtura.kernels.finite.ties import MIXER, hash_rows
 HEAVIEST = 2.0  # observations that one row may count for: too few for any covariance
 _FEWEST_ROWS = 10  # from which to judge how rows are repeated
 _FEWEST_RUNS = 15  # among fewer, the valleys between clusters pass for chance
-_JUDGED_ROWS = 400
+_JUDGED_ROWS = 300
 _SORTED_COLUMNS = 8
 _USUAL = 0.9  # a quantile of the copies; more than twice as many are a point mass, not the rule
 _CHANCE_MARGIN = 4.0  # times the copies that a row's neighbours or its columns explain
@@ -146,14 +146,12 @@ class _DistinctRows:
         rows = ((self.copies > 2 * most) & (self.copies < _MASS * total)).nonzero()[0]
         if not len(rows):
             return self.hashes[rows], self.copies[rows]
+        rows = np.sort(rows[self.copies[rows].argsort()[-_JUDGED_ROWS:]])
         # By chance a row is as common as its values would make it if the columns were independent,
-        counts = np.append(self._levels.counts, total)
-        chance = total * (counts[self._cells(rows)[1]] / total).prod(axis=0)
-        excess = self.copies[rows] - _CHANCE_MARGIN * chance
-        doubtful = np.sort(excess.argsort()[::-1][:_JUDGED_ROWS][: np.sum(excess > 2 * most)])
-        rows, chance = rows[doubtful], chance[doubtful]
         # or as a neighbour, allowing for how much commoner its own value is.
         near, own, beside = self._neighbours(rows, 1)
+        counts = np.append(self._levels.counts, total)
+        chance = total * (counts[own[:, 0]] / total).prod(axis=0)
         near *= np.maximum(counts[own] / counts[beside], 1)
         allowed = most + _CHANCE_MARGIN * np.maximum(chance, near.max(axis=(0, 1)))
         heavy = self.copies[rows] > allowed + most
@@ -192,20 +190,15 @@ class _DistinctRows:
         occupants[places[on]] = on
         return places, occupants
 
-    def _cells(self, rows: Ints) -> tuple[Floats, Ints]:
-        """These rows' values (m, d), and their levels (g, m) in the g tied columns; −1 for NaN."""
-        values = self._sample.values.take(self._rows[rows], axis=0)
-        own = np.empty((len(self._columns), len(rows)), np.intp)
-        for i, j in enumerate(self._columns):
-            own[i] = self._tallies[j].values.searchsorted(values[:, j], "right") - 1
-        own += self._levels.starts[:-1, None]
-        return values, np.where(np.isnan(values.T[self._columns]), -1, own)
-
     def _neighbours(self, rows: Ints, steps: int) -> tuple[Floats, Ints, Ints]:
         """The copies (g, 2, m) so many steps below and above each row in each tied column, with the
         levels that these rows and those have there."""
-        values, own = self._cells(rows)
-        own, (places, occupants) = own[:, None], self._grid
+        values, (places, occupants) = self._sample.values[self._rows[rows]], self._grid
+        own = np.array(
+            [self._tallies[j].values.searchsorted(values[:, j], "right") for j in self._columns]
+        )
+        own += self._levels.starts[:-1, None] - 1
+        own = np.where(np.isnan(values.T[self._columns]), -1, own)[:, None]
         beside = occupants[places[own] + np.array([[-steps], [steps]])]
         # A hash is a sum over columns, so a step along one changes one term.
         terms = _hashes(np.append(self._levels.values, np.nan)[:, None])
