@@ -35,6 +35,8 @@ from mixtura.kernels.finite.evidence import (
 _VACANT = 0.5  # rows
 _SETTLING_STEPS = 3
 _PATIENCE = 10  # steps like the last that a trial may be from its goal
+_ENOUGH = 0.01  # of its lead over that goal: a step that gains less ends a trial
+_MOST_MOMENTUM = 0.9
 
 
 class Posterior:
@@ -194,6 +196,16 @@ class Posterior:
         statistics[:, width] += growth
         return self.with_statistics(statistics, learn=False)
 
+    def carried_on(self, before: "Posterior", share: float) -> "Posterior":
+        """Further by a `share` of the step from `before`, unless that leaves no valid model."""
+        statistics = self.statistics + share * (self.statistics - before.statistics)
+        for counts in (slice(1), slice(self.prior.width + 1, None)):
+            statistics[:, counts] = np.maximum(
+                statistics[:, counts], self.statistics[:, counts] / 2
+            )
+        ahead = self.with_statistics(statistics, learn=False)
+        return ahead if ahead.evidence > -math.inf else self
+
     def partition(self, rows: Block, memberships: Floats | Bools) -> Floats:
         """The statistics of groups of rows, given as memberships (m, n).
 
@@ -224,12 +236,14 @@ def refine(
     learn: bool = True,
     keep_all: bool = False,
 ) -> Posterior:
-    """Variational EM from `start`, given up once the evidence `goal` is out of reach.
+    """Variational EM from `start`, until the evidence `goal` is out of reach or left well behind.
 
     A component that loses its rows is dropped; or, to `keep_all`, the step before is the last.
+    Where components overlap EM creeps, so while the evidence rises each pass starts a little ahead,
+    with Nesterov's momentum. The evidence is a lower bound wherever its pass starts.
     """
     progress.advance("Choosing components")
-    now, ahead, before, steps = start, start, math.nan, 0
+    now, ahead, before, steps, rises = start, start, math.nan, 0, 0
     while steps < patience.steps and now.evidence > -math.inf:
         statistics, entropy, df, hidden = ahead.observe(source)
         counts = statistics[:, 0].tolist()
@@ -238,12 +252,19 @@ def refine(
             break
         if vacated:
             statistics = statistics[statistics[:, 0] >= _VACANT]
-        now = Posterior(now.prior, statistics, now.shared, df, learn)
+        last, now = now, Posterior(now.prior, statistics, now.shared, df, learn)
         now.evidence += entropy
-        pace = abs(now.evidence - before)
-        if not vacated and (pace < patience.tolerance or now.evidence + _PATIENCE * pace < goal):
+        pace, lead = abs(now.evidence - before), now.evidence - goal
+        decided = lead < -_PATIENCE * pace or pace < _ENOUGH * lead < math.inf
+        steps += not vacated
+        if not vacated and (pace < patience.tolerance or decided or steps == patience.steps):
             break
-        hasten = not (vacated or now.evidence < before)
-        ahead = now.beyond(ahead, hidden) if hidden and hasten else now
-        before, steps = now.evidence, steps + (not vacated)
+        rises = 0 if vacated or now.evidence < before else rises + 1
+        if hidden and rises:
+            ahead = now.beyond(ahead, hidden)
+        elif rises > 1:
+            ahead = now.carried_on(last, min((rises - 1) / (rises + 1), _MOST_MOMENTUM))
+        else:
+            ahead = now
+        before = now.evidence
     return now

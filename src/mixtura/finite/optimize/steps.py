@@ -20,7 +20,7 @@ StepRule = Callable[[Iterate, Curvature], Iterator[Floats]]
 _LONGEST = 1.99  # at 2 the fastest mode would never die out
 # In more columns, nearly every row belongs wholly to one component. EM then ends in a few steps,
 # and the secants, which record single rows that changed sides, would only mislead it.
-_WIDE, _PLAIN_STEPS = 64, 6
+_WIDE, _PLAIN_STEPS = 32, 6
 
 
 def fixed_step(size: float, point: Iterate, curvature: Curvature) -> Iterator[Floats]:

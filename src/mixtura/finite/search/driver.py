@@ -65,8 +65,11 @@ class Search:
         restarts, before = Restarts(sample, self.bulk), 0
         while before * budget.GROWTH < len(stage.fit) < (enough or most) and not stage.is_clean():
             before = len(stage.fit)
-            if stage.restart(restarts, max(min(budget.OVERSHOOT * before + 1, most), before)):
+            size = max(min(budget.OVERSHOOT * before + 1, most), before)
+            if stage.restart(restarts, size):
                 stage.explore()
+            if size >= most:  # the next would be the same
+                break
         return stage
 
     def leap(self, k: int, limit: int) -> Greedy | None:

@@ -1,7 +1,6 @@
 """The search on one set of rows: try moves, and keep those that raise the evidence."""
 
 import math
-from collections.abc import Iterable
 
 from mixtura.data.block import Block
 from mixtura.finite.evidence.posterior import Patience, Posterior, refine
@@ -21,12 +20,24 @@ class Greedy:
     def __init__(self, rows: Block, start: Posterior, limit: int) -> None:
         self.rows, self.limit, self.splitter = rows, limit, Splitter(rows)
         self.weighed: dict[int, Posterior] = {}
-        self.fit = self.refit(start)
+        self.fit, self._last_gain = self.refit(start), 0.0
 
     def explore(self) -> None:
         """Make local moves until none pays."""
-        while self.split() or self.give_birth() or self.merge():
-            pass
+        moved = True
+        while moved:
+            before = self.fit.evidence
+            moved = self.split() or self.settle() or self.give_birth() or self.merge()
+            # The fit that a failed move was judged against may have been refined far.
+            moved = moved or self.fit.evidence > before + budget.SLIGHT
+
+    def settle(self) -> bool:
+        """Finish a refit that was cut short because its move had clearly paid, and say whether
+        that has changed the fit much."""
+        before = self.fit
+        if self._last_gain > budget.SLIGHT:
+            self.fit, self._last_gain = self.refit(self.fit), 0.0
+        return self.fit.evidence > before.evidence + budget.SLIGHT
 
     def is_clean(self) -> bool:
         """Are nearly all rows in components that look normal? Then no other layout is better."""
@@ -43,9 +54,12 @@ class Greedy:
         paying = [split for split in best if split.gain > 0][:room]
         singly = [[s] for s in best[: budget.LONG_SHOTS] if s.gain > -budget.HOPELESS]
         for batch in [paying, *singly] if len(paying) > 1 else singly:
-            if self.adopt([apply_splits(self.fit, batch)]):
+            gain = self.attempt(apply_splits(self.fit, batch))
+            if gain > 0:
                 self.splitter.forget(batch)
                 return True
+            if len(batch) == 1 and gain < -budget.HOPELESS:
+                self.splitter.refute(batch[0], gain)
         return False
 
     def give_birth(self) -> bool:
@@ -56,15 +70,15 @@ class Greedy:
         paying = [birth for birth in births if birth.gain > 0][:room]
         hopeful = [birth for birth in births[:1] if birth.gain > -5 - fit.prior.n_columns]
         batches = [paying, hopeful] if len(paying) > 1 else [hopeful]
-        return self.adopt(apply_births(fit, batch) for batch in batches if batch)
+        return any(self.attempt(apply_births(fit, batch)) > 0 for batch in batches if batch)
 
     def merge(self) -> bool:
-        """Make all merges that pay at once; failing that, try those that lose least."""
+        """Make at once all merges that may pay; failing that, try those that lose least."""
         merges = propose_merges(self.fit, self.rows)
-        paying = disjoint([merge for merge in merges if merge.gain > 0])
+        paying = disjoint([merge for merge in merges if merge.hope > 0])
         singly = [[m] for m in merges[: budget.LONG_SHOTS] if m.hope > -budget.HOPELESS]
         batches = [paying, *singly] if len(paying) > 1 else singly
-        return any(self.adopt([apply_merges(self.fit, batch)]) for batch in batches)
+        return any(self.attempt(apply_merges(self.fit, batch)) > 0 for batch in batches)
 
     def restart(self, restarts: Restarts, k: int) -> bool:
         """Try k-means starts with k components, and merge the best for as long as that pays."""
@@ -74,23 +88,23 @@ class Greedy:
         held, self.fit = self.fit, self.refit(best)
         while self.merge():
             pass
+        self.settle()
         if self.fit.evidence < held.evidence + budget.WORTHWHILE:
             self.fit = held
         return self.fit is not held
 
-    def adopt(self, starts: Iterable[Posterior]) -> bool:
-        """Refit from each start, and keep the first that beats the present fit."""
+    def attempt(self, start: Posterior) -> float:
+        """Refit from `start`. Returns what that gains beyond the least that is worthwhile, and
+        keeps the new fit if this is positive."""
         goal = self.fit.evidence + budget.WORTHWHILE
-        for start in starts:
-            trial = self.refit(start, goal)
-            if trial.evidence > goal:
-                # Part of a gain may come from steps that the present fit has yet to take.
-                if trial.evidence < goal + 10:
-                    self.fit = self.refit(self.fit)
-                if trial.evidence > self.fit.evidence:
-                    self.fit = trial
-                    return True
-        return False
+        trial = self.refit(start, goal)
+        # Part of a small gain may come from steps that the present fit has yet to take.
+        if goal < trial.evidence < goal + budget.SLIGHT + budget.UNTAKEN * self._last_gain:
+            self.fit, self._last_gain = self.refit(self.fit), 0.0
+            goal = max(goal, self.fit.evidence)
+        if trial.evidence > goal:
+            self.fit, self._last_gain = trial, trial.evidence - goal
+        return trial.evidence - goal
 
     def refit(
         self, start: Posterior, goal: float = -math.inf, patience: Patience = budget.REFIT

@@ -4,6 +4,8 @@ None depends on the columns' units, origins or order, nor on the rows' order.
 """
 
 import math
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dsyevd
@@ -25,6 +27,7 @@ class Outline:
     directions of extreme kurtosis and skewness."""
 
     def __init__(self, values: Floats, weights: Floats) -> None:
+        self._weights = weights
         self._total = total = float(weights.sum())
         self._shares = shares = weights / total
         # Columns are rows from here on, so that every sum runs along memory.
@@ -36,7 +39,7 @@ class Outline:
         if not len(standard):
             return
         white, spreads = _principal_scores(standard, shares, total)
-        self._rank = len(white)
+        self._white, self._rank = white, len(white)
         self._entropy = math.nan  # of the best normal
         if len(white) == len(variances):
             self._entropy = float(np.log(2 * math.pi * math.e * variances * spreads).sum() / 2)
@@ -45,17 +48,32 @@ class Outline:
         self._views = _views(standard, white, self._radii, shares)
         self._found = np.empty((len(self._views), 6))
         best_thresholds(frozen(self._views), frozen(shares), total, self._found)
-        self._crowd = np.zeros(len(values), np.bool_)
-        self._surprise = crowded_cell(frozen(white), frozen(weights), total, self._crowd)
 
     def looks_normal(self, component: Model, values: Floats, floor: Floats) -> bool:
         """Is every way in which the rows' `values` differ from this one normal within chance?
 
         Its variances have the `floor` (d,) added, which no split could take away.
         """
-        n = self._total
-        if not len(self._views) or math.isnan(self._entropy) or self._surprise > math.log(n):
+        if not len(self._views) or math.isnan(self._entropy):
             return False
+        n, d = self._total, self._rank
+        halves, _, ends, _, skews, fourths = self._found.T.tolist()
+        # Views that are chosen to point at the farthest rows gain a few d/n in their moments.
+        scores = (
+            (max(halves) - 2 / math.pi) * math.sqrt(n) / _HALVES_ERROR,
+            math.sqrt(2 * n * max(*ends, 0)),
+            (max(map(abs, skews)) - 5 * d / n) * math.sqrt(n / 6),
+            (3 - min(fourths)) * math.sqrt(n / 24),
+            (max(fourths) - 3 - 40 * d / n) * math.sqrt(n / 24),
+            self._fringe * math.sqrt(n / (8 * d * (d + 2))),
+        )
+        chance = _CHANCE + math.log(d)
+        if max(scores) >= chance or self._misfit(component, values, floor) >= chance:
+            return False
+        return self._joint_skew() < _CHANCE and not self.crowd()
+
+    def _misfit(self, component: Model, values: Floats, floor: Floats) -> float:
+        """The z-score of the likelihood that the component loses to the rows' own best normal."""
         d, white = self._rank, component.whiten(0, values)
         scatter = (white.T * self._shares) @ white
         loss = component.log_volumes[0] + scatter.trace() / 2
@@ -64,23 +82,12 @@ class Outline:
             before, after = np.linalg.slogdet([scatter, scatter + added.T @ added]).logabsdet
             loss += (np.vdot(added, added) + before - after) / 2
         by_chance = d * (d + 3) / 4  # what a pooled shape loses to the rows' own
-        halves, _, ends, _, skews, fourths = self._found.T
-        # Views that are chosen to point at the farthest rows gain a few d/n in their moments.
-        scores = (
-            (n * (loss - self._entropy) - by_chance) / math.sqrt(by_chance),
-            (halves.max() - 2 / math.pi) * math.sqrt(n) / _HALVES_ERROR,
-            math.sqrt(2 * n * max(ends.max(), 0)),
-            (np.abs(skews).max() - 5 * d / n) * math.sqrt(n / 6),
-            (3 - fourths.min()) * math.sqrt(n / 24),
-            (fourths.max() - 3 - 40 * d / n) * math.sqrt(n / 24),
-            self._fringe * math.sqrt(n / (8 * d * (d + 2))),
-        )
-        return bool(max(scores) < _CHANCE + math.log(d)) and self._joint_skew() < _CHANCE
+        return float(self._total * (loss - self._entropy) - by_chance) / math.sqrt(by_chance)
 
     def _joint_skew(self) -> float:
         """The z-score of Mardia's skewness, the sum of all squared third moments on the longest
         axes. Overlapping clusters of different shapes show in it, and in no single view."""
-        axes = self._views[: min(self._rank, _MOST_AXES)]
+        axes = self._white[:_MOST_AXES]
         thirds = np.array([(axes * axis) @ axes.T for axis in axes * self._shares])
         df = math.comb(len(axes) + 2, 3)
         ratio = self._total * float(np.vdot(thirds, thirds)) / 6 / df  # χ² over its degrees
@@ -88,32 +95,37 @@ class Outline:
 
     def crowd(self) -> list[Bools]:
         """The mask (n,) of the most crowded spot, if chance does not explain it."""
-        return [self._crowd] if len(self._views) and self._surprise > math.log(self._total) else []
-
-    def cuts(self) -> list[Bools]:
-        """Distinct masks (n,): across the view that falls most clearly in two, the one with the
-        clearest small group at an end, and the longest axis; core against fringe; and around the
-        most crowded spot."""
-        views, shares = self._views, self._shares
-        if not len(views):
+        if not len(self._views):
             return []
-        found = self._found
+        mask, surprise = self._most_crowded
+        return [mask] if surprise > math.log(self._total) else []
+
+    def cuts(self) -> Iterator[Bools]:
+        """Masks (n,), the most promising first, that each differ from all before."""
+        earlier: list[Bools] = []
+        for mask in self._all_cuts() if len(self._views) else ():
+            least = min(size := self._shares @ mask, 1 - size)
+            changes = (self._shares @ (mask ^ other) for other in earlier)
+            if least * self._total > 0.5 and all(least / 4 < s < 1 - least / 4 for s in changes):
+                earlier.append(mask)
+                yield mask
+
+    def _all_cuts(self) -> Iterator[Bools]:
+        """Across the view that falls most clearly in two, the one with the clearest small group at
+        an end, and the longest axis; core against fringe; and around the most crowded spot."""
+        views, found = self._views, self._found
         halves, end = found[:, 0].argmax(), found[:, 2].argmax()
-        masks = [
-            views[halves] > found[halves, 1],
-            views[end] > found[end, 3],
-            views[0] > found[0, 1],
-        ]
-        masks += [self._radii > self._rank] * bool(self._fringe > 0) + [self._crowd]
-        indicators = np.array(masks, np.float64)
-        common = ((indicators * shares) @ indicators.T).tolist()
-        distinct: list[int] = []
-        for a, own in enumerate(common):
-            sizes = [own[a], *(own[a] + common[b][b] - 2 * own[b] for b in distinct)]
-            least = min(own[a], 1 - own[a])
-            if least * self._total > 0.5 and all(least / 4 < s < 1 - least / 4 for s in sizes):
-                distinct.append(a)
-        return [masks[a] for a in distinct]
+        yield views[halves] > found[halves, 1]
+        yield views[end] > found[end, 3]
+        yield views[0] > found[0, 1]
+        if self._fringe > 0:
+            yield self._radii > self._rank
+        yield self._most_crowded[0]
+
+    @cached_property
+    def _most_crowded(self) -> tuple[Bools, float]:
+        mask = np.zeros(len(self._weights), np.bool_)
+        return mask, crowded_cell(frozen(self._white), frozen(self._weights), self._total, mask)
 
 
 def _principal_scores(standard: Floats, shares: Floats, total: float) -> tuple[Floats, Floats]:

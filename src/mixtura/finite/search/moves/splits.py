@@ -3,6 +3,7 @@
 A row counts by its responsibility, so the whole model gains about what the local fit gains.
 """
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -73,6 +74,12 @@ class Splitter:
         ]
         return sorted(found, key=lambda splits: -splits[0].gain)
 
+    def refute(self, failed: Split, gain: float) -> None:
+        """A split can pay on its own rows and ruin the shared shape. Hold it to its real `gain`."""
+        for splits in self._proposals:
+            if splits and splits[0].parts is failed.parts:
+                splits[:] = [split._replace(gain=min(split.gain, gain)) for split in splits]
+
     def forget(self, tried: list[Split]) -> None:
         """What is left of a component after a small part has gone would pass for the same one."""
         spent = {id(split.parts) for split in tried}
@@ -94,8 +101,8 @@ def _split(
     outline = Outline(completed, precise.weights)
     if screen and not local.incomplete and outline.looks_normal(component, local.values, floor):
         return None
-    cuts = outline.crowd() if crowds_only else outline.cuts() + _cuts_by_level(local)
-    if not cuts:
+    cuts = iter(outline.crowd()) if crowds_only else chain(outline.cuts(), _cuts_by_level(local))
+    if (first := next(cuts, None)) is None:
         return []
     # The shared shape may be that of several clusters at once, and would then resist every split.
     # So it is learnt anew on these rows, if they are enough or most of what it rests on.
@@ -106,7 +113,7 @@ def _split(
     before = parent.evidence + cost_of_one_more(len(fit)) - cost_of_one_more(1)
 
     tried, clear = [], before + max(budget.CLEAR_GAIN * local.total_weight, budget.HOPELESS)
-    for cut in cuts:
+    for cut in chain([first], cuts):
         start = parent.with_statistics(parent.partition(precise, np.array([cut, ~cut])), learn)
         tried.append(refine(local, start, budget.GLANCE, learn=learn, keep_all=True))
         if tried[-1].evidence > clear:
