@@ -21,5 +21,10 @@ def written_rows(n_columns: int) -> int:
     return max(WRITTEN_CELLS // n_columns, FEWEST_BLOCK_ROWS)
 
 
+def decoded_rows(n_columns: int) -> int:
+    """Of Parquet at once. Each column of each batch has a cost of its own, however short it is."""
+    return min(max(block_rows(n_columns), 8192), written_rows(n_columns))
+
+
 def sampled_rows(n_columns: int) -> int:
     return max(SAMPLED_CELLS // max(n_columns, 8), FEWEST_SAMPLED_ROWS)

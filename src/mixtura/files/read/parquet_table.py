@@ -40,7 +40,7 @@ class ParquetTable(Table):
     def batches(self, columns: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:
         names = [self.header[j] for j in columns]
         by_name = len(set(self.header)) == len(self.header)  # the only way to read fewer than all
-        size = sizes.block_rows(len(columns if by_name else self.header))
+        size = sizes.decoded_rows(len(columns if by_name else self.header))
         with self._opened() as file:
             if not (n_left := self.n_rows):  # Arrow 18 fails on a file of no row groups
                 return

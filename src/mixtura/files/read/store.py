@@ -54,7 +54,8 @@ class Store:
     def _add(self, values: Floats, is_stored: bool) -> None:
         start, self.n_rows = self.n_rows, self.n_rows + len(values)
         if self.n_rows <= len(self.sample):
-            self.sample[start : self.n_rows] = values
+            for j in range(0, len(self.columns), 8):  # more at once would overtax the cache
+                self.sample[start : self.n_rows, j : j + 8] = values[:, j : j + 8]
             return
         blocks = [self.sample[:start], values] if self.is_held else [values]
         self.is_held, self.sample = False, values[:0]

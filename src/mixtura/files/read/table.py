@@ -61,8 +61,8 @@ class Table(AbstractContextManager["Table"]):
         self, function: Callable[[pyarrow.RecordBatch], Result], columns: Sequence[int],
         floats: Collection[int] = (),
     ) -> Iterator[Result]:  # fmt: skip
-        """Over `batches`, on all cores. Columns of text among `floats` may come as numbers."""
-        return pipelined(function, self.batches(columns))
+        """Over `batches`, in other threads. Columns of text among `floats` may come as numbers."""
+        return pipelined(function, self.batches(columns), most_threads=2)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
