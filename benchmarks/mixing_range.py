@@ -1,9 +1,11 @@
 """Every method, family and operation of NonparametricMixture, its growth, and awkward data.
 
-uv run python -m benchmarks.mixing_range [methods] [operations] [awkward] [memory] [--only TEXT]
+uv run python -m benchmarks.mixing_range [methods] [operations] [awkward] [memory] [atoms]
+    [--only TEXT]
 """
 
 import argparse
+import sys
 import tempfile
 import time
 import tracemalloc
@@ -12,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import processes
 from benchmarks.calibration import DESIGNS, EFFECTS, RATES, draw, one_scale, own_scales
 from benchmarks.timing import milliseconds, print_header, print_row
 from mixtura import NonparametricMixture
@@ -144,9 +147,31 @@ def print_memory():
         print_row(name, *(f"{column[name]:.1f}" for column in columns))
 
 
+MANY_ATOMS = """
+import sys, time, numpy as np
+from mixtura import NonparametricMixture
+random = np.random.default_rng(int(sys.argv[1]))
+scale = random.lognormal(0, 2, 20_000)
+x = random.normal(random.normal(0, 100, 20_000), scale)
+start = time.perf_counter()
+model = NonparametricMixture().fit(x, scale=scale)
+model.posterior(x, scale=scale).interval()
+print(len(model.support_), model.n_iter_, model.converged_, f"{time.perf_counter() - start:.1f}")
+"""
+
+
+def print_atoms():
+    """20,000 rows whose scales span seven orders of magnitude, each in a process of its own."""
+    print_header("Seed", "Atoms", "Rounds", "Converged", "Seconds", "Peak of the process (MiB)")
+    for seed in range(20):
+        run = processes.run(sys.executable, "-c", MANY_ATOMS, seed)
+        print_row(seed, *run.output.split(), f"{run.mebibytes:.0f}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("parts", nargs="*", default=["methods", "operations", "awkward", "memory"])
+    parts = ["methods", "operations", "awkward", "memory", "atoms"]
+    parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--only", default="", help="the cases whose label contains this")
     given = parser.parse_args()
     time_operations(one_scale, 10_000)  # loads the kernels
@@ -159,3 +184,5 @@ if __name__ == "__main__":
         print_designs(AWKWARD, METHODS[:2], given.only)
     if "memory" in given.parts:
         print_memory()
+    if "atoms" in given.parts:
+        print_atoms()
