@@ -50,6 +50,7 @@ if __name__ == "__main__":
         held = np.mean(np.abs(misses) < 1.96 * errors)
         print_row(*scene, f"{held:.0%}", f"{np.sqrt(np.mean(misses**2)):.3f}")
     print()
+    seeds = seeds[: len(seeds) // 5]  # these fits take longer
     print_header("Classes", "Invented", *(f"{n} rows at {distance}" for n, distance in NEW))
     for name, draw in SHAPES.items():
         rates = [np.mean([new_rows(seed, draw).any() for seed in seeds])]

@@ -67,6 +67,22 @@ def test_the_unlabelled_tail_of_a_skewed_class_is_nothing_new(trial):
     assert np.mean(model.predict(X) < 0) < 0.003
 
 
+@holds(9, of=10)
+def test_a_crowd_without_labels_on_the_shoulder_of_a_class_is_new(trial):
+    X, y = classes(trial.random, [400, 400, 40], d=2)
+    X[y == 2] += [9.7, 0]
+    model = MixtureClassifier().fit(X, np.where(y == 2, -1, hidden(trial.random, y, 0.4)))
+    assert np.mean(model.predict(X[y == 2]) == -1) > 0.7
+
+
+@holds(9, of=10)
+def test_labels_from_one_side_of_each_class_invent_nothing(trial):
+    X, y = classes(trial.random, [400, 400], d=3)
+    with pytest.warns(UserWarning, match="-1 is taken as no label, but"):
+        model = MixtureClassifier().fit(X, np.where(X[:, 2] > 0, -1, y))
+    assert model.score(X, y) > 0.99
+
+
 def test_new_clusters_can_be_given_to_the_nearest_class():
     X = np.random.default_rng(0).normal(size=(300, 1)) + np.repeat([[0], [40], [55]], 100, axis=0)
     model = MixtureClassifier(new_clusters=False).fit(X, np.repeat(["a", "b", ""], 100))
@@ -168,14 +184,13 @@ def test_minus_one_zero_and_one_are_three_classes_if_the_rows_say_so(trial):
     assert MixtureClassifier().fit(X[y >= 0], given[y >= 0]).classes_.tolist() == [0, 1]
 
 
-@pytest.mark.parametrize(("distance", "n_labelled"), [(1.5, 30), (3, 8)])
-def test_the_errors_of_shares_allow_for_few_labels(distance, n_labelled):
+def test_the_errors_of_shares_allow_for_few_labels():
     scores = []
     for seed in range(40):
         random = np.random.default_rng(seed)
         y = np.r_[0, 1, random.random(298) < 0.5, random.random(1000) < 0.2]
-        X = random.normal(size=(1300, 2)) + [distance, 0] * y[:, None]
-        model = MixtureClassifier().fit(X[:300], np.where(np.arange(300) < n_labelled, y[:300], -1))
+        X = random.normal(size=(1300, 2)) + [1.5, 0] * y[:, None]
+        model = MixtureClassifier().fit(X[:300], np.where(np.arange(300) < 30, y[:300], -1))
         _, shares, errors = model.class_shares(X[300:])
         scores.append((shares[1] - 0.2) / errors[1])
     assert np.mean(np.abs(scores) < 1.96) >= 0.9

@@ -66,7 +66,7 @@ class MixtureClassifier(Options, ClassifierMixin, Estimator[ClassifierFit]):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit all rows. `y` is −1, NaN, None or "" where a row has no label, except that −1 is a
         class if the only other label is 1, if one is lower, or if the others are 0 and 1 and its
-        rows are no mixture of theirs. For a scan, `y` names a column."""
+        rows lie beyond theirs. For a scan, `y` names a column."""
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None; give labels.")
         reader, rows = Reader(ClassifierFit.kind, categories=True), cast(object, X)

@@ -19,9 +19,14 @@ from mixtura.estimators.rules import Rule, check_rules
 from mixtura.finite.classes.fit import fit_classes
 
 _CLEARLY = 0.15  # a share of rows that labels given a little unevenly do not explain
-_MINUS_ONE = (
-    "-1 is taken as a class, since its rows are no mixture of those of 0 and 1; "
+_HARDLY = 0.05  # of the rows without labels
+_AS_CLASS = (
+    "-1 is taken as a class, since its rows lie beyond those of 0 and 1; "
     "if they have no label, leave their labels blank."
+)
+_AS_BLANK = (
+    "-1 is taken as no label, but its rows are unlike those of 0 and 1; "
+    "if it is a class, add 1 to every label, and if not, leave those labels blank."
 )
 _RULES: dict[str, Rule] = {
     "new_clusters": (lambda value: isinstance(value, bool | np.bool_), "True or False")
@@ -46,14 +51,16 @@ def fit_classifier(
     """The rows' extra `LABEL` holds positions among `levels`."""
     check_rules(options, _RULES)
     fitted, *others = (_fit(options, one) for one in readings(training, levels))
-    for other in others:
-        if _is_a_class(fitted, other):
-            mixture = replace(other.mixture, notes=(*other.mixture.notes, _MINUS_ONE))
-            return replace(other, mixture=mixture)
-    return fitted
+    if not (others and _stands_out(fitted, others[0])):
+        return fitted
+    # Labels that were given unevenly leave some rows of both classes without any.
+    unlabelled = fitted.priors[:2] * fitted.mixture.weighting.size - fitted.n_labelled
+    is_class = unlabelled.min() < _HARDLY * unlabelled.sum()
+    fitted, note = (others[0], _AS_CLASS) if is_class else (fitted, _AS_BLANK)
+    return replace(fitted, mixture=replace(fitted.mixture, notes=(*fitted.mixture.notes, note)))
 
 
-def _is_a_class(as_blank: ClassifierFit, as_class: ClassifierFit) -> bool:
+def _stands_out(as_blank: ClassifierFit, as_class: ClassifierFit) -> bool:
     """Whether the rows with −1 are neither a mixture of the other classes nor new clusters.
 
     No rule can pick out more of a mixture than it takes from one of its parts, so the recalls of

@@ -11,6 +11,9 @@ from mixtura.finite.evidence.posterior import Posterior
 from mixtura.finite.model import Model
 
 _BY_CHANCE = 0.01  # the probability of having no label, from which a group may have missed them
+_SHUNNED = 0.002  # and below which it has not
+_DEALT = 0.75  # a component with more of its rows labelled may just be where the labels were taken
+_WITHIN, _APART = 2.0, 9.0  # squared distances of a mean from a class's component
 _REACH = 2.0  # times the usual squared distance between the pieces of one class
 _FEWEST_PIECES = 3  # that show what is usual; two may be a class and a typo
 
@@ -26,12 +29,16 @@ def adopt(
     small enough to lack labels by chance.
     """
     owners, labelled = labels.owners(fit), labels.share(fit)
+    rates = labels.counts(fit).sum(axis=1) / fit.counts
     fit, rows = labels.removed(fit), labels.hidden(rows)
     clusters, model = owners.copy(), fit.estimate()
     if (owners >= 0).all():
         return model, clusters, np.zeros(len(fit), np.bool_)
     hierarchy, distances = Hierarchy.of(fit, rows), mean_distances(model)
     n_joins = len(fit) - (hierarchy.n_clusters if new_clusters else 1)
+    if new_clusters:
+        distances[:, _shunned(fit.counts, rates, owners, distances)] = np.inf
+    clusters = _join_nearest(clusters, np.where(distances < _WITHIN, distances, np.inf))
     for groups in hierarchy.groups[: n_joins + 1]:
         clusters = _join_nearest(clusters, np.where(groups[:, None] == groups, distances, np.inf))
 
@@ -49,6 +56,16 @@ def adopt(
     ranks = np.argsort(np.argsort(-np.bincount(found, fit.counts[new]), kind="stable"))
     clusters[new] = owners.max() + 1 + ranks[found]
     return model, clusters, hierarchy.background(model, clusters) & (owners < 0)
+
+
+def _shunned(counts: Floats, rates: Floats, owners: Ints, distances: Floats) -> Bools:
+    """Which components (k,) lie well apart from the nearest that has labels, and are far too large
+    to have missed them at its rate. They need no valley to be new."""
+    distances = np.where(owners[:, None] >= 0, distances, np.inf)
+    rates = rates[distances.argmin(axis=0)].clip(max=1)
+    is_apart = (owners < 0) & (distances.min(axis=0) > _APART)
+    shunned: Bools = is_apart & (rates < _DEALT) & ((1 - rates) ** counts < _SHUNNED)
+    return shunned
 
 
 def mean_distances(model: Model) -> Floats:

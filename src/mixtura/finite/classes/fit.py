@@ -48,9 +48,14 @@ def fit_classes(
 ) -> Classes:
     """Of checked rows with the extra `LABEL`, among which every class has a row."""
     with serial_blas():
-        is_wide = source.n_columns > _most_columns(source)
+        seen = source.sample(budget.FIRST_SAMPLE, 0)
+        rate = float(np.average(~np.isnan(seen.extras[LABEL]), weights=seen.counts()))
+        rate = max(rate, 1 / seen.n_rows)  # a sample may miss every label
+        # In more columns than half the rows, an unlabelled row so shapes the first component that
+        # takes it that it never leaves, so then most rows need labels.
+        is_wide = source.n_columns > min(MOST_COLUMNS, np.inf if rate > 0.5 else source.n_rows / 2)
         coordinates, observations, floor = choose_coordinates(source, settings, is_wide)
-        labels = Labels(coordinates.roles.prior(observations), n_classes)
+        labels = Labels(coordinates.roles.prior(observations), n_classes, rate)
         observations = changed(observations, labels.as_levels, observations.n_columns)
         rows = first = _sample(observations, budget.FIRST_SAMPLE, n_classes, settings.seed)
         bulk = fit_bulk(rows, settings.structure, floor, settings.df, labels.prior)
@@ -70,7 +75,7 @@ def fit_classes(
             recorded = as_copies(_sample(source, validation_size(source), n_classes, 0))
             held = held_out.by_refining(model, fit, labels, recorded)
         calibrations, recall = calibrate(held, priors(model), n_classes)
-        shares, seen = priors(model), source.sample(budget.FIRST_SAMPLE, 0)
+        shares = priors(model)
         labelled = np.bincount(model.clusters, labels.counts(fit).sum(axis=1)).astype(np.float64)
         probabilities = calibrations.likeliest.apply(model.probabilities(seen), shares, shares)
         worth = effective_sizes(probabilities, seen, shares * fit.counts.sum(), labelled)
@@ -86,14 +91,6 @@ def priors(model: ClusterModel) -> Floats:
     weights = np.bincount(model.clusters, model.components.weights * ~model.background)
     shares: Floats = weights / weights.sum()
     return shares
-
-
-def _most_columns(source: Source) -> float:
-    """That are fitted as they are. In more columns than half the rows, an unlabelled row so shapes
-    the first component that takes it that it never leaves, so then most rows need labels."""
-    rows = source.sample(budget.FIRST_SAMPLE, 0)
-    is_supervised = np.isnan(rows.extras[LABEL]) @ rows.counts() < rows.total_weight / 2
-    return MOST_COLUMNS if is_supervised else min(MOST_COLUMNS, source.n_rows / 2)
 
 
 def _sample(source: Source, size: int, n_classes: int, seed: int) -> Block:

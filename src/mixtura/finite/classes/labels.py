@@ -1,6 +1,7 @@
 """A row's label as one more categorical column, missing where the row has none.
 
-Its prior is so sparse that no component holds two classes, so the ordinary search serves.
+Its prior is so sparse that no component holds two classes, so the ordinary search serves. Whether
+a row has a label is a column too, since a crowd of rows without any is a sign of a new cluster.
 """
 
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from mixtura.finite.evidence.posterior import Posterior
 LABEL = "label"  # the extra that holds each row's class, counted from 0, or NaN
 
 _SPARSE = 1e-200  # the prior count of each class in a component
+_EVENNESS = 30.0  # rows' worth of belief that every component has labels at the same rate
 _NEVER = -1e4  # a log-probability that is as good as −∞, and spoils no sum
 _STRAY = 0.05  # a share of a class's labels, and of those that a component would have by chance
 
@@ -29,36 +31,44 @@ class _Exclusive(Dirichlet):
 
 @dataclass(frozen=True)
 class Labels:
-    """The classes, as a last column of levels after those of any other `categories`."""
+    """Two columns of levels after those of any other `categories`: whether a row has a label, as
+    the share `rate` of them do, and its class."""
 
     categories: Dirichlet | None
     n_classes: int
+    rate: float
 
     @property
     def prior(self) -> Dirichlet:
         others = self.categories or Dirichlet(np.empty(0), np.empty(0, np.intp))
-        column = np.full(self.n_classes, others.columns.max(initial=-1) + 1)
-        counts = np.full(self.n_classes, _SPARSE)
-        return _Exclusive(np.r_[others.pseudo_counts, counts], np.r_[others.columns, column])
+        columns = others.columns.max(initial=-1) + np.repeat([1, 2], [2, self.n_classes])
+        rates = np.maximum([1 - self.rate, self.rate], _SPARSE) * _EVENNESS
+        counts = np.r_[others.pseudo_counts, rates, np.full(self.n_classes, _SPARSE)]
+        return _Exclusive(counts, np.r_[others.columns, columns])
 
     def as_levels(self, rows: Block) -> Block:
-        first = len(self.categories.columns) if self.categories else 0
+        first, classes = self._n_other_levels, rows.extras[LABEL]
         others = rows.extras.get(LEVELS, np.empty((rows.n_rows, 0)))
-        own = first + np.nan_to_num(rows.extras[LABEL], nan=self.n_classes)
-        levels = np.column_stack([np.where(others < first, others, first + self.n_classes), own])
-        return Block(rows.values, rows.weights, rows.incomplete, {**rows.extras, LEVELS: levels})
+        others = np.where(others < first, others, first + 2 + self.n_classes)
+        own = first + ~np.isnan(classes), first + 2 + np.nan_to_num(classes, nan=self.n_classes)
+        extras = {**rows.extras, LEVELS: np.column_stack([others, *own])}
+        return Block(rows.values, rows.weights, rows.incomplete, extras)
 
     def hidden(self, rows: Block) -> Block:
         """The reverse of `as_levels`."""
-        first = len(self.categories.columns) if self.categories else 0
-        extras = {LEVELS: np.minimum(rows.extras[LEVELS][:, :-1], first)} if first else {}
+        first = self._n_other_levels
+        extras = {LEVELS: np.minimum(rows.extras[LEVELS][:, :-2], first)} if first else {}
         return Block(rows.values, rows.weights, rows.incomplete, extras)
 
     def removed(self, fit: Posterior) -> Posterior:
         """The same components, which no longer know of labels."""
         prior = replace(fit.prior, categories=self.categories)
-        statistics = fit.statistics[:, : -self.n_classes].copy()
+        statistics = fit.statistics[:, : -2 - self.n_classes].copy()
         return Posterior(prior, statistics, fit.shared, fit.components.df, learn=False)
+
+    @property
+    def _n_other_levels(self) -> int:
+        return len(self.categories.columns) if self.categories else 0
 
     def counts(self, fit: Posterior) -> Floats:
         """Each component's rows with each label, shape (k, n_classes)."""

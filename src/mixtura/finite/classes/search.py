@@ -7,8 +7,11 @@ from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.finite.classes.labels import LABEL, Labels
 from mixtura.finite.evidence.posterior import Patience, Posterior, refine
+from mixtura.finite.passes import squared_distances
 from mixtura.finite.search import budget
 from mixtura.finite.search.greedy import Greedy
+
+_FAR = 0.2  # the share of unlabelled rows from which a new cluster is started
 
 
 def search_classes(rows: Block, bulk: Posterior, labels: Labels, limit: int) -> Posterior:
@@ -34,13 +37,18 @@ def _seeds(rows: Block, bulk: Posterior, labels: Labels) -> Floats:
 
 
 def _first_fit(rows: Block, bulk: Posterior, seeds: Floats, patience: Patience) -> Posterior:
-    """One component a class. Few labels say little of a shape, so that of all rows is tried too."""
+    """One component a class. Few labels say little of a shape, so that of all rows is tried too.
+    So is one more component for the unlabelled rows that the labelled ones explain least, before a
+    class can stretch to cover them."""
     starts = [seeds.copy()]
-    if np.isnan(rows.extras[LABEL]).any():
+    if (unlabelled := np.isnan(rows.extras[LABEL])).any():
         shapes = slice(1 + bulk.prior.n_columns, bulk.prior.width)
         starts.append(seeds.copy())
         starts[1][:, shapes] = bulk.statistics[:, shapes] / 2
         starts[1][:, 0] = rows.total_weight / len(seeds)
+        distances = squared_distances(bulk.with_statistics(seeds.copy()).components, rows)
+        far = unlabelled & (distances >= np.quantile(distances[unlabelled], 1 - _FAR))
+        starts.append(np.concatenate([seeds, bulk.partition(rows, far[None])]))
     fits = (refine(rows, bulk.with_statistics(s), patience, keep_all=True) for s in starts)
     return max(fits, key=lambda fit: fit.evidence)
 
