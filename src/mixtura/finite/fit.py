@@ -177,11 +177,13 @@ class _Fitter:
         *searches, last = (NormalSearch(reading, seed) for reading in self._readings)
         search = next((s for s in searches if s.has_room_for(k) or len(s.best(k)[1]) == k), last)
         start = search.with_size(k)
-        return [*search.smaller, start] if self._prepared.resolution.has_ties else [start]
+        may_borrow = self.problem.lacks_rows(start.weights * self._source.total_weight / 2).any()
+        may_fall = may_borrow or self._prepared.resolution.has_ties
+        return [*search.smaller, start] if may_fall else [start]
 
     def _climb_through(self, starts: list[Model]) -> _Climbed:
-        """The likelihood of spread rows rises from each of these starts to the next, but that of
-        the recorded rows need not. Where it falls, the smaller fit is enlarged instead."""
+        """The search's likelihood rises from each start to the next, but ties and borrowed shapes
+        can make the last climb's fall. Where it does, the smaller fit is enlarged instead."""
         fit, floored = self._climb_from_search(starts[0])
         for start in starts[1:]:
             larger = self._climb_from_search(start)
