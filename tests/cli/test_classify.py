@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 
 from mixtura import load
 
@@ -72,3 +73,19 @@ def test_the_rate_of_unlikely_rows_can_be_set(mixtura):
     assert (written["unlikely"] == (written["outlier_pvalue"] < 0.1)).all()
     assert 150 < found.json["n_unlikely"] < 250
     assert not found.json["shifted"]
+
+
+def test_a_model_with_categories_meets_a_new_one(mixtura):
+    write_scene("june.csv", [300, 300, 0])
+    table = pd.read_csv("june.csv").assign(soil=["clay", "sand"] * 300)
+    table.to_csv("june.csv", index=False)
+    table.assign(soil=["peat", *table["soil"][1:]]).to_csv("july.csv", index=False)
+    mixtura("classify", "june.csv", "--label", "crop", "--columns", "red,soil", "--save", "m.json")
+    found = mixtura(
+        "predict", "m.json", "july.csv", "--unlikely", "0.002", "--out", "o.csv", "--json"
+    )
+    assert found.json["shares"] == pytest.approx([0.5, 0.5], abs=0.01)
+    written = pd.read_csv("o.csv")
+    assert (written["class"][0], written["unlikely"][0]) == ("corn", True)
+    texts = load("m.json").plot(table[["red", "soil"]]).findobj(Text)
+    assert any(text.get_text().startswith("corn: ") for text in texts)

@@ -1,6 +1,6 @@
 """The work of `classify`, and of `predict` with its models."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from mixtura.cli.clusters import label_new_rows, pictures
 from mixtura.cli.job import Job
@@ -37,19 +37,20 @@ def fit_classes(
         job.write_rows(unusual.watch(clusters.results(mixture, scan, fitted.answers)))
     job.conclude(fitted.summary(), unusual.blocks() if reports else [])
     job.write_model(lambda: to_saved(fitted, asdict(options), {"weight": weight}))
-    job.write_plot(lambda: clusters.plot(mixture, scan, None))
-    job.write_report(lambda: pictures(clusters.scene(mixture, scan, None)))
+    job.write_plot(lambda: clusters.plot(fitted.pictured, scan, None))
+    job.write_report(lambda: pictures(clusters.scene(fitted.pictured, scan, None)))
 
 
 def predict_classes(
     job: Job, fitted: ClassifierFit, names: list[str] | None, weight: str | None, rate: float
 ) -> None:
     scan = job.read(names, {"weight": weight}, fitted.columns.levels)
-    mixture = fitted.mixture
+    mixture = fitted.pictured
     sizes, n_rows = label_new_rows(job, mixture, scan, rate, fitted.answers, same_shares=False)
     advance("Estimating the shares")
     weight_type = "sampling" if mixture.is_sampled and weight else "auto"
-    _, shares, errors = fitted.shares(Reader("predict").checked(scan)[0], weight_type)
+    reader = Reader("predict", replace(fitted.columns, names=None))  # --columns may rename them
+    _, shares, errors = fitted.shares(reader.checked(scan)[0], weight_type)
     job.facts |= _description(fitted)
     job.facts |= {"class_rows": sizes, "shares": shares, "standard_errors": errors}
     counts = sizes / sizes.sum() * n_rows

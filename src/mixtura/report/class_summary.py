@@ -23,7 +23,6 @@ def summarise_classes(
     n_rows, n_classes, profiles = fit.n_rows or 0, len(recall), fit.profiles(_MOST_COLUMNS)
     body = [
         [
-            str(c),
             shorten(names[c]),
             rows(share * n_rows),
             percent(share),
@@ -33,7 +32,7 @@ def summarise_classes(
         ]
         for c, share in enumerate(fit.shares)
     ]
-    header = ["", "class", "rows", "share", "labelled", "right"]
+    header = ["class", "rows", "share", "labelled", "right"]
     header += [shorten(profile.name) for profile in profiles]
     new = tuple(range(n_classes, len(names)))
     notes = [
@@ -48,7 +47,7 @@ def summarise_classes(
     found = count(n_classes, "class", "classes")
     found += f" and {count(len(new), 'new cluster')}" * bool(new)
     heading = f"{found} in {count(n_rows, 'row')} and {count(n_columns, 'column')}"
-    table = Grid("Classes and their means", header, body, (1,), new)
+    table = Grid("Classes and their means", header, body, (0,), new)
     return Summary.of(heading, [*facts, table, *map(Note, notes)])
 
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
 from mixtura.report import canvas
-from mixtura.report.canvas import Picture
+from mixtura.report.canvas import Picture, plain
 from mixtura.report.clustering import Clustering
 from mixtura.report.panels.density import draw_density
 from mixtura.report.panels.heat_map import draw_heat_map, heat_map_height
@@ -118,10 +118,12 @@ def _grid(
         ):
             panel(axes)
         marks = [Line2D([], [], color=scene.colours[c], marker="o", linestyle="") for c in shown]
-        labels = [f"{fit.label(c)}: {fit.size(c)}{', small' * bool(fit.small[c])}" for c in shown]
+        sizes = {c: fit.size(c) + ", small" * bool(fit.small[c]) for c in shown}
+        labels = [f"{plain(fit.title(c), 20)}: {size}" for c, size in sizes.items()]
+        kind = "Classes" if fit.titles else "Clusters"
         some = f" (the largest and smallest of {len(fit.shares)})" * (len(shown) < len(fit.shares))
         figure.legend(
-            marks, labels, title=f"Clusters{some}", loc="upper left", alignment="left",
+            marks, labels, title=kind + some, loc="upper left", alignment="left",
             frameon=False, fontsize=9, handletextpad=0.1, columnspacing=1.0, ncols=entries_across,
             bbox_to_anchor=(grid["left"] / 2, 1),
         )  # fmt: skip

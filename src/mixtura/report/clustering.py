@@ -1,7 +1,7 @@
 """A fitted finite mixture as plain arrays, seen as clusters of components."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -46,10 +46,15 @@ class Clustering:
     positions: Ints | None = None  # of the measured columns in the table, if there are others
     averages: Floats | None = None  # (clusters, d), of the labelled rows, to show for `centres`
     levels: Mapping[str, Floats] = field(default_factory=dict)  # "colour=red": clusters' shares
+    titles: Sequence[str] = ()  # of clusters that are classes
 
     def label(self, cluster: int) -> int:
         """The number that users know a cluster by."""
         return -1 if self.has_rest and cluster == len(self.shares) - 1 else cluster
+
+    def title(self, cluster: int) -> str:
+        """What a picture calls a cluster."""
+        return self.titles[cluster] if self.titles else str(self.label(cluster))
 
     def size(self, cluster: int) -> str:
         share = self.shares[cluster]

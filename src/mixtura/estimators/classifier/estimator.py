@@ -115,8 +115,8 @@ class MixtureClassifier(Options, ClassifierMixin, Estimator[ClassifierFit]):
         self, X: ArrayLike | None = None, sample_weight: ArrayLike | None = None,
         *, kind: str | None = None, figure: "Figure | None" = None,
     ) -> "Figure":  # fmt: skip
-        """As `Mixture.plot`, with the classes numbered as in the `summary`."""
-        return clusters.plot(self._current().mixture, X, sample_weight, kind, figure)
+        """As `Mixture.plot`, with the classes under their names."""
+        return clusters.plot(self._current().pictured, X, sample_weight, kind, figure)
 
     def label(self, X: "Scan | Floats", out: str | PathLike[str]) -> list[str]:
         """Write a scan's or an array's rows to the table `out`, each followed by its class and

@@ -1,7 +1,7 @@
 """The fitted value of a `MixtureClassifier`: a mixture whose first clusters are the classes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import count, islice
 from typing import ClassVar, NamedTuple
@@ -78,6 +78,10 @@ class ClassifierFit:
     @cached_property
     def names(self) -> list[str]:
         return [level_name(label) for label in self.labels.tolist()]
+
+    @cached_property
+    def pictured(self) -> MixtureFit:
+        return replace(self.mixture, titles=tuple(self.names))
 
     @cached_property
     def priors(self) -> Floats:

@@ -49,6 +49,7 @@ class MixtureFit:
     notes: tuple[str, ...]
     calibration: Deferred[Outliers]
     stability: Floats | None = None  # (n_clusters,), once it has been worked out
+    titles: tuple[str, ...] = ()  # for pictures, if the clusters are classes
 
     @cached_property
     def reader(self) -> Reader:
@@ -177,6 +178,7 @@ class MixtureFit:
             positions=roles.measured,
             averages=self.tally.means[:, roles.measured],
             levels=self._level_shares(),
+            titles=self.titles,
         )
 
     def _names(self, columns: Ints) -> list[str]:

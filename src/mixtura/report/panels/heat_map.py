@@ -41,7 +41,8 @@ def draw_heat_map(figure: SubFigure, fit: Clustering) -> None:
     if room > 0.4:
         for name in axes.get_xticklabels():
             name.set(rotation=45, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(clusters)), [f"{fit.label(c)}: {fit.size(c)}" for c in clusters])
+    titles = [plain(fit.title(c), 18) + f": {fit.size(c)}" * (not fit.titles) for c in clusters]
+    axes.set_yticks(range(len(clusters)), titles)
     is_part = len(profiles) < len(fit.names) + len(fit.levels)
     tidy(axes, "Cluster means" + f", in the {len(profiles)} columns that differ most" * is_part)
     axes.spines[:].set_visible(False)
