@@ -175,18 +175,22 @@ class Resolution:
     def by_rank(self, sample: Block) -> Self:
         """The same, fit to `record` heaps. These overlap their neighbours, so each value takes as
         large a share of the spread rows as it has of the recorded ones."""
-        heaped = [(j, c) for j, c in self._tied() if not c.is_even and c.pieces[:, SHARE].min() < 1]
-        columns, spread = list(self.columns), self.spread(sample).values if heaped else None
-        for j, column in heaped:
-            assert spread is not None
-            before, after = np.sort(sample.values[:, j]), np.sort(spread[:, j])
-            after, table = after[after == after], column.pieces.copy()
-            values, slack = table[:, VALUE], column.tolerance
-            edges = (
-                before.searchsorted(values - slack),
-                before.searchsorted(values + slack, "right"),
+        columns = list(self.columns)
+        for j, column in self._tied():
+            if column.is_even or column.pieces[:, SHARE].min() == 1:
+                continue
+            cells, table = sample.values[:, j], column.pieces.copy()
+            before, values, slack = (
+                np.sort(cells[cells == cells]),
+                table[:, VALUE],
+                column.tolerance,
             )
-            for side, ranks in zip((LOW, HIGH), edges, strict=True):
+            after = np.sort(type(self)((column,)).spread(Block(before[:, None])).values[:, 0])
+            for side, edges in (
+                (LOW, values - slack),
+                (HIGH, np.nextafter(values + slack, np.inf)),
+            ):
+                ranks = before.searchsorted(edges)
                 bounds = after.take([ranks - 1, ranks], mode="clip").mean(axis=0)
                 table[:, side] = np.where(table[:, STEP] > 0, bounds, table[:, side])
             columns[j] = replace(column, pieces=frozen(table))
@@ -207,16 +211,16 @@ class Resolution:
         moves the moments of a component, as spreading other ties hardly does."""
         return self._only([column.is_censored for column in self.columns])
 
-    def spread(self, block: AnyBlock, seed: int = 0) -> AnyBlock:
+    def spread(self, block: AnyBlock) -> AnyBlock:
         """The rows with each tied cell drawn from its interval, in the same way every time."""
         if not self.has_ties:
             return block
         if not isinstance(block, Block):
-            cells = [c.spread(block.values[:, j], j + seed) for j, c in enumerate(self.columns)]
+            cells = [c.spread(block.values[:, j], j) for j, c in enumerate(self.columns)]
             return block.with_values(block.xp.stack(cells, axis=1))
         values = block.values.copy()
         for j, column in self._tied():
-            spread_column(values, j, column.pieces, column.tolerance, _SCORES, seed % 2**15)
+            spread_column(values, j, column.pieces, column.tolerance, _SCORES)
         return block.with_values(values)
 
     def centre(self, values: Floats) -> Floats:

@@ -16,7 +16,7 @@ _INFINITY = np.float64(np.inf).view(np.uint64)
 
 @kernel
 def spread_column(
-    values: Floats, column: int, pieces: Floats, tolerance: float, scores: Floats, seed: int
+    values: Floats, column: int, pieces: Floats, tolerance: float, scores: Floats
 ) -> None:
     """Replace each cell of `values` (n, d) in this column that has pieces by a draw from them.
 
@@ -26,7 +26,7 @@ def spread_column(
     keys, found = pieces[:, VALUE].copy(), np.empty(_CHUNK, np.uint64)
     mirrors = np.empty(len(pieces))
     mirrors[:] = -1.0
-    stream = (column << 32) + (seed << 48)
+    stream = column << 32
     for start in range(0, len(values), _CHUNK):
         # A binary search without branches, for many cells at once so that their loads overlap.
         cells = values[start : start + _CHUNK, column]
