@@ -37,6 +37,7 @@ _WORTH_INTERPOLATING = 12  # rows
 _NEAR = 12.0  # spreads
 _FEW_ATOMS = 64
 _MANY_ATOMS, _ATOMS_PER_SPREAD = 400, 4
+_LARGE_GRID = 40_000
 _MANY_FAR = 150  # columns
 _TINY = 1e-140  # its inverse square is still finite
 
@@ -126,7 +127,8 @@ class Likelihood:
                 ):
                     points, expansions = stencils.theta, [stencils, *expansions]
             recipes.append(_Recipe(window, points, expansions, skeleton))
-        return self._matrix(theta, recipes, once=not rough)
+        # So large a grid means thousands of atoms, whose own columns need the memory.
+        return self._matrix(theta, recipes, once=not rough or len(theta) > _LARGE_GRID)
 
     def _crowding(self, theta: Floats) -> Floats:
         """For each tile, how many of the sorted θ lie in one spread of its rows."""
