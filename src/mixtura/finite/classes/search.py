@@ -11,6 +11,7 @@ from mixtura.finite.passes import squared_distances
 from mixtura.finite.search import budget
 from mixtura.finite.search.greedy import Greedy
 
+_ANCHORING = 10  # labels a class; with fewer, a new component can take a whole class's rows
 _FAR = 0.2  # the share of unlabelled rows from which a new cluster is started
 
 
@@ -46,6 +47,7 @@ def _first_fit(rows: Block, bulk: Posterior, seeds: Floats, patience: Patience) 
         starts.append(seeds.copy())
         starts[1][:, shapes] = bulk.statistics[:, shapes] / 2
         starts[1][:, 0] = rows.total_weight / len(seeds)
+    if unlabelled.any() and np.count_nonzero(~unlabelled) >= _ANCHORING * len(seeds):
         distances = squared_distances(bulk.with_statistics(seeds.copy()).components, rows)
         far = unlabelled & (distances >= np.quantile(distances[unlabelled], 1 - _FAR))
         starts.append(np.concatenate([seeds, bulk.partition(rows, far[None])]))
