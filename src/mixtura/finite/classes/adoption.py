@@ -62,9 +62,11 @@ def _shunned(counts: Floats, rates: Floats, owners: Ints, distances: Floats) -> 
     """Which components (k,) lie well apart from the nearest that has labels, and are far too large
     to have missed them at its rate. They need no valley to be new."""
     distances = np.where(owners[:, None] >= 0, distances, np.inf)
-    rates = rates[distances.argmin(axis=0)].clip(max=1)
+    near = rates[distances.argmin(axis=0)]
+    # One component's rate is noisy where labels are few, so that of all classes bounds it.
+    rate = np.minimum(near, np.average(rates, weights=counts * (owners >= 0))).clip(max=1)
     is_apart = (owners < 0) & (distances.min(axis=0) > _APART)
-    shunned: Bools = is_apart & (rates < _DEALT) & ((1 - rates) ** counts < _SHUNNED)
+    shunned: Bools = is_apart & (near < _DEALT) & ((1 - rate) ** counts < _SHUNNED)
     return shunned
 
 
