@@ -29,6 +29,8 @@ SAVED_DIFFERENTLY = {
     "bars": CLEAN.replace(",", "|"),
     "aligned with spaces": CLEAN.replace(",", "   "),
     "decimal commas": EUROPEAN,
+    "decimal commas and spaces": EUROPEAN.replace(";", " "),
+    "decimal commas and exponents": EUROPEAN.replace("1234,25", "1,23425E+03"),
     "thousands points": EUROPEAN.replace("1234", "1.234"),
     "thousands spaces": EUROPEAN.replace("1234", "1\u00a0234"),
     "thousands commas": CLEAN.replace("1234.25", '"1,234.25"'),
@@ -132,6 +134,33 @@ def test_no_mixture_of_line_ends_loses_a_row(read, ends, start, above, text, run
     lines = [line + ",name" * bool(text and line == "x") + ends[3] for line in above]
     lines += [f"{value}{text}{ends[row // run]}" for row, value in enumerate(values)]
     assert_array_equal(read(start + "".join(lines)).values[:, 0], values)
+
+
+@pytest.mark.parametrize("header", ["", "a b c\n", '"a" "b" "c"\n'])
+@pytest.mark.parametrize("decimals", [(1, 1, 1), (0, 2, 0), (2, 0, 0), (0, 0, 1)])
+def test_decimal_commas_between_spaces_are_no_delimiter(read, header, decimals):
+    draws = np.random.default_rng(0).uniform(1, 99, (3, 40))
+    X = np.transpose(list(map(np.round, draws, decimals)))
+    rows = "".join(" ".join(f"{x:g}" for x in row) + "\n" for row in X)
+    assert_array_equal(read(header + rows.replace(".", ",")).values, X)
+
+
+def test_spaces_in_a_cell_between_commas_are_no_delimiter(read):
+    found = read("1,2020-01-02 10:30,5\n7,2020-01-03 11:00,6\n4,2020-01-05 09:15,2\n")
+    assert found.values.tolist() == [[1, 5], [7, 6], [4, 2]]
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_three_decimals_before_an_exponent_are_no_thousands(read, mark):
+    found = read("a;b\n3.910E+01;5\n1.250E-02;7\n".replace(".", mark))
+    assert found.values[:, 0].tolist() == [39.1, 0.0125]
+
+
+def test_a_column_of_codes_that_are_mostly_digits_names_the_option_that_drops_it(read):
+    text = "family,x\n1,1.5\n1,2.5\n2A,3.5\n"
+    with pytest.raises(ValueError, match=r"'family', line 4 .*--exclude"):
+        read(text)
+    assert read(text, exclude="family").names == ["x"]
 
 
 def test_a_long_run_of_missing_values_does_not_hide_the_layout(read):
@@ -291,6 +320,8 @@ def test_names_of_files_and_columns_are_only_text(read):
         (["$6,910.00", "-$2.50", "$-1", "($3.00)", "$ (4)", "5"], [6910, -2.5, -1, -3, -4, 5]),
         (["1.234,50 €", "-2,00 €"], [1234.5, -2]),
         (["2.5-", "1.5", "1,200.5-", "-"], [-2.5, 1.5, -1200.5, np.nan]),
+        ([" $ -   ", " $ 2.50 ", " $ -   ", "-"], [0, 2.5, 0, np.nan]),
+        ([" -   € ", "2,50 €", "-1,00 €"], [0, 2.5, -1]),
         (["R$ 1,50", "R$ 2"], [1.5, 2]),
         (["(2.9)", "1.5", "(1,200.5)"], [-2.9, 1.5, -1200.5]),
     ],

@@ -42,10 +42,34 @@ def test_summaries_are_refused_with_the_option_that_skips_them(read, footer):
 
 
 def test_a_total_is_found_at_the_top_and_above_a_skipped_note(read):
-    with pytest.raises(ValueError, match=r"line 2 .*delete that line"):
-        read(table(row("World", X.sum(0)), *ROWS))
+    with pytest.raises(ValueError, match=r"line 2 .*--first-row 3 "):
+        read(text := table(row("World", X.sum(0)), *ROWS))
+    assert_array_equal(read(text, first_row=3).values, X)
+    with pytest.raises(ValueError, match=r"line 3 .*delete that line"):
+        read(table(ROWS[0], row("World", X.sum(0)), *ROWS[1:]))
     with pytest.raises(ValueError, match="--footer-rows 2 "):
         read(table(*ROWS, row("x", X.sum(0)), '"A note\nof two lines"'), footer_rows=1)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [[",cm,kg"], ["Who?,How tall?,How heavy?", "{id:Q1},{id:Q2},{id:Q3}"], ["----+----+----"]],
+    ids=["units", "survey", "rule"],
+)
+def test_lines_below_the_header_can_be_skipped_and_the_names_kept(read, lines):
+    with pytest.raises(ValueError, match=r"ine 2 .*--first-row"):
+        read(text := table(*lines, *ROWS))
+    found = read(text, first_row=2 + len(lines))
+    assert found.names == ["height", "mass"]
+    assert_array_equal(found.values, X)
+
+
+@pytest.mark.parametrize("header_row", [None, 0, 1])
+def test_the_first_row_is_the_one_asked_for(read, header_row):
+    text = table(*ROWS)
+    assert_array_equal(read(text, first_row=5, header_row=header_row).values, X[3:])
+    with pytest.raises(ValueError, match="no rows"):
+        read(text, first_row=200, header_row=header_row)
 
 
 def test_ordinary_rows_are_not_taken_for_summaries(read, size):

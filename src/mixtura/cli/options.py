@@ -126,6 +126,7 @@ def _read_options(
     header_row: Annotated[
         int | None, _reading("LINE", "The line of column names; 0 for none.", min=0)
     ] = None,
+    first_row: Annotated[int | None, _reading("LINE", "The line where data starts.", min=1)] = None,
     footer_rows: Annotated[int | None, _reading("N", "Rows to skip at the end.", min=0)] = None,
     sheet: Annotated[str | None, _reading("NAME", "The sheet of a workbook.")] = None,
     missing: Annotated[
@@ -134,7 +135,7 @@ def _read_options(
     exclude: Annotated[str | None, _reading("A,B,...", "Columns not to fit.")] = None,
 ) -> ReadOptions:
     return ReadOptions(
-        encoding, delimiter, decimal, header_row, footer_rows, sheet, missing, exclude
+        encoding, delimiter, decimal, header_row, first_row, footer_rows, sheet, missing, exclude
     )
 
 

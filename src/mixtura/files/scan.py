@@ -268,8 +268,8 @@ def scan(
         `NonparametricMixture` otherwise refuses them.
     **options
         `missing`, a list of codes for a missing value such as ``[-999, "ND"]``; `exclude`, columns
-        not to fit; and `encoding`, `delimiter`, `decimal`, `header_row`, `footer_rows` and `sheet`,
-        as the command takes them.
+        not to fit; and `encoding`, `delimiter`, `decimal`, `header_row`, `first_row`, `footer_rows`
+        and `sheet`, as the command takes them.
 
     Returns
     -------

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from mixtura.files import arrow
 from mixtura.files.read.categories import holds_categories
 from mixtura.files.read.lined_table import LinedTable
 from mixtura.files.read.notation import Notation, is_amount, is_number
@@ -15,12 +14,10 @@ def bad_cell(table: Table, column: ColumnProfile, notation: Notation) -> ValueEr
     j, row = column.index, 0
     for cells in (batch.column(0) for batch in table.batches([j])):
         if (unreadable := notation.read(cells)[1]) is not None and unreadable.any():
-            row, cell = (
-                row + int(unreadable.argmax()),
-                arrow.as_text(cells).filter(unreadable)[0].as_py(),
-            )
+            row += int(unreadable.argmax())
             break
         row += len(cells)
+    (cell,) = table.cells([row], j)
     if not column.n_numbers and holds_categories(table, j):
         return ValueError(
             f"Column {table.names[j]!r} of {table.name} holds text, such as {cell[:60]!r}, where "
@@ -43,9 +40,15 @@ def bad_cell(table: Table, column: ColumnProfile, notation: Notation) -> ValueEr
 def _other_remedy(part: Table, row: int) -> str:
     """A line without numbers near either end of a file may be no row at all."""
     if isinstance(part, LinedTable):
-        ((line, cells),), n_after = part.records([row]), part.n_rows - 1 - row
-        if row < 10 and n_after and not any(map(is_amount, cells)):
-            return f"pass --header-row {line} if that line holds the column names"
-        if n_after < 3 and not any(map(is_amount, cells)):
-            return f"skip it with --footer-rows {1 + n_after + (part.options.footer_rows or 0)}"
-    return "use other columns"
+        n_after = part.n_rows - 1 - row
+        own, *below = part.records(range(row, row + 1 + min(n_after, 10)))
+        if not any(map(is_amount, own.cells)):
+            start = next((line for line, cells in below if any(map(is_amount, cells))), 0)
+            if row < 10 and start:
+                return (
+                    f"pass --first-row {start} to start below that line, or --header-row "
+                    f"{own.line} if it holds the column names"
+                )
+            if n_after < 3:
+                return f"skip it with --footer-rows {1 + n_after + (part.options.footer_rows or 0)}"
+    return "leave the column out with --exclude"

@@ -52,9 +52,10 @@ def find_layout(
     head: list[Record], comments: list[Record], options: ReadOptions, name: str
 ) -> Layout:
     """The layout shown by a file's first records, and by the comments above them."""
-    header_row = options.header_row
+    header_row, first_row = options.header_row, options.first_row
     filled = [record for record in head if not record.is_empty]
-    body = data_rows([record.cells for record in filled if record.line > (header_row or 0)])
+    start = max(first_row, 1 + (header_row or 0))
+    body = data_rows([record.cells for record in filled if record.line >= start])
     if not body:
         raise no_rows(name)
     width = usual_width(body)
@@ -73,13 +74,15 @@ def find_layout(
         values = ["NA" if one in codes and not is_number(one) else one for one in cells.values()]
         return _Line(*record, values, n_numbers)
 
-    start = filled[0].line
     if header_row is None:
         start = next((one.number for one in map(judged, filled) if one.n_numbers), start)
         header_row = _find_header(map(judged, filled), n_used - row_names, len(numeric), name)
         # Where there is no header, a comment may hold the names, as numpy.savetxt writes them.
         named = (one for one in reversed(comments) if len(one.cells) == width and not one.is_empty)
         header_row = header_row or next((c.line for c in named if not judged(c).n_numbers), 0)
+    after = max(first_row, header_row + 1 if header_row else max(start, filled[0].line))
+    if not (start := next((one.line for one in head if one.line >= after), 0)):
+        raise no_rows(name)
     if not header_row:
         return Layout([""] * width, 0, start, numeric, fewest)
 
@@ -90,8 +93,6 @@ def find_layout(
             "holds the column names, or 0 if there is none."
         )
     names = [""] * (row_names and len(header.cells) == width - 1) + header.cells
-    if not (start := next((one.line for one in head if one.line > header_row), 0)):
-        raise no_rows(name)
     return Layout(names, header_row, start, [j for j in numeric if j < len(names)], fewest)
 
 

@@ -23,6 +23,7 @@ _CURRENCIES = "$€£¥￥₹₩₽₺"
 _UNIT = re.compile(f"%|[A-Z]{{0,2}}[{_CURRENCIES}]")
 _SIGNS = re.compile(rf"[%({_CURRENCIES}]|-\s*$", re.MULTILINE)
 _CODE = re.compile(r"(?i)[+-]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?|inf)")
+_ACCOUNTING_ZERO = r"^\s*-\s*$"  # beside a currency sign
 _ENOUGH_VOTES = 200
 
 ABSENT = rf"|(?-i:NA|na)|#?n/a|n\.a\.|<na>|-?nan|null|[.?]|[{_MINUS}]+|\\n"
@@ -54,11 +55,10 @@ class Notation:
         point, group = (
             "" if sign in self.unsettled else _MARKS[sign] for sign in (self.mark, other)
         )
-        whole = f"{_DIGIT}+|[1-9１-９]{_DIGIT}{{0,2}}(?:(?:[{group}'’]|{_SPACE}){_DIGIT}{{3}})+"
-        if point:
-            whole = f"(?:{whole})(?:[{point}]{_DIGIT}*)?|[{point}]{_DIGIT}+"
-        sign = f"[+＋{_MINUS}]?"
-        size = f"(?:{whole})(?:e{sign}{_DIGIT}+)?"
+        sign, fraction = f"[+＋{_MINUS}]?", f"(?:[{point}]{_DIGIT}*)?" if point else ""
+        plain = f"{_DIGIT}+{fraction}" + (f"|[{point}]{_DIGIT}+" if point else "")
+        grouped = f"[1-9１-９]{_DIGIT}{{0,2}}(?:(?:[{group}'’]|{_SPACE}){_DIGIT}{{3}})+{fraction}"
+        size = f"(?:(?:{plain})(?:e{sign}{_DIGIT}+)?|{grouped})"  # so 3,910E+01 is not 39100
         unit = f"(?:{_SPACE}*{re.escape(self.unit)}{_SPACE}*)"
         if self.unit == "%":  # a bare 0.5 among percentages could be 50%
             size = f"(?:{size}{unit}|0)"
@@ -66,7 +66,7 @@ class Notation:
             size = f"{unit}?{size}{unit}?"
         forms = [f"{sign}(?:{size}|inf|infinity)", *[rf"\({size}\)|{size}-"] * self.accounting]
         if self.unit not in ("", "%"):
-            forms += [rf"{unit}(?:{sign}{size}|\({size}\))"]
+            forms += [rf"{unit}(?:{sign}{size}|\({size}\)|-)", f"-{unit}"]
         return re.compile(_whole_cell("|".join(forms)))
 
     def for_column(self, cells: list[str]) -> Self:
@@ -80,7 +80,7 @@ class Notation:
             unit = ""
         # Alone, or beside ordinary negative numbers, brackets may as well mark a doubtful value.
         has_minus = any(re.match(rf"\W*[{_MINUS}]", cell) for cell in amounts)
-        n_marked = sum(cell.rstrip().endswith((")", "-")) for cell in amounts)
+        n_marked = sum(bool(re.search(r"[0-9].*[)-]\s*$", cell)) for cell in amounts)
         is_money = unit not in ("", "%")
         accounting = n_marked > 0 if is_money else n_marked > 1 and not has_minus
         return replace(self, unit=unit, accounting=accounting)
@@ -109,6 +109,7 @@ class Notation:
         digits = compute.utf8_normalize(compute.if_else(is_spelled, cells, "nan"), "NFKC")
         if self.unit:
             digits = compute.replace_substring_regex(digits, f"(?i){_UNIT.pattern}", "")
+            digits = compute.replace_substring_regex(digits, _ACCOUNTING_ZERO, "0")
         if self.accounting:
             digits = compute.replace_substring_regex(digits, r"^(.*)-\s*$", r"-\1")
         digits = compute.replace_substring_regex(digits, f"[({_MINUS}]", "-")
@@ -143,7 +144,10 @@ def is_amount(cell: str) -> bool:
 
 
 def _bare(cell: str) -> str:
-    return re.sub(r"^\s*(?:\((.*)\)|(.*)-)\s*$", r"\1\2", _UNIT.sub("", cell, count=1))
+    bare, n_units = _UNIT.subn("", cell, count=1)
+    if n_units and re.match(_ACCOUNTING_ZERO, bare):
+        return "0"
+    return re.sub(r"^\s*(?:\((.*)\)|(.*)-)\s*$", r"\1\2", bare)
 
 
 def holds_numbers(cells: list[str]) -> bool:

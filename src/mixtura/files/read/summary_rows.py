@@ -33,7 +33,8 @@ def refuse_summary_rows(part: LinedTable, store: Store, used: list[int]) -> None
             raise _refusal(part, first, f"pass --footer-rows {n_footer} to end the table above it")
     for row in top:
         if row in labelled or _summarise(start[row : row + 1], start[row + 1 :], totals):
-            raise _refusal(part, row, "delete that line")
+            skip = f"pass --first-row {part.records([row + 1])[0].line} to start the table below it"
+            raise _refusal(part, row, "delete that line" if row else skip)
 
 
 def _summarise(rows: Floats, others: Floats, totals: Floats) -> bool:

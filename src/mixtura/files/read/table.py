@@ -32,8 +32,10 @@ class Table(AbstractContextManager["Table"]):
         self, name: str, header: list[str], types: list[pyarrow.DataType], options: ReadOptions
     ) -> None:
         limits.check_width(len(header), name)
-        if self.has_types and (options.header_row or options.footer_rows):
-            raise ValueError(f"{name} has no lines; leave out --header-row and --footer-rows.")
+        if self.has_types and (options.header_row or options.first_row or options.footer_rows):
+            raise ValueError(
+                f"{name} has no lines; leave out --header-row, --first-row and --footer-rows."
+            )
         self.name, self.types, self.options = name, types, options
         self.header = header  # as written; all empty if there is none
         self.names = unique_names([" ".join(cell.split()) for cell in header])

@@ -117,7 +117,8 @@ class TextTable(LinedTable):
             raise ValueError(
                 f"Line {line} of {self.name} has {count(len(row), 'cell')} where the table has "
                 f"{self._width} ({self.delimiter.join(row)[:60]!r}); correct the line, quote cells "
-                f"that hold {self.delimiter!r}, or skip lines below the table with --footer-rows."
+                f"that hold {self.delimiter!r}, or skip lines at either end of the table with "
+                "--first-row or --footer-rows."
             )
         batch = cells.batch if is_filled.all() else cells.batch.filter(is_filled)
         return batch, len(is_filled)
