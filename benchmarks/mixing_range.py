@@ -115,7 +115,7 @@ def time_operations(known, n):
     with tempfile.TemporaryDirectory() as folder:
         jobs = operations(known, n, folder)
         runs = [[seconds(job) for job in jobs.values()] for _ in range(3 if n < N else 1)]
-    return dict(zip(jobs, np.min(runs, axis=0), strict=True))
+    return dict(zip(jobs, np.min(runs, axis=0).tolist(), strict=True))
 
 
 def print_operations(only):
