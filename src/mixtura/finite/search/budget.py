@@ -11,6 +11,7 @@ REFIT = Patience(steps=30, tolerance=0.1)  # before a move is judged
 WORTHWHILE = 0.5  # a smaller gain in evidence is the same optimum, refined a little further
 SLIGHT = 10.0  # a gain that a fit which seemed to have converged may yet make
 UNTAKEN = 0.1  # of what a move has gained: what further steps of its refit might add
+STALE = 6  # moves in a row that set no record, after which the search goes round in circles
 LONG_SHOTS = 2  # moves of one kind that are tried although they do not pay at first sight
 MEMBER = 0.003  # the responsibility below which a row is left out of a split
 CLEAR_GAIN = 0.3  # a row: a split that gains so much ends the trial of other cuts

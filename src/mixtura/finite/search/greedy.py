@@ -23,13 +23,19 @@ class Greedy:
         self.fit, self._last_gain = self.refit(start), 0.0
 
     def explore(self) -> None:
-        """Make local moves until none pays."""
-        moved = True
-        while moved:
+        """Make local moves until none pays.
+
+        A refit can lower the evidence a little, since the shared parameters are fitted only
+        roughly. A move could then pay again and again, so the record has to rise too.
+        """
+        moved, record, stale = True, self.fit.evidence, 0
+        while moved and stale < budget.STALE:
             before = self.fit.evidence
             moved = self.split() or self.settle() or self.give_birth() or self.merge()
             # The fit that a failed move was judged against may have been refined far.
             moved = moved or self.fit.evidence > before + budget.SLIGHT
+            stale = 0 if self.fit.evidence > record + budget.WORTHWHILE / 2 else stale + 1
+            record = max(record, self.fit.evidence)
 
     def settle(self) -> bool:
         """Finish a refit that was cut short because its move had clearly paid, and say whether
