@@ -145,6 +145,28 @@ def test_decimal_commas_between_spaces_are_no_delimiter(read, header, decimals):
     assert_array_equal(read(header + rows.replace(".", ",")).values, X)
 
 
+def test_numbers_that_were_split_at_their_decimal_commas_are_refused(read):
+    rows = "171,3,68,9\n165,0,70,2\n180,4,91,5\n"
+    with pytest.raises(ValueError, match=r"2 names above rows of 4 .*semicolons"):
+        read("height,mass\n" + rows)
+    assert read("height,mass\n" + rows, delimiter=",").values.shape == (3, 4)
+    assert read("Sizes, in June\n" + rows).values.shape == (3, 4)
+
+
+@pytest.mark.parametrize(("cell", "remedy"), [("2,5", "--decimal"), ("2%", "--exclude")])
+def test_numbers_that_start_after_the_first_rows_are_not_dropped_as_text(read, cell, remedy):
+    start = "a;b\n" + "".join(f"{n % 7};\n" for n in range(1100))
+    with pytest.raises(ValueError, match=f"'b', line 1102 .*{remedy}"):
+        read(f"{start}3;{cell}\n")
+    assert read(f"{start}3;a note\n").left_out == {"b": "text"}
+
+
+@pytest.mark.parametrize("cell", ["<0.5", "1.5*", "'1.5", "CHF 2.50"])
+def test_numbers_with_signs_are_not_left_out_without_a_warning(read, cell):
+    with pytest.warns(UserWarning, match="'b' holds numbers with a unit or a sign"):
+        assert read(f"a,b\n1.5,2.5\n2.5,{cell}\n3.5,{cell}\n").names == ["a"]
+
+
 def test_spaces_in_a_cell_between_commas_are_no_delimiter(read):
     found = read("1,2020-01-02 10:30,5\n7,2020-01-03 11:00,6\n4,2020-01-05 09:15,2\n")
     assert found.values.tolist() == [[1, 5], [7, 6], [4, 2]]

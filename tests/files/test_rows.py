@@ -136,6 +136,10 @@ def test_one_number_or_two_is_not_guessed(read):
         read("69,1\n66,2\n73,6\n")
     assert read("69,1\n66,2\n73,6\n", decimal=",").values[0] == 69.1
     assert read("69,1\n66,2\n73,6\n", delimiter=",").values.shape == (3, 2)
+    with pytest.raises(ValueError, match=r"--decimal comma.*--delimiter ' '"):
+        read(spaced := "net sales\n1 200,1\n7 199,5\n3 198,9\n")
+    assert read(spaced, decimal=",").values[0] == 1200.1
+    assert read(spaced, delimiter=" ").values[0].tolist() == [1, 200.1]
 
 
 @pytest.mark.parametrize("cell", ["Flat 3, 12, High St\nLeeds, 44, UK", "[1,2,3,\n4,5,6,\n7,8,9]"])

@@ -9,15 +9,19 @@ from mixtura.files.read.profile import ColumnProfile
 from mixtura.files.read.table import Table
 
 
-def bad_cell(table: Table, column: ColumnProfile, notation: Notation) -> ValueError:
-    """For the column's first unreadable cell."""
-    j, row = column.index, 0
-    for cells in (batch.column(0) for batch in table.batches([j])):
+def first_unreadable(table: Table, column: int, notation: Notation) -> tuple[int, str]:
+    """The row and the text of a column's first cell that is neither a number nor missing."""
+    row = 0
+    for cells in (batch.column(0) for batch in table.batches([column])):
         if (unreadable := notation.read(cells)[1]) is not None and unreadable.any():
             row += int(unreadable.argmax())
             break
         row += len(cells)
-    (cell,) = table.cells([row], j)
+    return row, table.cells([row], column)[0]
+
+
+def bad_cell(table: Table, column: ColumnProfile, notation: Notation) -> ValueError:
+    row, cell = first_unreadable(table, j := column.index, notation)
     if not column.n_numbers and holds_categories(table, j):
         return ValueError(
             f"Column {table.names[j]!r} of {table.name} holds text, such as {cell[:60]!r}, where "
@@ -30,7 +34,7 @@ def bad_cell(table: Table, column: ColumnProfile, notation: Notation) -> ValueEr
             "point, and use that one throughout the file"
         )
     elif is_amount(cell) and (notation.unit or not is_number(cell)):
-        fault = "is not written like the rest; write them all alike"
+        fault = "is not written like the rest; write all alike, or drop the column with --exclude"
     else:
         remedy = _other_remedy(*table.locate(row))
         fault = f"is not a number; correct it, name it with --missing if it is missing, or {remedy}"
@@ -38,7 +42,7 @@ def bad_cell(table: Table, column: ColumnProfile, notation: Notation) -> ValueEr
 
 
 def _other_remedy(part: Table, row: int) -> str:
-    """A line without numbers near either end of a file may be no row at all."""
+    """A line without numbers may be no row at all."""
     if isinstance(part, LinedTable):
         n_after = part.n_rows - 1 - row
         own, *below = part.records(range(row, row + 1 + min(n_after, 10)))
@@ -51,4 +55,5 @@ def _other_remedy(part: Table, row: int) -> str:
                 )
             if n_after < 3:
                 return f"skip it with --footer-rows {1 + n_after + (part.options.footer_rows or 0)}"
-    return "leave the column out with --exclude"
+            return "delete that line"
+    return "use other columns, as with --exclude"

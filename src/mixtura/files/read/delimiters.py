@@ -28,13 +28,15 @@ def find_delimiter(text: str, mark: Mark | None, name: str) -> str:
     # Under a single name, 1,5 and 9 172 are one number each and not two.
     if best in ", " and all(is_amount(line) or is_missing(line) for line in body):
         words = [line for line in filled if not is_amount(line) and not is_missing(line)]
-        if mark == "," or (words and not any(best in line.strip() for line in words)):
-            return ONE_COLUMN
-        if best == "," and not words and mark is None:
+        is_spaced = all(" " in line.strip() for line in words[-1:] + body)
+        if best == "," and mark is None and (is_spaced or not words):
+            between = "' '" if is_spaced else ","
             raise ValueError(
                 f"Lines of {name} such as {body[0][:30]!r} could be one number or two; pass "
-                "--decimal comma for one, or --delimiter , for two."
+                f"--decimal comma for one, or --delimiter {between} for two."
             )
+        if mark == "," or (words and not any(best in line.strip() for line in words)):
+            return ONE_COLUMN
     return best
 
 

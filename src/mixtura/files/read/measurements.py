@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from mixtura.files.names import name_key
+from mixtura.files.read.bad_cells import first_unreadable
 from mixtura.files.read.notation import holds_numbers, is_amount, is_missing
 from mixtura.files.read.profile import ColumnProfile
 from mixtura.files.read.table import Table
@@ -15,6 +16,7 @@ _UNNAMED_INDEX = re.compile(r"unnamed: [0-9]+|index level [0-9]+")
 _INDEX = re.compile(r"index|idx|row ?(names?|number)?")
 _PADDED = re.compile("0[0-9]{3,}")
 _WITH_UNIT = re.compile(r"\s*-?[0-9][0-9.,]* ?([^\W\d][^\s\d]{0,9}|°\w?)\s*")
+_WITH_SIGNS = re.compile(r"(\s*[^\W\d]{1,3} )?\W*[0-9]+[.,][0-9]+\W*")  # <0.5, 1.5*, CHF 2.50
 _NINES = re.compile(r"-9|-?99+(\.9+)?")
 _IDENTIFIER_WORDS = {
     "id", "uid", "uuid", "key", "code", "zip", "zipcode", "postcode", "barcode", "fips", "isbn",
@@ -54,6 +56,8 @@ def reason_to_leave_out(table: Table, column: ColumnProfile) -> str | None:
     if is_whole and (words[-1] in _IDENTIFIER_WORDS or (words[0] == "id" and len(words[-1]) > 2)):
         return "an identifier"
     if column.n_numbers < column.n_unreadable:
+        if all(map(is_missing, cells)):  # a column that starts late may be numbers all the same
+            cells = [first_unreadable(table, column.index, table.notation)[1]]
         return None if holds_numbers(cells[:20]) else _kind_of_text(cells)
     if _is_result(written, table.names):
         return "the result of an earlier run"
@@ -121,11 +125,13 @@ def doubt_about_text(table: Table, column: int) -> str | None:
     """What to tell the user of a column that is left out although it may be a measurement."""
     cells = [cell for cell in table.head[column][:_FEWEST_FOR_A_PATTERN] if not is_missing(cell)]
     units = {found[1] if (found := _WITH_UNIT.fullmatch(cell)) else None for cell in cells}
-    if len(units) != 1 or None in units:
+    has_signs = 2 * sum(bool(_WITH_SIGNS.fullmatch(cell)) for cell in cells) > len(cells)
+    if not has_signs and (len(units) != 1 or None in units):
         return None
+    example = next((cell for cell in cells if not is_amount(cell)), cells[0])
     return (
-        f"Column {table.names[column]!r} holds numbers with a unit, such as {cells[0][:24]!r}, "
-        "and is left out; remove the unit to fit it, or name it with --exclude."
+        f"Column {table.names[column]!r} holds numbers with a unit or a sign, such as "
+        f"{example[:24]!r}, and is left out; remove those to fit it, or name it with --exclude."
     )
 
 

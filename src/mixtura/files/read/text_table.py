@@ -51,6 +51,8 @@ class TextTable(LinedTable):
         width = min(1 + "".join(lines[len(lines) // 2 :][:1]).count(delimiter), limits.FILE_COLUMNS)
         head = self._dialect.split(data, width).records(slice(len(lines)), len(comments) + 1)
         super().__init__(name, head, self._split_comments(comments), options)
+        if delimiter == "," and options.delimiter is options.header_row is None:
+            self._refuse_split_numbers(head)
 
         self._start += _length(data, self.layout.first_line - len(comments) - 1)
         self._width = len(self.header)
@@ -78,6 +80,18 @@ class TextTable(LinedTable):
             if not any(self._dialect.long_cells(data)):
                 (records[line - 1],) = self._dialect.split(data, 1).records(slice(1), line)
         return records
+
+    def _refuse_split_numbers(self, head: list[Record]) -> None:
+        """Unquoted decimal commas give up to two whole numbers for each name, so no header."""
+        above = [one.cells for one in head if one.line == self.layout.first_line - 1]
+        names = [cell for cells in above for cell in cells if cell[:1].isalpha()]
+        is_whole = not any("." in cell for j in self.numeric for cell in self.head[j])
+        if is_whole and not any(self.header) and 1 < len(names) >= len(self.header) / 2:
+            raise ValueError(
+                f"{self.name} has {len(names)} names above rows of {len(self.header)} cells, as if "
+                "its numbers were split at decimal commas; save it with semicolons, or if that "
+                "line is a title, pass --delimiter ,."
+            )
 
     def batches(self, columns: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:
         return self.map(lambda batch: batch, columns)
