@@ -6,7 +6,6 @@ from itertools import zip_longest
 
 import pyarrow
 
-from mixtura.files import limits
 from mixtura.files.read.layout import Record, find_layout
 from mixtura.files.read.options import ReadOptions
 from mixtura.files.read.table import Table
@@ -20,7 +19,6 @@ class LinedTable(Table):
     def __init__(
         self, name: str, head: list[Record], comments: list[Record], options: ReadOptions
     ) -> None:
-        limits.check_width(max((len(record.cells) for record in head), default=0), name)
         self.layout = layout = find_layout(head, comments, options, name)
         super().__init__(name, layout.header, [pyarrow.string()] * len(layout.header), options)
         self.numeric = layout.numeric

@@ -1,6 +1,5 @@
 """A sheet of a workbook."""
 
-import datetime
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -80,6 +79,4 @@ def _find_sheet(path: Path, name: str, sheet: str | None) -> tuple[str, Grid]:
 def _as_text(value: object, mark: Mark) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0").replace(".", mark)
-    if isinstance(value, bool):
-        return str(value).upper()
-    return value.isoformat(" ") if isinstance(value, datetime.datetime) else str(value)
+    return str(value).upper() if isinstance(value, bool) else str(value)

@@ -82,13 +82,12 @@ class Table(AbstractContextManager["Table"]):
     def head(self) -> list[list[str]]:
         """Each column's first cells as written; none unless it holds text."""
         texts = [j for j, kind in enumerate(self.types) if arrow.is_text(kind)]
+        head: list[list[str]] = [[] for _ in self.types]
         with self.reading():
-            batch = next(self.batches(texts), None) if texts else None
-        cells = (
-            [arrow.as_text(one[:HEAD_ROWS]).to_pylist() for one in batch.columns] if batch else []
-        )
-        found = dict(zip(texts, cells, strict=False))
-        return [found.get(j, []) for j in range(len(self.types))]
+            if texts and (batch := next(self.batches(texts), None)):
+                for j, cells in zip(texts, batch.columns, strict=True):
+                    head[j] = arrow.as_text(cells[:HEAD_ROWS]).to_pylist()
+        return head
 
     @cached_property
     def notation(self) -> Notation:

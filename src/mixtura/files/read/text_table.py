@@ -51,7 +51,7 @@ class TextTable(LinedTable):
         width = min(1 + "".join(lines[len(lines) // 2 :][:1]).count(delimiter), limits.FILE_COLUMNS)
         head = self._dialect.split(data, width).records(slice(len(lines)), len(comments) + 1)
         super().__init__(name, head, self._split_comments(comments), options)
-        if delimiter == "," and options.delimiter is options.header_row is None:
+        if delimiter == "," and not options.delimiter and options.header_row is None:
             self._refuse_split_numbers(head)
 
         self._start += _length(data, self.layout.first_line - len(comments) - 1)

@@ -36,9 +36,8 @@ def write_text(
             file.write(data)
             n_formulas += n_more
     cells = count(n_formulas, "cell")
-    return [f"Put an apostrophe before {cells} that a spreadsheet would run as a formula."] * bool(
-        n_formulas
-    )
+    note = f"Put an apostrophe before {cells} that a spreadsheet would run as a formula."
+    return [note] if n_formulas else []
 
 
 def _encoded(
