@@ -150,6 +150,10 @@ def test_numbers_that_were_split_at_their_decimal_commas_are_refused(read):
     with pytest.raises(ValueError, match=r"2 names above rows of 4 .*semicolons"):
         read("height,mass\n" + rows)
     assert read("height,mass\n" + rows, delimiter=",").values.shape == (3, 4)
+    rows_with_names = "a,171,3\nb,165,0\nc,180,4\n"
+    with pytest.raises(ValueError, match="2 names above rows of 3 "):
+        read("name,height\n" + rows_with_names)
+    assert read('"length","width"\n' + rows_with_names).names == ["length", "width"]  # from R
     assert read("Sizes, in June\n" + rows).values.shape == (3, 4)
 
 

@@ -340,3 +340,13 @@ def test_a_scan_takes_codes_for_missing_values():
     Path("t.csv").write_text("x,y\n1.5,ND\n-999.0,2.5\n3.5,4.5\n")
     values = scan("t.csv", missing=[-999, "ND"]).whole().values
     assert_array_equal(values, [[1.5, np.nan], [np.nan, 2.5], [3.5, 4.5]])
+
+
+@pytest.mark.parametrize("in_files", [False, True])
+def test_keys_that_only_the_folders_hold_are_said_to_be_left_out(in_files):
+    for year in (2023, 2024):
+        Path(f"t/year={year}").mkdir(parents=True)
+        frame = polars.DataFrame({"x": [1.5], **({"year": [year]} if in_files else {})})
+        frame.write_parquet(f"t/year={year}/part.parquet")
+    note = "Folder names such as year=2023 do not become columns."
+    assert (note in scan("t").table.remarks()) != in_files

@@ -1,6 +1,7 @@
 """Several files with the same columns, as one table."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import pyarrow
 
@@ -64,6 +65,10 @@ class Parts(Table):
             f"In {names[0] if len(names) == 1 else count(len(names), 'file')}: {note}"
             for note, names in files.items()
         ]
+        folders = (one for part in self.parts for one in Path(part.name).parent.parts)
+        keys = (one for one in folders if "=" in one and one.partition("=")[0] not in self.names)
+        if key := next(keys, None):
+            notes.insert(0, f"Folder names such as {key} do not become columns.")
         return [f"Read {count(len(self.parts), 'file')}.", *notes[:8]]
 
     def place(self, row: int) -> str:

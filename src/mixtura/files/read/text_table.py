@@ -51,7 +51,7 @@ class TextTable(LinedTable):
         width = min(1 + "".join(lines[len(lines) // 2 :][:1]).count(delimiter), limits.FILE_COLUMNS)
         head = self._dialect.split(data, width).records(slice(len(lines)), len(comments) + 1)
         super().__init__(name, head, self._split_comments(comments), options)
-        if delimiter == "," and not options.delimiter and options.header_row is None:
+        if delimiter == "," and not options.delimiter and '"' not in text:
             self._refuse_split_numbers(head)
 
         self._start += _length(data, self.layout.first_line - len(comments) - 1)
@@ -82,15 +82,15 @@ class TextTable(LinedTable):
         return records
 
     def _refuse_split_numbers(self, head: list[Record]) -> None:
-        """Unquoted decimal commas give up to two whole numbers for each name, so no header."""
-        above = [one.cells for one in head if one.line == self.layout.first_line - 1]
-        names = [cell for cells in above for cell in cells if cell[:1].isalpha()]
+        """Unquoted decimal commas give whole numbers, up to two for each name above them."""
+        above = next((one.cells for one in head if one.line == self.layout.first_line - 1), [])
+        n_names, width = sum(cell[:1].isalpha() for cell in above), len(self.header)
         is_whole = not any("." in cell for j in self.numeric for cell in self.head[j])
-        if is_whole and not any(self.header) and 1 < len(names) >= len(self.header) / 2:
+        if is_whole and n_names > 1 and len(above) < width <= 2 * n_names:
             raise ValueError(
-                f"{self.name} has {len(names)} names above rows of {len(self.header)} cells, as if "
-                "its numbers were split at decimal commas; save it with semicolons, or if that "
-                "line is a title, pass --delimiter ,."
+                f"{self.name} has {len(above)} names above rows of {width} cells, as if its "
+                "numbers were split at decimal commas; save it with semicolons, or pass "
+                "--delimiter , if every comma parts two cells."
             )
 
     def batches(self, columns: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:
