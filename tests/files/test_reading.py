@@ -189,6 +189,10 @@ def test_a_column_of_codes_that_are_mostly_digits_names_the_option_that_drops_it
     assert read(text, exclude="family").names == ["x"]
 
 
+def test_a_column_that_ends_early_may_give_the_decimal_mark(read):
+    assert_array_equal(read("a;b\n1;2,5\n" + "3;\n" * 50).values[0], [1, 2.5])
+
+
 def test_a_long_run_of_missing_values_does_not_hide_the_layout(read):
     assert_array_equal(read("1,5;2\n" + "NA;NA\n" * 50).values[0], [1.5, 2])
 

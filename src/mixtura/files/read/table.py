@@ -15,7 +15,7 @@ from mixtura.data.threads import Result, pipelined
 from mixtura.files import arrow, limits
 from mixtura.files.names import name_key, unique_names
 from mixtura.files.read.layout import HEAD_ROWS
-from mixtura.files.read.notation import Notation, find_mark
+from mixtura.files.read.notation import Notation, find_mark, holds_numbers
 from mixtura.files.read.options import ReadOptions
 from mixtura.files.read.scratch import Scratch
 from mixtura.files.wording import quoted
@@ -92,7 +92,9 @@ class Table(AbstractContextManager["Table"]):
     @cached_property
     def notation(self) -> Notation:
         """What all columns' notations share."""
-        columns = [self.head[j] for j in self.numeric] or self.head
+        columns, numeric = self.head, set(self.numeric)
+        if numeric:  # which leaves out a column whose numbers end early
+            columns = [c for j, c in enumerate(columns) if j in numeric or holds_numbers(c[:20])]
         marks = find_mark(columns, self.delimiter, self.options.decimal)
         return Notation(*marks, self.options.missing)
 
