@@ -34,7 +34,7 @@ def test_the_pass_matches_the_reference(diagonal, missing, monkeypatch):
     X = np.where(random.random((300, 4)) < missing, np.nan, random.normal(size=(300, 4)))
     rows = DeviceBlock(on_device(X), on_device(weights), incomplete=missing > 0)
 
-    log_likelihood, table = passes.block_moments(model, rows)
+    log_likelihood, table = passes._block_sums(model, rows)[:2]
     counts, firsts, seconds = reference.moments(model, X, weights)
     seconds = np.einsum("kii->ki", seconds) if diagonal else seconds
     assert log_likelihood == pytest.approx(weights @ reference.log_densities(model, X))

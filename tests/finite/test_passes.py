@@ -135,7 +135,7 @@ def test_a_forked_child_can_fit():
         np.testing.assert_array_equal(pool.apply_async(fitted_means, [X]).get(60), here)
 
 
-@pytest.mark.parametrize("name", ["block_moments", "likeliest", "squared_distances", "impute"])
+@pytest.mark.parametrize("name", ["_block_sums", "likeliest", "squared_distances", "impute"])
 @pytest.mark.parametrize("width", [1, 1500])
 def test_rows_of_another_width_never_reach_a_kernel(name, width):
     model = reference.random_model(np.random.default_rng(0), 3, 2, False)

@@ -1,1 +1,1 @@
-"""The scikit-learn faces: check input, turn options into objects, call down."""
+"""The scikit-learn estimators: check input, turn options into objects, call down."""

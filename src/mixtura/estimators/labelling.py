@@ -1,16 +1,15 @@
-"""What labelling takes for both estimators: checked pieces of a scan, and a file to write."""
+"""What labelling takes for every estimator: checked pieces of a scan, and a file to write."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from mixtura.data.shapes import check_one_a_row, count_columns
 from mixtura.data.source import locating
-from mixtura.estimators.checks import check_sample_weight
+from mixtura.data.survey import check_some_weight, check_weights
 from mixtura.files.read.array_table import ArrayTable
 from mixtura.files.read.options import ReadOptions
 from mixtura.files.read.selection import Request
@@ -20,7 +19,7 @@ from mixtura.files.write.labelled import Results, table_format, write_labelled
 
 
 @contextmanager
-def as_scan(X: Any, names: list[str], vectors: Mapping[str, Any]) -> Iterator[Scan]:
+def as_scan(X: object, names: list[str], vectors: Mapping[str, object]) -> Iterator[Scan]:
     """A scan as it is; or an array, mapped or not, with `vectors` as the columns of their roles."""
     if isinstance(X, Scan):
         if vectors:
@@ -63,6 +62,7 @@ def numbered(scan: Scan) -> Iterator[tuple[int, Piece]]:
     for piece in scan.pieces():
         if (weights := piece.extras.get("weight")) is not None and (scan.is_held or weights.any()):
             with locating(scan, start):
-                check_sample_weight(weights, len(weights))
+                check_weights(weights)
+                check_some_weight(bool(weights.any()))
         yield start, piece
         start += len(piece.values)

@@ -1,1 +1,1 @@
-"""Maximum likelihood for normal mixtures (Peters and Walker, 1975)."""
+"""Finite mixtures: the search for components, their maximum likelihood, clusters and classes."""

@@ -166,6 +166,13 @@ class Model:
         whitened: Floats = centred * whitener if self.diagonal else centred @ whitener.T
         return whitened
 
+    def mean_distances(self) -> Floats:
+        """[a, b]: the squared Mahalanobis distance of b's mean from component a, shape (k, k)."""
+        apart = self.means - self.means[:, None]
+        white = apart * self.whiteners[:, None] if self.diagonal else apart @ self.whiteners.mT
+        distances: Floats = np.einsum("abj,abj->ab", white, white)
+        return distances
+
     def _write_whiteners(self, whiteners: Floats, like: "Model | None") -> bool:
         """Those that `factorise` would not copy from the component before."""
         covariances = self.covariances

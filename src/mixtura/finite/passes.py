@@ -124,11 +124,6 @@ def _join_within(limit: int, thin: Callable[[Block], Block], first: Block, secon
     return thin(rows) if rows.n_rows > limit else rows
 
 
-def block_moments(model: Model, block: Block | DeviceBlock) -> tuple[float, Floats]:
-    """`total_moments` of one block."""
-    return _block_sums(model, block)[:2]
-
-
 def _block_sums(model: Model, block: Block | DeviceBlock) -> Sums:
     _check_width(model, block)
     if has_errors(block):

@@ -54,7 +54,7 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 
 
 def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Compile a function that only kernels of the same file call; no Python wrapper is built."""
+    """Compile a function that only kernels call: of its own file, unless that is in `_SHARED`."""
     return cast(Callable[Arguments, Result], numba.njit(**_HELPER_OPTIONS)(function))
 
 

@@ -22,7 +22,7 @@ class DeviceSource(Sliced):
     block_cells = 2**24
 
     def __init__(self, X: Array, per_row: Mapping[str, object]) -> None:
-        xp = self._xp = namespace(X)
+        xp = namespace(X)
         check_real(not xp.isdtype(X.dtype, "complex floating"), X.dtype)
         self._has_float64 = "float64" in xp.__array_namespace_info__().dtypes(device=X.device)
         super().__init__(_detached(X), per_row)

@@ -8,7 +8,6 @@ from mixtura.finite.classes.labels import Labels
 from mixtura.finite.clusters.hierarchy import Hierarchy
 from mixtura.finite.components.mixed import Components
 from mixtura.finite.evidence.posterior import Posterior
-from mixtura.finite.model import Model
 
 _BY_CHANCE = 0.01  # the probability of having no label, from which a group may have missed them
 _SHUNNED = 0.002  # and below which it has not
@@ -34,7 +33,7 @@ def adopt(
     clusters, model = owners.copy(), fit.estimate()
     if (owners >= 0).all():
         return model, clusters, np.zeros(len(fit), np.bool_)
-    hierarchy, distances = Hierarchy.of(fit, rows), mean_distances(model)
+    hierarchy, distances = Hierarchy.of(fit, rows), model.mean_distances()
     n_joins = len(fit) - (hierarchy.n_clusters if new_clusters else 1)
     if new_clusters:
         distances[:, _shunned(fit.counts, rates, owners, distances)] = np.inf
@@ -68,11 +67,6 @@ def _shunned(counts: Floats, rates: Floats, owners: Ints, distances: Floats) -> 
     is_apart = (owners < 0) & (distances.min(axis=0) > _APART)
     shunned: Bools = is_apart & (near < _DEALT) & ((1 - rate) ** counts < _SHUNNED)
     return shunned
-
-
-def mean_distances(model: Model) -> Floats:
-    """[a, b] is the squared Mahalanobis distance of the mean of b from the component a."""
-    return np.array([(model.whiten(c, model.means) ** 2).sum(axis=1) for c in range(len(model))])
 
 
 def _join_nearest(clusters: Ints, distances: Floats) -> Ints:

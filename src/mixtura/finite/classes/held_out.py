@@ -7,7 +7,7 @@ import numpy as np
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
 from mixtura.finite import passes
-from mixtura.finite.classes.adoption import adopt, mean_distances
+from mixtura.finite.classes.adoption import adopt
 from mixtura.finite.classes.labels import LABEL, Labels
 from mixtura.finite.classes.search import search_classes, with_every_class
 from mixtura.finite.clustering import ClusterModel
@@ -36,7 +36,7 @@ def by_refining(model: ClusterModel, fit: Posterior, labels: Labels, rows: Block
     coordinates, speaking = model.coordinates, ~model.background
     untied = coordinates.resolution.spread(coordinates.roles.separate(rows))
     probabilities, owners = np.empty((rows.n_rows, model.n_clusters)), labels.owners(fit)
-    distances = mean_distances(model.components)
+    distances = model.components.mean_distances()
     steps = _STEPS if rows.n_rows > fit.prior.n_columns else 1  # as in `search_classes`
     for held, encoded in folds(rows, coordinates, rows.extras[LABEL]):
         rest, refit = labels.as_levels((encoded if coordinates.projection else untied)[~held]), fit

@@ -19,7 +19,7 @@ from mixtura.finite.clusters import rules
 from mixtura.finite.components.student import MOST_DF
 from mixtura.finite.model import Model
 from mixtura.finite.passes import impute, responsibilities
-from mixtura.finite.search.moves.merges import mean_distances, neighbours
+from mixtura.finite.search.moves.merges import neighbours
 
 _NEIGHBOURS = 8
 # Points on a ridge: shares of the way to its bend, but within so many deviations of a mean.
@@ -111,14 +111,14 @@ def _unlike(hills: Model, first: Ints, second: Ints) -> Floats:
 def covers(model: Model) -> Bools:
     """[a, b]: is the mean of component b an ordinary row of another component a? Shape (k, k)."""
     d = model.n_columns
-    return (mean_distances(model) < d + 2 * math.sqrt(2 * d)) & ~np.eye(len(model), dtype=np.bool_)
+    return (model.mean_distances() < d + 2 * math.sqrt(2 * d)) & ~np.eye(len(model), dtype=np.bool_)
 
 
 def _towers(model: Model, counts: Floats) -> Floats:
     heights = np.log(counts) - model.log_volumes * min(
         rules.TOWER_COLUMNS / max(model.n_columns, 1), 1
     )
-    falls = np.where(covers(model), mean_distances(model) / 2, np.inf)
+    falls = np.where(covers(model), model.mean_distances() / 2, np.inf)
     beneath = np.logaddexp.reduce(heights[:, None] - falls, axis=0)
     surroundings = np.maximum(counts @ covers(model), 1e-3)
     towers = heights - beneath.clip(heights - 20) - rules.CORE * counts / surroundings

@@ -14,7 +14,7 @@ import numpy as np
 
 from mixtura.arrays import Floats
 from mixtura.kernels.compiler import helper, kernel
-from mixtura.kernels.finite.triangles import cholesky, invert_lower, transposed_product
+from mixtura.kernels.finite.triangles import cholesky, dot, invert_lower, transposed_product
 
 # The shared parameters: these numbers, then the shape Ψ and its inverse.
 POOLING, SHRINKAGE, DIAGONAL_SCALE, TYPICAL_VOLUME, VOLUME_VARIANCE, SHAPE = range(6)
@@ -26,14 +26,6 @@ MOST_POOLING = 1e6  # rows; beyond, the evidence would be lost in rounding error
 _LEAST_POOLING = 1.0
 _LONGEST_STEP = 3.0  # of a parameter's logarithm
 _ROUNDING = 1e-11  # the relative error that a variance can have
-
-
-@helper
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for j in range(len(left)):
-        total += left[j] * right[j]
-    return total
 
 
 @helper
@@ -157,7 +149,7 @@ def _pool(
         for j in range(d):
             trace += scale * scatter[j * (d + 1)] * inverse[j * (d + 1)]
         evidence, after, before = _wishart(top, rows, d, side, log_prior, log_shape)
-        fitted = -(rows * (log_shape + d * math.log(2 * math.pi)) + _dot(scatter, inverse)) / 2
+        fitted = -(rows * (log_shape + d * math.log(2 * math.pi)) + dot(scatter, inverse)) / 2
         cost += fitted - evidence
         misfit = trace - d - log_prior + log_shape
         freedom = (after - before) * (d - 1) / (d + 1)  # the diagonal is fitted, and cannot miss
@@ -218,7 +210,7 @@ def condition(
         if tied:
             statistics[c, width] = typical
         elif volume != volume:
-            seen = count * _dot(statistics[c, 1 + d : width], inverse) + 0.1 * math.exp(typical)
+            seen = count * dot(statistics[c, 1 + d : width], inverse) + 0.1 * math.exp(typical)
             statistics[c, width] = math.log(seen / (max(count - 1, 0.0) * d + 0.1))
     evidence = 0.0
     pooled_rows = 1.0
@@ -240,7 +232,7 @@ def condition(
             table[c, 1 + j] = factors[c, 1 + j] = statistics[c, 1 + j]
         log_determinant = _invert(covariance, d, side, factors[c, 1 + d :], precisions[c], work)
         term, after, before = _wishart(df, rows, d, side, d * volume, log_determinant)
-        trace = scale * _dot(shape, precisions[c])
+        trace = scale * dot(shape, precisions[c])
         step, sharpness = _scale_step(df, rows, d, trace)
 
         term += math.lgamma(rows + 1) - d / 2 * math.log(rows + 1)

@@ -3,20 +3,13 @@
 import numpy as np
 
 from mixtura.arrays import Floats
-from mixtura.kernels.compiler import helper, kernel
+from mixtura.kernels.compiler import kernel
+from mixtura.kernels.finite.triangles import dot
 
 # A state and a secant have these three rows: Θ, the gradient g, and M(Θ) − Θ ≈ Q g.
 POSITION, GRADIENT, ASCENT = range(3)
 
 _MOST = 4.0  # times Q, along the directions that no secant has explored
-
-
-@helper
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for j in range(len(left)):
-        total += left[j] * right[j]
-    return total
 
 
 @kernel
@@ -34,19 +27,19 @@ def newton_step(secants: Floats, count: int, state: Floats, step: Floats) -> flo
         step[j] = state[ASCENT, j]
     for age in range(used):
         secant = secants[(count - 1 - age) % m]
-        curvatures[age] = -_dot(secant[POSITION], secant[GRADIENT])
-        share = shares[age] = _dot(secant[POSITION], gradient) / curvatures[age]
+        curvatures[age] = -dot(secant[POSITION], secant[GRADIENT])
+        share = shares[age] = dot(secant[POSITION], gradient) / curvatures[age]
         for j in range(size):
             gradient[j] += share * secant[GRADIENT, j]
             step[j] += share * secant[ASCENT, j]
     if used:
         newest = secants[(count - 1) % m]
-        stretch = min(max(curvatures[0] / _dot(newest[GRADIENT], newest[ASCENT]), 1.0), _MOST)
+        stretch = min(max(curvatures[0] / dot(newest[GRADIENT], newest[ASCENT]), 1.0), _MOST)
         for j in range(size):
             step[j] *= stretch
     for age in range(used - 1, -1, -1):
         secant = secants[(count - 1 - age) % m]
-        share = shares[age] + _dot(secant[GRADIENT], step) / curvatures[age]
+        share = shares[age] + dot(secant[GRADIENT], step) / curvatures[age]
         for j in range(size):
             step[j] += share * secant[POSITION, j]
-    return 0.5 * _dot(state[GRADIENT], step)
+    return 0.5 * dot(state[GRADIENT], step)

@@ -1,4 +1,4 @@
-"""Cholesky factors of small matrices, where a call to LAPACK would cost more than the work."""
+"""Products and Cholesky factors of small matrices, where LAPACK would cost more than the work."""
 
 import math
 
@@ -6,6 +6,14 @@ import numpy as np
 
 from mixtura.arrays import Floats
 from mixtura.kernels.compiler import helper
+
+
+@helper
+def dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for j in range(len(left)):
+        total += left[j] * right[j]
+    return total
 
 
 @helper

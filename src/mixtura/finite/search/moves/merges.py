@@ -54,17 +54,9 @@ def disjoint(merges: list[Merge]) -> list[Merge]:
     return chosen
 
 
-def mean_distances(model: Model) -> Floats:
-    """[a, b]: the squared Mahalanobis distance of b's mean from component a, shape (k, k)."""
-    apart = model.means - model.means[:, None]
-    white = apart * model.whiteners[:, None] if model.diagonal else apart @ model.whiteners.mT
-    distances: Floats = np.einsum("abj,abj->ab", white, white)
-    return distances
-
-
 def neighbours(model: Model, count: int) -> tuple[Ints, Ints]:
     """The pairs of each component with the `count` whose means are nearest, as either sees it."""
-    k, distances = len(model), mean_distances(model)
+    k, distances = len(model), model.mean_distances()
     distances, each = np.minimum(distances, distances.T), np.arange(k)
     distances[each, each] = np.inf
     near = np.zeros((k, k), np.bool_)
