@@ -45,6 +45,33 @@ def test_an_ellipse_holds_nine_rows_in_ten():
     )
 
 
+def test_a_component_for_the_stray_rows_of_a_cluster_has_no_ellipse():
+    model = GaussianMixture.from_parameters([0.95, 0.05], [[0, 0], [1, 0]], [1, 9], "spherical")
+    (axes,) = model.plot(model.sample(400)[0]).axes
+    (ellipses,) = (item for item in axes.collections if isinstance(item, LineCollection))
+    assert [len(points) > 0 for points in ellipses.get_segments()] == [True, False]
+
+
+def test_a_row_with_a_missing_cell_is_counted_and_not_drawn():
+    X = np.exp(1.5 * NORMAL[:200, :2])
+    X[:30, 0] = np.nan
+    (axes,) = GaussianMixture(1).fit(X).plot(X).axes
+    assert len(axes.collections[0].get_offsets()) == 170
+    assert "log scale; 30 missing" in axes.get_xlabel()
+
+
+def test_a_column_that_repeats_another_takes_no_panel():
+    X = NORMAL[:400, :5] + np.arange(400)[:, None] % 2 * [9, 9, 1, 1, 1]
+    X[:, 1] = 24 - X[:, 0] + 0.01 * NORMAL[:400, 5]
+    figure = GaussianMixture(2).fit(X).plot(X, kind="pairs")
+    assert len({axes.get_xlabel() for axes in figure.axes} & {"x0", "x1"}) == 1
+
+
+def test_a_skewed_cluster_of_nearly_all_rows_is_shaded_as_typical():
+    model = GaussianMixture.from_parameters([0.6, 0.39, 0.01], [0, 2, 40], [1, 4, 1])
+    assert model.plot(kind="heatmap").axes[0].images[0].get_array()[0, 0] == 0
+
+
 @pytest.mark.parametrize("model", [GaussianMixture(1), NonparametricMixture()])
 def test_the_curve_is_on_the_scale_of_the_histogram(model):
     x = NORMAL[:, :1]

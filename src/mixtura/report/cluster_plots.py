@@ -20,12 +20,13 @@ from mixtura.report.panels.scene import Scene
 
 CAPTIONS = {
     "density": "The rows, each cluster in colour with its components dashed, and the sum in black.",
-    "pairs": "Every row in its cluster's colour. An ellipse holds about 90% of a component.",
+    "pairs": "Every row in its cluster's colour. An ellipse holds about 90% of a main component.",
     "projection": "The rows along the sums of columns that best separate the clusters.",
     "heatmap": "Where each cluster lies high or low in each column.",
 }
 _WIDE = 6  # columns; beyond, a few pairs miss too much
 _PAIRED_COLUMNS = 4
+_LOW_BARS = 500  # with up to this many rows, the bars are so low that a single row shows
 _LEGEND_ROWS, _LEGEND_ENTRY = 5, 1.85  # inches
 
 
@@ -72,7 +73,8 @@ def plot_clusters(scene: Scene, kinds: list[str], figure: Figure | None = None) 
 
 
 def _densities(scene: Scene) -> _Part:
-    fit, is_faint = scene.fit, bool(scene.fit.shares.min() < 0.02)
+    fit = scene.fit
+    is_faint = bool(fit.shares.min() < 0.02) and (fit.n_rows or math.inf) > _LOW_BARS
     shown = [(column, is_faint) for column in fit.telling_columns(4)]
     if len(fit.names) == 1 and is_faint:
         shown.insert(0, (0, False))

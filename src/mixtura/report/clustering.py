@@ -76,14 +76,18 @@ class Clustering:
         """The measured columns (n, d) of a table's rows."""
         return values if self.positions is None else values[:, self.positions]
 
+    def log_unit(self, column: int) -> float:
+        """0 unless the column was fitted on a log scale."""
+        return 0.0 if self.log_units is None else float(self.log_units[column])
+
     def scaled(self, column: int, values: Floats) -> Floats:
         """A column's values on the scale of its `means`."""
-        unit = 0 if self.log_units is None else self.log_units[column]
+        unit = self.log_unit(column)
         return np.arcsinh(values / unit) if unit else values
 
     def unscaled(self, column: int, values: Floats) -> Floats:
         """The reverse of `scaled`."""
-        unit = 0 if self.log_units is None else self.log_units[column]
+        unit = self.log_unit(column)
         return unit * np.sinh(np.clip(values, 0, 300)) if unit else values
 
     @cached_property
@@ -149,8 +153,8 @@ class Clustering:
     def _profile(self, column: int, coarseness: float) -> Profile:
         """Contrasts are robust, so that one far cluster does not make the others look alike."""
         means, centres, spread = self.means[:, column], self.centres[:, column], self.spread[column]
-        middle = self._quantile(means, 0.5)
-        between = self._quantile(np.abs(means - middle), 0.75)
+        middle = _quantile(centres, 0.5, self.shares)
+        between = _quantile(np.abs(means - middle), 0.75, self.weights)
         shown = centres if self.averages is None else self.averages[:, column]
         steps = self.unscaled(column, centres + spread) - self.centre(column)
         texts = list(map(number, shown.tolist(), (coarseness * steps).tolist()))
@@ -162,11 +166,22 @@ class Clustering:
             return list(range(centres.shape[1]))
         gaps = np.minimum(np.abs(centres - centres[self.shares.argmax()]), 9) ** 2
         chosen: list[int] = []
+        copies = np.zeros(centres.shape[1], np.bool_)
         for _ in range(most):
             gain = (gaps / (1 + gaps[:, chosen].sum(1, keepdims=True))).sum(0)
-            gain[chosen] = -1
+            gain[copies], gain[chosen] = -1, -2
             chosen.append(int(gain.argmax()))
+            copies[self._copies(chosen[-1])] = True
         return sorted(chosen)
 
-    def _quantile(self, values: Floats, level: float) -> float:
-        return float(np.quantile(values, level, weights=self.weights, method="inverted_cdf"))
+    def _copies(self, column: int) -> Ints:
+        """The measured columns that all but follow from this one, as hours awake from sleep."""
+        if self.covariances.ndim < 3 or column >= len(self.names):
+            return np.empty(0, np.intp)
+        products = self.sds * self.sds[:, [column]]
+        correlations = self.covariances[:, column] / np.where(products > 0, products, np.inf)
+        return np.flatnonzero(np.abs(self.weights @ correlations) > 0.99)
+
+
+def _quantile(values: Floats, level: float, weights: Floats) -> float:
+    return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))

@@ -122,6 +122,8 @@ def bound(value: float) -> str:
 
 
 def percent(share: float) -> str:
+    if 0.9995 <= share < 1 - 1e-12:
+        return ">99.9%"  # as 100% would leave nothing for the small clusters
     return (
         f"{share:.1%}" if share >= 0.00995 or share == 0 else number(100 * share, 1e3 * share) + "%"
     )

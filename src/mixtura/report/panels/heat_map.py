@@ -19,8 +19,8 @@ def heat_map_height(fit: Clustering, width: float) -> float:
 def _room_for_names(fit: Clustering, width: float) -> float:
     """Names stand upright under their columns if they fit, and otherwise slant."""
     names = [profile.name for profile in fit.profiles(_MOST)]
-    longest = 0.09 * min(max(map(len, names)), _NAME_LENGTH)
-    return 0.4 if longest < (width - 2.6) / len(names) else 0.41 + 0.6 * longest
+    longest = 0.08 * min(max(map(len, names)), _NAME_LENGTH)
+    return 0.4 if longest < (width - 2.6) / len(names) else 0.41 + 0.68 * longest
 
 
 def draw_heat_map(figure: SubFigure, fit: Clustering) -> None:

@@ -29,10 +29,11 @@ class Scale:
     step: float  # to which the values are rounded, or 0
     commonest: float
     n_beyond: int
+    n_missing: int = 0
 
     @classmethod
     def of(cls, values: Floats) -> Self:
-        values = values[np.isfinite(values)]
+        n_missing, values = int(np.isnan(values).sum()), values[np.isfinite(values)]
         values = values if values.size else np.array([0.0, 1.0])
         some = values[:: 1 + values.size // 20_000]
         offset = _log_offset(some) if values.min() >= 0 else None
@@ -56,7 +57,7 @@ class Scale:
                 knots[side] += beyond / 4
                 lengths[side] = min(_MARGIN * (high - low), abs(beyond) * 1.25 + pad)
         places = np.cumsum([0, *lengths]) / sum(lengths)
-        return cls(np.array(knots), places, offset, step, commonest, n_beyond)
+        return cls(np.array(knots), places, offset, step, commonest, n_beyond, n_missing)
 
     @classmethod
     def even(cls, low: float, high: float) -> Self:
@@ -98,6 +99,7 @@ class Scale:
     def label(self, name: str, length: int) -> str:
         remarks = ["log scale"] * (self.offset is not None)
         remarks += [f"{count(self.n_beyond, 'row')} in the margin"] * bool(self.margins)
+        remarks += [f"{self.n_missing:,} missing"] * bool(self.n_missing)
         return plain(name, length) + f"\n({'; '.join(remarks)})" * bool(remarks)
 
     def apply(self, axes: Axes, side: Literal["x", "y"], most_ticks: int) -> None:
@@ -120,7 +122,8 @@ class Scale:
             candidates = [round_ticks(most).tick_values(low, high)]
         else:
             least = max(low, self.offset / 2)
-            decades = (LogLocator(10, subs, numticks=99) for subs in ([1], [3]))
+            between = [3] if high > 30 * least else [2, 5]
+            decades = (LogLocator(10, subs, numticks=99) for subs in ([1], between))
             candidates = [[0.0], *(locator.tick_values(least, high) for locator in decades)]
         inside = [tick for tick in np.concatenate(candidates).tolist() if low <= tick <= high]
         if self.offset:

@@ -8,13 +8,15 @@ from matplotlib.collections import LineCollection
 from matplotlib.image import AxesImage
 from matplotlib.patheffects import withStroke
 
-from mixtura.arrays import Floats, Ints
+from mixtura.arrays import Bools, Floats, Ints
 from mixtura.report.canvas import COLOURS, tidy
+from mixtura.report.clustering import Clustering
 from mixtura.report.panels.scene import Scene
 
 _DOTS = 10_000  # beyond this many rows, a panel is an image of counts
 _DOTTED_ROWS = 200  # a cluster of up to this many rows is always drawn as dots
-_OUTLINES = 6  # more components than this would be a tangle
+_OUTLINES = 6  # more ellipses than this would be a tangle
+_OUTLINED_ROWS = 5  # the shape of fewer rows is mostly borrowed from the other components
 _NUMBERED = 4  # from this many clusters, colours alone are hard to match with the legend
 
 
@@ -23,6 +25,7 @@ def draw_scatter(axes: Axes, scene: Scene, x: int, y: int, inches: float) -> Non
     across, up = _positions(scene, x), _positions(scene, y)
     sizes = np.bincount(scene.labels, minlength=len(scene.colours))
     dots = np.flatnonzero((sizes <= _DOTTED_ROWS)[scene.labels] | (len(across) <= _DOTS))
+    dots = dots[~np.isnan(across[dots] + up[dots])]  # a warped axis would give those a place
     if len(across) > _DOTS:
         pixels = int(min(60 * inches, 1.7 * math.sqrt(len(across))))
         places = scene.scale(x).place(across), scene.scale(y).place(up)
@@ -37,6 +40,7 @@ def draw_scatter(axes: Axes, scene: Scene, x: int, y: int, inches: float) -> Non
     scene.scale(x).apply(axes, "x", most_ticks := round(1.3 * inches) + 2)
     scene.scale(y).apply(axes, "y", most_ticks)
     _draw_outlines(axes, scene, x, y, inches)
+    _mark_clusters(axes, scene, x, y)
     names = (scene.scale(j).label(scene.fit.names[j], int(12 * inches)) for j in (x, y))
     tidy(axes, "", *names)
 
@@ -66,25 +70,38 @@ def _image(scene: Scene, across: Floats, up: Floats, pixels: int) -> Floats:
 
 
 def _draw_outlines(axes: Axes, scene: Scene, x: int, y: int, inches: float) -> None:
-    """An ellipse around 90% of each component; if there are many, of those that are a cluster."""
-    fit, scales = scene.fit, (scene.scale(x), scene.scale(y))
-    outlines, clusters = fit.outlines(x, y), fit.clusters
-    shades = scene.colours[clusters] * [0.7, 0.7, 0.7, 0.9]
-    places = np.stack([scale.place(outlines[..., j]) for j, scale in enumerate(scales)], axis=-1)
+    """An ellipse around 90% of each component or, over rows, of each main one."""
+    outlines = scene.fit.outlines(x, y)
+    shades = scene.colours[scene.fit.clusters] * [0.7, 0.7, 0.7, 0.9]
     if len(scene.values):
-        outlines[(np.bincount(clusters)[clusters] > 1) & (len(clusters) > _OUTLINES)] = np.nan
+        outlines[~_are_main(scene.fit)] = np.nan
         # A margin, or a log scale near zero, would bend an ellipse out of shape.
-        for j, scale in enumerate(scales):
+        for j, column in enumerate((x, y)):
+            scale = scene.scale(column)
+            places = scale.place(outlines[..., j])
             for start, end in scale.margins:
-                outlines[places[..., j] > start if start else places[..., j] < end] = np.nan
-            if scale.offset is not None:
-                outlines[(places[..., j] < 0).any(axis=1)] = np.nan
+                outlines[places > start if start else places < end] = np.nan
+            if scale.offset is not None and not scene.fit.log_unit(column):
+                outlines[(places < 0).any(axis=1)] = np.nan
     lines = LineCollection(list(outlines), colors=shades, linewidths=inches / 5)
     axes.add_collection(lines, autolim=False)
 
-    centres = np.stack([s.place(fit.centre(j)) for s, j in zip(scales, (x, y), strict=True)], 1)
-    extents = np.zeros(len(centres))
-    np.maximum.at(extents, clusters, np.ptp(places, axis=1).max(axis=1))
+
+def _are_main(fit: Clustering) -> Bools:
+    """The components with a fair part of their cluster; if those are many, with most of it.
+
+    One that only covers a cluster's stray rows is wide, and would hide where the cluster lies.
+    """
+    parts = fit.weights / np.bincount(fit.clusters, fit.weights)[fit.clusters]
+    main = (parts > 0.15) & (fit.weights * (fit.n_rows or math.inf) >= _OUTLINED_ROWS)
+    return np.asarray(main & (parts > 0.8) if main.sum() > _OUTLINES else main)
+
+
+def _mark_clusters(axes: Axes, scene: Scene, x: int, y: int) -> None:
+    """A ring around each small cluster that the eye might miss, and numbers if there are many."""
+    fit = scene.fit
+    centres = np.column_stack([scene.scale(j).place(fit.centre(j)) for j in (x, y)])
+    extents = np.maximum(_extents(scene, x), _extents(scene, y))
     for cluster in np.flatnonzero(((centres > 0) & (centres < 1)).all(axis=1)).tolist():
         if fit.label(cluster) < 0:
             continue
@@ -98,3 +115,15 @@ def _draw_outlines(axes: Axes, scene: Scene, x: int, y: int, inches: float) -> N
                 "offset points", color=shade, fontsize=9, fontweight="bold", ha="center",
                 va="center", path_effects=[withStroke(linewidth=2.5, foreground="white")],
             )  # fmt: skip
+
+
+def _extents(scene: Scene, column: int) -> Floats:
+    """The share of the axis that each cluster's rows span or, without rows, its outlines."""
+    fit, values, labels = scene.fit, scene.values[:, column], scene.labels
+    if not len(values):
+        points = fit.outlines(column, column)[..., 0]
+        values, labels = points.ravel(), fit.clusters.repeat(points.shape[1])
+    low, high = np.full((2, len(fit.shares)), np.nan)
+    np.fmin.at(low, labels, values)
+    np.fmax.at(high, labels, values)
+    return scene.scale(column).place(high) - scene.scale(column).place(low)
