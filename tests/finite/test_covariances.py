@@ -1,5 +1,7 @@
 """mclust's 14 covariance models."""
 
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -209,3 +211,19 @@ def test_partial_pooling_predicts_new_rows_better_than_full_covariances(k, tmp_p
     assert pooled.flags_ == [None] * pooled.n_components_
     pooled.save(tmp_path / "model.json")
     np.testing.assert_array_equal(load(tmp_path / "model.json").predict(new), pooled.predict(new))
+
+
+@pytest.mark.parametrize("name", ["VEE", "EVE", "VVE", "EEV", "VEV", "EVV"])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_axes_are_turned_among_columns_of_far_different_scales(name):
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(60, 4)) * [1e-6, 1, 1e14, 1e7]
+        X[:30] += [1e-5, 10, 0, 0]
+        model = GaussianMixture(2, covariance_type=name, random_state=0).fit(X)
+        tied = GaussianMixture(2, covariance_type="tied", random_state=0).fit(X)
+        assert model.log_likelihood_ > tied.log_likelihood_ - 1e-3  # which is a special case
+        X = X[:8] * [1e-16, 1, 1, 1]
+        X[0, 2] = -3.4e38
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            assert np.isfinite(GaussianMixture(covariance_type=name).fit(X).log_likelihood_)

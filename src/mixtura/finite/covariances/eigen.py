@@ -26,6 +26,7 @@ from mixtura.kernels.finite.rotations import turn_axes
 EQUAL, VARIABLE, IDENTITY = "EVI"
 _TOLERANCE = 1e-12  # of the sum above, which is minus twice the log-likelihood of a row
 _FEWEST_ALTERNATIONS, _MOST_ALTERNATIONS = 10, 100
+_CANCELLED = 1e-10  # of the largest spread: turning leaves few digits of one that is smaller
 _WORK = 2e7  # multiply-adds for one M-step; in many columns the next step carries on instead
 
 
@@ -82,6 +83,8 @@ class Eigen(Covariance):
                     break
                 if axes is not None:
                     turn_axes(turned, shares[:, None] / eigenvalues, axes)
+                    if spreads.min() < _CANCELLED * spreads.max():
+                        turned[:] = axes.mT @ scatters @ axes
             return _compose(axes, eigenvalues)
 
     def _eigenvalues(self, spreads: Floats, shares: Floats, shape: Floats) -> Floats:
@@ -102,11 +105,20 @@ class Eigen(Covariance):
         if covariances.ndim == 2:
             return None, covariances
         pooled = np.tensordot(shares[None], covariances, 1)
-        _, axes = np.linalg.eigh(pooled if self.orientation == EQUAL else covariances)
+        axes = _principal_axes(pooled if self.orientation == EQUAL else covariances)
         return axes, ((covariances @ axes) * axes).sum(axis=1)
 
     def directions(self, model: Model, free: Bools) -> Directions:
         return _EigenDirections(self, model, free)
+
+
+def _principal_axes(covariances: Floats) -> Floats:
+    """Among columns of far different scales, LAPACK keeps the short axes only if the widest
+    columns come first."""
+    order = np.argsort(-covariances.diagonal(0, 1, 2).max(axis=0))
+    axes = np.empty_like(covariances)
+    axes[:, order] = np.linalg.eigh(covariances[:, order[:, None], order])[1]
+    return axes
 
 
 def _compose(axes: Floats | None, eigenvalues: Floats) -> Floats:

@@ -24,7 +24,7 @@ def turn_axes(turned: Floats, costs: Floats, axes: Floats) -> None:
                 for c in members:
                     p += (costs[c, a] - costs[c, b]) * (turned[c, a, a] - turned[c, b, b]) / 2
                     q += (costs[c, a] - costs[c, b]) * turned[c, a, b]
-                if p <= 0.0 and abs(q) <= -1e-12 * p:  # already at the minimum
+                if p <= 0.0 and q * q <= -1e-24 * p:  # at the minimum: the gain is q² / 2|p|
                     continue
                 angle = math.atan2(-q, -p) / 2
                 cos, sin = math.cos(angle), math.sin(angle)
