@@ -11,6 +11,7 @@ from benchmarks.yardstick.classes import few_labels
 from benchmarks.yardstick.trial import NoDataError
 from mixtura import MixtureClassifier, load, scan
 from mixtura.data.block import Block
+from mixtura.estimators import clusters
 from mixtura.finite.classes.shares import estimate_shares
 from tests.rates import holds
 
@@ -282,3 +283,43 @@ def test_more_columns_than_rows_do_not_shatter_the_classes(n_new):
     model = MixtureClassifier().fit(X, y)
     assert model.n_components_ == 2 + bool(n_new)
     assert model.predict(X).tolist() == y.tolist()
+
+
+@pytest.mark.parametrize("blank", [-1, None])
+def test_the_score_is_of_the_labelled_rows(blank, tmp_path):
+    random = np.random.default_rng(0)
+    X, y = classes(random, [150, 150, 150], distance=2)
+    y, known, weights = y + 1, random.random(450) < 0.3, random.integers(1, 4, 450)
+    labels = np.where(known, y, blank)
+    model = MixtureClassifier().fit(X, labels)
+    right = (model.predict(X) == y)[known]
+    assert 0.7 < model.score(X, labels) == pytest.approx(right.mean())
+    assert model.score(X, labels, weights) == pytest.approx(np.average(right, None, weights[known]))
+    assert model.score(X, y + 10) == 0
+    with pytest.raises(ValueError, match="No row has a label to score"):
+        model.score(X, [blank] * 450)
+
+    pd.DataFrame(X, columns=list("abc")).assign(y=labels).to_csv(tmp_path / "t.csv", index=False)
+    assert model.score(scan(tmp_path / "t.csv"), "y") == pytest.approx(right.mean())
+    with pytest.raises(ValueError, match="give that column's name as y"):
+        model.fit(scan(tmp_path / "t.csv"), labels)
+    with pytest.raises(ValueError, match=r"give X\['y'\] as y"):
+        model.fit(pd.read_csv(tmp_path / "t.csv"), "y")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_summary_and_the_picture_count_the_rows_as_predict_does(seed, tmp_path):
+    random = np.random.default_rng(seed)
+    X, y = classes(random, [200, 100, 60, 40], distance=1.5, d=4)
+    names = np.array(["ash", "birch", "cedar", "deal"])
+    labels = np.where(np.arange(400) % 10 == 0, names[y], None)
+    MixtureClassifier().fit(X, labels).save(tmp_path / "model.json")
+    model = load(tmp_path / "model.json")
+    counts = [np.count_nonzero(model.predict(X) == name) for name in names]
+    lines = [line.split() for line in str(model.summary()).splitlines()]
+    assert [int(words[1]) for words in lines if words and words[0] in names] == counts
+
+    figure = model.plot(X, kind="pairs")
+    assert {text.get_text() for text in figure.axes[0].texts} == set(names)
+    shown = clusters.scene(model._current().pictured, X, None).labels
+    assert np.bincount(shown, minlength=4).tolist() == counts

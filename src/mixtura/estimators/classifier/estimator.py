@@ -9,8 +9,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from mixtura.arrays import Floats
-from mixtura.data.columns import Level
-from mixtura.data.inputs import Reader
+from mixtura.data.columns import Level, Levels
+from mixtura.data.inputs import Extras, Reader
 from mixtura.data.source import Answer, ExternalSource
 from mixtura.estimators import clusters
 from mixtura.estimators.base import Estimator, FromFit
@@ -69,14 +69,8 @@ class MixtureClassifier(Options, ClassifierMixin, Estimator[ClassifierFit]):
         rows lie beyond theirs. For a scan, `y` names a column."""
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None; give labels.")
-        reader, rows = Reader(ClassifierFit.kind, categories=True), cast(object, X)
-        levels: tuple[Level, ...]
-        if isinstance(y, str) and isinstance(rows, ExternalSource):
-            rows = scan = cast("Scan", rows.with_roles(**{LABEL: y}).with_levels(None))
-            extras, levels = None, scan.role_levels(LABEL)[0]
-        else:
-            codes, levels = coded(y)
-            extras = {LABEL: codes}
+        reader = Reader(ClassifierFit.kind, categories=True)
+        rows, extras, levels = _with_labels(X, y, None)
         training = reader.training(rows, sample_weight, extras, self.weight_type)
         fitted = fit_classifier(self, training, levels)
         for note in fitted.mixture.notes:
@@ -93,6 +87,13 @@ class MixtureClassifier(Options, ClassifierMixin, Estimator[ClassifierFit]):
         What a row lacks of 1 belongs to the new clusters.
         """
         return cast(Floats, self._for_each_row(self._current().class_probabilities, X))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of the labelled rows that are given their class. `y` is as for `fit`, and
+        −1 is no label unless it was a class there."""
+        fitted = self._current()
+        rows, extras, levels = _with_labels(X, y, fitted.columns.levels)
+        return fitted.accuracy(fitted.reader.checked(rows, sample_weight, extras)[0], levels)
 
     def class_shares(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> Shares:
         """How much of a new scene `X` belongs to each class and new cluster.
@@ -131,3 +132,18 @@ class MixtureClassifier(Options, ClassifierMixin, Estimator[ClassifierFit]):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _with_labels(
+    X: object, y: ArrayLike, categories: Levels | None
+) -> tuple[object, Extras, tuple[Level, ...]]:
+    """The rows, their extras, and the levels among which the extra `LABEL` holds positions."""
+    if not isinstance(X, ExternalSource):
+        codes, levels = coded(y)
+        return X, {LABEL: codes}, levels
+    if not isinstance(y, str):
+        raise ValueError(
+            "The labels of a scan must be one of its columns; give that column's name as y."
+        )
+    scan = cast("Scan", X.with_roles(**{LABEL: y})).with_levels(categories)
+    return scan, None, scan.role_levels(LABEL)[0]

@@ -16,11 +16,13 @@ from mixtura.data.source import Source
 from mixtura.data.views import changed
 from mixtura.data.weights import read_weights
 from mixtura.estimators import clusters
+from mixtura.estimators.classifier.labels import MINUS_ONE
 from mixtura.estimators.mixture import fitted as mixture
 from mixtura.estimators.mixture.fitted import MixtureFit
 from mixtura.estimators.saving import Record
 from mixtura.finite.classes.calibration import Calibration, Calibrations
-from mixtura.finite.classes.fit import priors
+from mixtura.finite.classes.fit import ClassModel, priors
+from mixtura.finite.classes.labels import LABEL
 from mixtura.finite.classes.shares import estimate_shares
 from mixtura.finite.passes import work_per_row
 from mixtura.report.class_summary import summarise_classes
@@ -43,7 +45,7 @@ class Shares(NamedTuple):
 class ClassifierFit:
     kind: ClassVar[str] = "MixtureClassifier"
 
-    mixture: MixtureFit
+    mixture: MixtureFit  # of a `ClassModel`
     levels: tuple[Level, ...]  # the classes
     n_labelled: Floats  # (classes,)
     calibrations: Calibrations
@@ -87,33 +89,38 @@ class ClassifierFit:
     def priors(self) -> Floats:
         return priors(self.mixture.model)
 
-    def probabilities(self, rows: Block) -> Floats:
-        """Of each class and each new cluster."""
-        guess = np.pad(self.n_labelled, (0, len(self.new_clusters))) / self.n_labelled.sum()
-        return self.calibrations.mean.apply(self._uncalibrated(rows), self.priors, guess)
-
-    def _uncalibrated(self, rows: Block) -> Floats:
-        model = self.mixture.model
-        parts = [model.probabilities(part) for part in model.slices(rows)]
-        return np.concatenate([np.empty((0, model.n_clusters)), *parts])
+    def predict(self, rows: Block) -> Labels:
+        labels: Labels = self.labels[self.mixture.model.labels(rows)]
+        return labels
 
     def class_probabilities(self, rows: Block) -> Floats:
-        return self.probabilities(rows)[:, : len(self.levels)]
-
-    def predict(self, rows: Block) -> Labels:
-        labels: Labels = self.labels[self.probabilities(rows).argmax(axis=1)]
-        return labels
+        return self.mixture.model.probabilities(rows)[:, : len(self.levels)]
 
     def answers(self, fitted: clusters.ClusterFit, rows: Block) -> clusters.Answers:
         """Those of the mixture, with each row's class in place of its cluster."""
-        found, probabilities = clusters.answers(fitted, rows), self.probabilities(rows)
-        groups = probabilities.argmax(axis=1)
-        # Tempering can change a row's class, and so the component that it is said to come from.
-        if len(moved := np.flatnonzero(groups != found.pop("cluster"))):
-            found["component"][moved] = self.mixture.components_in(groups[moved], rows[moved])
-        del found["probability"]
+        found = clusters.answers(fitted, rows)
         labels = self.labels if self.labels.dtype.kind == "i" else np.array(self.names)
-        return {"class": labels[groups], "probability": probabilities.max(axis=1), **found}
+        first = {"class": labels[found.pop("cluster")], "probability": found.pop("probability")}
+        return first | found
+
+    def accuracy(self, rows: Source, levels: tuple[Level, ...]) -> float:
+        """Among the checked rows that have a label. Their extra `LABEL` indexes `levels`."""
+        positions = {label: j for j, label in enumerate(self.labels.tolist())}
+        classes = [
+            np.nan if level in MINUS_ONE and level not in self.levels else positions.get(level, -1)
+            for level in levels
+        ]
+        work = work_per_row(self.mixture.model.components)
+        sums: Floats = rows.reduce(partial(self._hits, np.array([*classes, np.nan])), np.add, work)
+        right, tested = sums
+        if not tested:
+            raise ValueError("No row has a label to score against; give the rows' true classes.")
+        return float(right / tested)
+
+    def _hits(self, classes: Floats, rows: Block) -> Floats:
+        truth = classes[np.nan_to_num(rows.extras[LABEL], nan=-1).astype(np.intp)]
+        is_right, counts = truth == self.mixture.model.labels(rows), rows.counts()
+        return np.array([counts @ is_right, counts @ ~np.isnan(truth)])
 
     def shares(self, rows: Source, weight_type: str) -> Shares:
         """Of checked rows."""
@@ -126,12 +133,12 @@ class ClassifierFit:
         return Shares(self.labels, shares, np.maximum(errors, np.abs(there - here)))
 
     def _shares(self, rows: Source, calibration: Calibration) -> tuple[Floats, Floats]:
-        likelihoods = changed(rows, partial(self._likelihoods, calibration), len(self.labels))
-        return estimate_shares(likelihoods, self.sizes, work_per_row(self.mixture.model.components))
+        model = ClassModel.of(self.mixture.model, calibration, self.priors)
+        likelihoods = changed(rows, partial(self._likelihoods, model), len(self.labels))
+        return estimate_shares(likelihoods, self.sizes, work_per_row(model.components))
 
-    def _likelihoods(self, calibration: Calibration, rows: Block) -> Block:
-        probabilities = calibration.apply(self._uncalibrated(rows), self.priors, self.priors)
-        return Block(probabilities / self.priors, rows.weights)
+    def _likelihoods(self, model: ClassModel, rows: Block) -> Block:
+        return Block(model.probabilities(rows) / self.priors, rows.weights)
 
     def summary(self) -> Summary:
         fit, facts = self.mixture.clustering(), self.mixture.facts()
@@ -162,6 +169,8 @@ def restore(record: Record, names: tuple[str, ...] | None) -> ClassifierFit:
     if not (is_valid and (sizes > 0).all()):
         raise ValueError("its calibration of probabilities is not valid")
     n_labelled, recall = record.floats("n_labelled", shape), record.floats("recall", shape)
+    model = ClassModel.of(fitted.model, calibrations.mean, n_labelled)
+    fitted = replace(fitted, found=replace(fitted.found, model=model))
     return ClassifierFit(fitted, levels, n_labelled, calibrations, sizes, recall)
 
 

@@ -16,7 +16,7 @@ from mixtura.estimators.mixture.tally import Tally
 from mixtura.estimators.notes import fit_notes
 from mixtura.estimators.outliers import calibrate
 from mixtura.estimators.rules import Rule, check_rules
-from mixtura.finite.classes.fit import fit_classes
+from mixtura.finite.classes.fit import ClassModel, fit_classes
 
 _CLEARLY = 0.15  # a share of rows that labels given a little unevenly do not explain
 _HARDLY = 0.05  # of the rows without labels
@@ -93,7 +93,8 @@ def _fit_as_asked(options: Options, labelled: Labelled) -> ClassifierFit:
     )
     rows = training.counted()
     result = fit_classes(rows, len(classes), make_settings(alike, training), options.new_clusters)
-    found, model = result.found, result.found.model
+    model = ClassModel.of(result.found.model, result.calibrations.mean, counts)
+    found = replace(result.found, model=model)
     limit = options.max_components if found.at_limit else None
     mixture = MixtureFit(
         training.columns,

@@ -15,6 +15,7 @@ from mixtura.data.views import changed
 from mixtura.finite.classes.labels import LABEL
 
 MOST_CLASSES = 500
+MINUS_ONE = (-1, "-1")  # as a level
 _LARGEST_CLASS = 0.7  # the share of rows beyond which −1 can only mean that labels are scarce
 
 
@@ -36,6 +37,11 @@ def coded(y: ArrayLike) -> tuple[Floats, tuple[Level, ...]]:
         text = "A column-vector y was passed when a 1d array was expected; use y.ravel()."
         warnings.warn(text, DataConversionWarning, stacklevel=3)
         labels = labels[:, 0]
+    if isinstance(y, str):
+        raise ValueError(
+            f"y is the name of a column, which only scan(path) can look up; give X[{y!r}] as y, "
+            "and the other columns as X."
+        )
     if labels.ndim != 1:
         raise ValueError(
             f"y should be a 1d array, not of shape {labels.shape}; give one label a row."
@@ -65,7 +71,7 @@ def readings(training: Training, levels: tuple[Level, ...]) -> list[Labelled]:
     if set(present) == {-1, 1} or any(not isinstance(one, str) and one < -1 for one in present):
         return [read(())]
     may_be_class = set(present) == {-1, 0, 1} and present[-1] < _LARGEST_CLASS * counts.sum()
-    return [read((-1, "-1")), read(())] if may_be_class else [read((-1, "-1"))]
+    return [read(MINUS_ONE), read(())] if may_be_class else [read(MINUS_ONE)]
 
 
 def _numbered(

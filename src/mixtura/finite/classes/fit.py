@@ -1,5 +1,6 @@
 """A mixture for each class, fitted to labelled and unlabelled rows together."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from mixtura.data.source import Source
 from mixtura.data.views import changed
 from mixtura.finite.classes import held_out
 from mixtura.finite.classes.adoption import adopt
-from mixtura.finite.classes.calibration import Calibrations, calibrate
+from mixtura.finite.classes.calibration import Calibration, Calibrations, calibrate
 from mixtura.finite.classes.labels import LABEL, Labels
 from mixtura.finite.classes.search import explored, search_classes, with_every_class
 from mixtura.finite.classes.shares import effective_sizes
@@ -32,6 +33,30 @@ from mixtura.finite.search.minorities import add_minorities
 # Classes often differ along no principal axis, so columns are kept for as long as time allows.
 MOST_COLUMNS = 512
 _MANY_LABELS = 50  # for each component, from which no single one can steer the search
+
+
+@dataclass(frozen=True)
+class ClassModel(ClusterModel):
+    """Its probabilities are calibrated, and so are the labels, counts and pictures made of them."""
+
+    calibration: Calibration
+    guess: Floats  # (n_clusters,): what could be said of a row without the model
+
+    @classmethod
+    def of(cls, model: ClusterModel, calibration: Calibration, labelled: Floats) -> "ClassModel":
+        """`labelled` (n_classes,) counts each class's labels."""
+        guess = np.pad(labelled, (0, model.n_clusters - len(labelled))) / labelled.sum()
+        parts = model.coordinates, model.components, model.clusters, model.background
+        return cls(*parts, calibration, guess)
+
+    def probabilities(self, rows: Block) -> Floats:
+        plain = super().probabilities
+        parts = [np.empty((0, self.n_clusters)), *map(plain, self.slices(rows))]
+        return self.calibration.apply(np.concatenate(parts), priors(self), self.guess)
+
+    def labels(self, rows: Block) -> Ints:
+        labels: Ints = self.probabilities(rows).argmax(axis=1)
+        return labels
 
 
 class Classes(NamedTuple):

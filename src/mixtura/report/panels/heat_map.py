@@ -44,7 +44,8 @@ def draw_heat_map(figure: SubFigure, fit: Clustering) -> None:
     titles = [plain(fit.title(c), 18) + f": {fit.size(c)}" * (not fit.titles) for c in clusters]
     axes.set_yticks(range(len(clusters)), titles)
     is_part = len(profiles) < len(fit.names) + len(fit.levels)
-    tidy(axes, "Cluster means" + f", in the {len(profiles)} columns that differ most" * is_part)
+    title = "Class means" if fit.titles else "Cluster means"
+    tidy(axes, title + f", in the {len(profiles)} columns that differ most" * is_part)
     axes.spines[:].set_visible(False)
     inches = axes.get_position().width * width
     bar = figure.colorbar(image, axes.inset_axes((1 + 0.12 / inches, 0, 0.14 / inches, 1)))

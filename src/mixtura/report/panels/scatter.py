@@ -9,7 +9,7 @@ from matplotlib.image import AxesImage
 from matplotlib.patheffects import withStroke
 
 from mixtura.arrays import Bools, Floats, Ints
-from mixtura.report.canvas import COLOURS, tidy
+from mixtura.report.canvas import COLOURS, plain, tidy
 from mixtura.report.clustering import Clustering
 from mixtura.report.panels.scene import Scene
 
@@ -111,9 +111,10 @@ def _mark_clusters(axes: Axes, scene: Scene, x: int, y: int) -> None:
             axes.plot(*centres[cluster], transform=axes.transAxes, clip_on=False, **ring)
         if len(centres) >= _NUMBERED:
             axes.annotate(
-                str(cluster), centres[cluster], (10, 8) if is_tiny else (0, 0), "axes fraction",
-                "offset points", color=shade, fontsize=9, fontweight="bold", ha="center",
-                va="center", path_effects=[withStroke(linewidth=2.5, foreground="white")],
+                plain(fit.title(cluster), 12), centres[cluster], (10, 8) if is_tiny else (0, 0),
+                "axes fraction", "offset points", color=shade, fontsize=9, fontweight="bold",
+                ha="center", va="center",
+                path_effects=[withStroke(linewidth=2.5, foreground="white")],
             )  # fmt: skip
 
 
