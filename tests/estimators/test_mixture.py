@@ -224,9 +224,15 @@ def test_bad_parameters_name_the_remedy(options, message):
         Mixture(**options).fit(X)
 
 
-def test_a_table_of_categories_alone_is_refused():
-    with pytest.raises(ValueError, match="add a column of numbers"):
-        Mixture().fit(TABLE[["colour", "member"]])
+def test_a_table_of_categories_alone_is_described_drawn_from_and_saved(tmp_path):
+    table = TABLE[["colour", "member"]]
+    model = Mixture().fit(table)
+    assert "categorical component" in str(model.summary())
+    assert set(model.sample(200)[0][:, 0]) == set(table.colour)
+    model.save(tmp_path / "model.json")
+    again = load(tmp_path / "model.json")
+    assert_allclose(again.score_samples(table), model.score_samples(table))
+    assert_allclose(again.outlier_pvalue(table), model.outlier_pvalue(table))
 
 
 @pytest.mark.parametrize("kind", ["tied", "diag", "spherical"])

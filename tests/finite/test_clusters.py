@@ -97,6 +97,49 @@ def test_many_unrelated_categories_make_no_clusters(trial):
     assert Mixture().fit(X).n_clusters_ == 1
 
 
+@holds(9, of=10)
+def test_categories_alone_show_latent_classes(trial):
+    labels = trial.random.integers(3, size=400)
+    answers = np.where(
+        trial.random.random((9, 400)) < 0.7, labels, trial.random.integers(3, size=(9, 400))
+    )
+    table = pd.DataFrame(np.array(["yes", "no", "unsure"])[answers.T])
+    assert adjusted_rand_score(labels, Mixture().fit_predict(table)) > 0.9
+
+
+@holds(9, of=10)
+def test_unrelated_flags_alone_make_no_clusters(trial):
+    assert Mixture().fit(trial.random.random((500, 8)) < 0.3).n_clusters_ == 1
+
+
+@pytest.mark.parametrize("drop_first", [False, True])
+@holds(9, of=10)
+def test_one_hot_columns_count_as_the_variable_that_they_spell(trial, drop_first):
+    labels = np.arange(600) % 2
+    table = pd.DataFrame(trial.normal(size=(600, 2)) + 5 * labels[:, None], columns=["x", "y"])
+    for name, n_levels in (("region", 5), ("sex", 2)):
+        table[name] = pd.Categorical(trial.random.integers(n_levels, size=600))
+    table = pd.get_dummies(table, drop_first=drop_first, dtype=float)
+    model = Mixture().fit(table)
+    assert adjusted_rand_score(labels, model.labels_) > 0.98
+    regions = model.sample(500)[0][:, 2 : 7 - drop_first].sum(axis=1)
+    assert regions.max() == 1
+    assert np.mean(regions) == pytest.approx(1 - drop_first / 5, abs=0.08)
+
+
+@holds(9, of=10)
+def test_a_wide_minority_on_the_flank_of_a_tight_population_is_a_cluster(trial):
+    X = np.r_[trial.normal(size=(1000, 4)), trial.normal(3.5, 3, (60, 4))]
+    assert adjusted_rand_score(np.arange(1060) < 1000, Mixture().fit_predict(X)) > 0.85
+
+
+@holds(4, of=4)
+def test_many_clear_clusters_in_many_columns_stay_apart(trial):
+    labels = np.repeat(range(20), 60)
+    X = 4.5 * np.eye(20)[labels] + trial.normal(size=(1200, 20))
+    assert Mixture().fit(X).n_clusters_ == 20
+
+
 @pytest.mark.parametrize(("apart", "n_clusters"), [(0, 1), (1.5, 2)])
 @holds(9, of=10)
 def test_ratings_are_measurements(trial, apart, n_clusters):

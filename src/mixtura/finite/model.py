@@ -190,7 +190,7 @@ class Model:
         return True
 
     def _shapes(self, table: Floats) -> Floats:
-        return table[:, self.layout.covariances].reshape(-1, *self.layout.covariance_shape)
+        return table[:, self.layout.covariances].reshape(len(table), *self.layout.covariance_shape)
 
     def _dense(self, shapes: Floats) -> Floats:
         return shapes[:, :, None] * np.eye(self.n_columns) if self.diagonal else shapes

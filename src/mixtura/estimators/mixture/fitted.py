@@ -217,6 +217,7 @@ class MixtureFit:
         coordinates, df = self.model.coordinates, self.model.components.df
         roles = coordinates.roles
         shape = "normal" if df == math.inf else "Student t"
+        shape = shape if len(roles.measured) else "categorical"
         text = f"The model has {count(self.n_components, f'{shape} component')}"
         text += f" with {df:,.{int(df < 10)}f} degrees of freedom" * (df < math.inf)
         if projection := coordinates.projection:

@@ -65,11 +65,6 @@ def make_settings(options: Options, training: Training) -> ClusterSettings:
             f"The data has too few rows for {k or 1} × {options.min_cluster_size}; "
             "lower min_cluster_size."
         )
-    if len(training.columns.levels) == training.columns.count:
-        raise ValueError(
-            "Every column holds categories, and clusters need a measurement too; add a column of "
-            "numbers, or give ordered or yes-or-no columns as numbers."
-        )
     return ClusterSettings(
         k,
         STRUCTURES[options.covariance_type],

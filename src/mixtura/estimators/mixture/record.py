@@ -108,7 +108,10 @@ def _restore_roles(record: Record, d: int) -> Roles:
     units, noisy = record.floats("log_units", (m,)), _positions(record, "noisy", d)
     if not np.isin(noisy, measured).all():
         raise ValueError("its columns with errors are not among the measured ones")
-    return Roles(d, measured, units, categorical, values, collinearity, noisy)
+    dummies = np.arange(len(categorical))
+    if record.has("dummies"):
+        dummies = np.array(record.items("dummies", int, len(categorical)), np.intp)
+    return Roles(d, measured, units, categorical, values, dummies, collinearity, noisy)
 
 
 def _positions(record: Record, name: str, d: int) -> Ints:

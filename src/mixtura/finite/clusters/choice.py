@@ -1,5 +1,6 @@
 """From the search's fit to the answer: how many clusters, and which components make each."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,15 @@ from mixtura.arrays import Bools, Ints
 from mixtura.finite.clusters import rules
 from mixtura.finite.clusters.hierarchy import Hierarchy
 from mixtura.finite.evidence.posterior import Posterior, refine
-from mixtura.finite.passes import responsibilities
+from mixtura.finite.model import Model
+from mixtura.finite.passes import likeliest, responsibilities
 from mixtura.finite.search import budget
 from mixtura.finite.search.driver import Search
 from mixtura.finite.search.given_k import at_least, even_splits
 from mixtura.finite.search.greedy import Greedy
 from mixtura.finite.search.moves.restarts import Restarts
+
+_evidence = attrgetter("evidence")
 
 
 class Choice(NamedTuple):
@@ -41,31 +45,38 @@ def choose_clusters(search: Search, stage: Greedy, fit: Posterior, wanted: int |
     choice = Choice(fit, clusters, hierarchy.background(fit.estimate(), clusters), evidence)
     if restarts is None or k in (1, len(fit)):
         return choice
-    forced = restarts if k != hierarchy.n_clusters else None
-    if (forced or choice.background.any()) and (plain := _plain(search, choice, forced)):
+    forced, summits = restarts if k != hierarchy.n_clusters else None, hierarchy.summits(clusters)
+    if (forced or choice.background.any()) and (plain := _plain(search, choice, summits, forced)):
         return Choice(plain, np.arange(k), np.zeros(k, np.bool_), evidence)
     return choice
 
 
-def _plain(search: Search, choice: Choice, restarts: Restarts | None) -> Posterior | None:
+def _plain(
+    search: Search, choice: Choice, summits: Ints, restarts: Restarts | None
+) -> Posterior | None:
     """One component a cluster, if that draws better borders than the valleys do.
 
     It does where a wide component spans several clusters, as long as little evidence is lost. And
     where k is forced on the valleys, k-means may find a much better way to make so many groups.
     """
     rows, fit, speaking = search.last, choice.fit, ~choice.background
-    k = int(choice.clusters.max()) + 1
+    k, model = len(summits), fit.estimate()
     members = choice.clusters[speaking] == np.arange(k)[:, None]
-    memberships = members @ responsibilities(fit.estimate().only(speaking), rows).T
+    divisions = [members @ responsibilities(model.only(speaking), rows).T]
+    if choice.background.any():  # then each cluster has lost its outer rows, and some more so
+        alike = np.repeat(search.bulk.components.covariances, k, axis=0)
+        nearest = likeliest(Model.of(np.full(k, 1 / k), model.means[summits], alike), rows)
+        divisions.append(1.0 * (nearest == np.arange(k)[:, None]))
 
     def refit(start: Posterior) -> Posterior:
         return refine(rows, start.settled(), budget.REFIT, keep_all=True)
 
-    joined = refit(search.bulk.with_statistics(search.bulk.partition(rows, memberships)))
+    parts = (search.bulk.partition(rows, memberships) for memberships in divisions)
+    joined = max(map(refit, map(search.bulk.with_statistics, parts)), key=_evidence)
     loss, slight = fit.evidence - joined.evidence, rules.SLIGHT * rows.total_weight
     starts = map(search.bulk.with_statistics, restarts.propose(k) if restarts else ())
     fresh = (refit(start) for start in starts if len(start) == k)
-    best = max(fresh, key=lambda trial: trial.evidence, default=joined)
+    best = max(fresh, key=_evidence, default=joined)
     if best.evidence - joined.evidence > rules.CLEARLY * abs(loss):
         return best
     return joined if loss < slight and choice.background.any() else None

@@ -1,7 +1,14 @@
-"""Clusters from components: join groups across the faintest valley, until only clear ones are left.
+"""Clusters from components: join groups across the faintest border, until only clear ones are left.
 
-A valley's clarity is its depth below the lower of two groups' peaks, times the root of their
-rows: about twice a z-score. So many rows can show a shallow valley, and three rows a deep one.
+    clarity = log(1 + √m × valley) + log(1 + √m × sag)
+
+The valley is the depth of the pass below the lower of two groups' peaks, and the sag is that of
+the straightest ridge between them (see `landscape`). m is the harmonic mean of their rows, so many
+rows can show a shallow valley, and three rows a deep one.
+
+In many columns every population is lumpy, and some view parts any two of its lumps. So m is
+discounted by (the two groups' share of all rows)^(2 − 4/d): two lumps need a deeper valley than two
+halves of the table do, or than a rare group beside the bulk.
 """
 
 import math
@@ -20,7 +27,7 @@ from mixtura.finite.model import Model
 @dataclass(frozen=True)
 class Hierarchy:
     """`groups[j]` (k,) is each component's group after j joins, and `clarities[j]` is that of the
-    valley that the next join crosses. Clusters are parted by valleys of the `threshold` or more."""
+    border that the next join crosses. Clusters are parted by borders of the `threshold` or more."""
 
     groups: Ints  # (k, k)
     clarities: Floats  # (k − 1,), never falling
@@ -33,7 +40,8 @@ class Hierarchy:
         """`rows` are a sample of those of the fit."""
         k, d, counts = len(fit), fit.prior.n_columns, np.maximum(fit.counts, 1e-3)
         landscape = survey(fit.estimate(), counts, fit.widths(), rows)
-        threshold = rules.CLEAR + math.log(k) + rules.CLEAR_PER_AXIS * min(k - 1, d)
+        threshold = rules.CLEAR + rules.CLEAR_GROWTH * math.log(k)
+        threshold += rules.CLEAR_IN_A_PLANE * 2 / max(d, 2)
         return cls(*_join(landscape, counts, d), threshold, landscape.peaks, landscape.towers)
 
     @property
@@ -45,20 +53,24 @@ class Hierarchy:
         return np.unique(self.groups[-n_clusters], return_inverse=True)[1]
 
     def log_odds(self) -> Floats:
-        """Of 1 to k clusters against the best number: each valley that is crossed although it is
-        clear, or kept although it is faint, costs half the difference of the squared z-scores."""
-        margins = (self.clarities[::-1] ** 2 - self.threshold**2) / 8
+        """Of 1 to k clusters against the best number: each border that is crossed although it is
+        clear, or kept although it is faint, costs in proportion to its margin."""
+        margins = rules.ODDS * (self.clarities[::-1] - self.threshold)
         best = self.n_clusters - 1
         crossed = np.cumsum(margins[:best][::-1])[::-1]
         return np.concatenate([-crossed, [0.0], np.cumsum(margins[best:])])
+
+    def summits(self, clusters: Ints) -> Ints:
+        """The highest component of each of the `clusters` (k,)."""
+        order = np.argsort(-self.peaks, kind="stable")
+        return order[np.unique(clusters[order], return_index=True)[1]]
 
     def background(self, model: Model, clusters: Ints) -> Bools:
         """Which components (k,) are so wide that they hold the summit of another cluster.
 
         Such a component gathers the tails of several clusters, so it has no say in a row's label.
         """
-        order = np.argsort(-self.peaks, kind="stable")
-        summits = order[np.unique(clusters[order], return_index=True)[1]]
+        summits = self.summits(clusters)
         holds = covers(model)[:, summits] & (clusters[:, None] != clusters[summits])
         holds &= model.log_volumes[:, None] > model.log_volumes[summits]
         holds &= self.towers[summits] <= 0
@@ -69,26 +81,30 @@ class Hierarchy:
 
 def _join(landscape: Landscape, counts: Floats, d: int) -> tuple[Ints, Floats]:
     k = len(counts)
-    peaks, passes = landscape.peaks.copy(), landscape.passes.copy()
-    np.maximum(passes, passes[passes > -np.inf].min(initial=0) - 1, out=passes)
-    towers = landscape.towers.copy()
+    peaks, passes, sags, towers = (part.copy() for part in landscape)
+    # Components that are no neighbours are as far apart as any that are.
+    np.maximum(passes, passes[passes > -np.inf].min() - 1, out=passes)
+    np.minimum(sags, sags[sags < np.inf].max() + 1, out=sags)
     sizes, members = counts.copy(), np.ones(k)
     groups, clarities = np.tile(np.arange(k), (k, 1)), np.empty(k - 1)
     joined = np.eye(k, dtype=np.bool_)
     for step in range(k - 1):
-        depths = np.minimum.outer(peaks, peaks) - passes
-        towering = (towers[:, None] > 0) != (towers > 0)
-        depths = np.where(towering, np.maximum(depths, np.maximum.outer(towers, towers)), depths)
-        depths -= rules.RIPPLE + rules.RIPPLE_GROWTH * np.log(np.add.outer(members, members) - 1)
+        valleys = np.minimum.outer(peaks, peaks) - passes
+        valleys -= rules.RIPPLE * np.log(np.add.outer(members, members) - 1)
+        strays = rules.STRAY * d * np.abs(np.subtract.outer(1 / sizes, 1 / sizes))
+        towering = np.maximum.outer(towers, towers) * ((towers[:, None] > 0) != (towers > 0))
         rows = 2 / np.add.outer(1 / sizes, 1 / sizes)
-        depths -= rules.STRAY * d * np.abs(np.subtract.outer(1 / sizes, 1 / sizes))
-        clarity = np.maximum(depths, 0) * np.sqrt(rows)
-        # Where there is no valley, the highest pass is crossed first, as in a climb.
-        order = np.where(depths > 0, clarity, -1e4 - passes.clip(-1e3))
+        shares = np.add.outer(sizes, sizes) / counts.sum()
+        root = np.sqrt(np.maximum(rows * shares ** (2 - 4 / max(d, 2)), rules.FEWEST_ROWS))
+        clarity = np.log1p(root * np.maximum(valleys - strays, 0))
+        clarity += np.log1p(root * np.maximum(sags - strays, towering))
+        # Where there is no border, the smallest group joins first, across its highest pass.
+        order = np.where(clarity > 0, clarity, np.log(rows) - passes.clip(-1e3) / 100 - 1e4)
         order[joined] = np.inf
         kept, gone = divmod(int(order.argmin()), k)
         clarities[step] = clarity[kept, gone]
         passes[kept] = passes[:, kept] = np.maximum(passes[kept], passes[gone])
+        sags[kept] = sags[:, kept] = np.minimum(sags[kept], sags[gone])
         peaks[kept] = max(peaks[kept], peaks[gone])
         towers[kept] = towers[kept if sizes[kept] > sizes[gone] else gone]
         sizes[kept] += sizes[gone]

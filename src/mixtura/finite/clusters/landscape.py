@@ -1,4 +1,7 @@
-"""The density as a landscape: the height of each component, and the passes between neighbours.
+"""The density as a landscape: the height of each component, and the ridges between neighbours.
+
+A ridge shows a border in two ways. It may fall to a *pass* below both its ends. Or it may *sag*
+below the straight line between them, as it does where a small class sits on a large one's flank.
 
 In many columns a slightly wider component is far lower, so the true density hides whole classes on
 the flanks of tighter ones. Heights are therefore taken as if there were two columns:
@@ -16,17 +19,16 @@ import numpy as np
 from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
 from mixtura.finite.clusters import rules
+from mixtura.finite.clusters.row_check import RowCheck
 from mixtura.finite.components.student import MOST_DF
 from mixtura.finite.model import Model
-from mixtura.finite.passes import impute, responsibilities
 from mixtura.finite.search.moves.merges import neighbours
 
 _NEIGHBOURS = 8
 # Points on a ridge: shares of the way to its bend, but within so many deviations of a mean.
 _SHARES = np.array([0, 0.2, 0.4, 0.55, 0.7, 0.85, 1])
 _DEVIATIONS = np.array([0, 1, 2, 3, 4, 5.5, np.inf])
-_CHECKED = 2.0  # the depth from which a valley needs no check against the rows
-_BANDWIDTH = 0.5  # of that check, in standard deviations
+_CHECKED = 3.0  # the depth from which a dip needs no check against the rows
 
 
 class Landscape(NamedTuple):
@@ -34,6 +36,7 @@ class Landscape(NamedTuple):
 
     peaks: Floats  # (k,): at each component's mean
     passes: Floats  # (k, k): the lowest on the ridge between two means; −∞ if not neighbours
+    sags: Floats  # (k, k): beyond what one skewed population has; ∞ if not neighbours
     towers: Floats  # (k,): how far a small, tight component rises above those that it stands on
 
 
@@ -42,26 +45,31 @@ def survey(model: Model, counts: Floats, widths: Floats, rows: Block) -> Landsca
     entry of `widths` (k,). `rows` are a sample of those that they were fitted to."""
     k, d = model.means.shape
     if k == 1:
-        return Landscape(np.zeros(1), np.full((1, 1), -np.inf), np.zeros(1))
+        return Landscape(np.zeros(1), np.zeros((1, 1)), np.zeros((1, 1)), np.zeros(1))
     hills = _hills(model, counts, widths)
     first, second = neighbours(hills, _NEIGHBOURS)
     ridges, directions = _ridges(hills, first, second)
     heights = np.log(counts) - (model.log_volumes + d / 2 * np.log(widths)) * 2 / max(d, 2)
     profiles = _profiles(hills, heights, min(model.df, MOST_DF), min(d, 2), ridges)
-    peaks, lows = np.empty(k), profiles.min(axis=1)
-    peaks[first], peaks[second] = profiles[:, 0], profiles[:, -1]
+    peaks, starts, ends = np.empty(k), profiles[:, 0], profiles[:, -1]
+    peaks[first], peaks[second] = starts, ends
+    way = np.einsum("mpj,mj->mp", ridges - ridges[:, :1], directions)
+    chords = starts[:, None] + (ends - starts)[:, None] * way / way[:, -1:].clip(1e-12)
 
-    depths = np.minimum(peaks[first], peaks[second]) - lows
-    doubtful = np.flatnonzero((depths > 0) & (depths < _CHECKED) & directions[:, :d].any(axis=1))
-    if len(doubtful):
-        valleys = ridges[doubtful, profiles[doubtful].argmin(axis=1), :d]
-        pairs = np.column_stack([first, second])[doubtful]
-        trust = rules.TRUST + rules.TRUST_IN_A_PLANE * 2 / max(d, 2)
-        lows[doubtful] += trust * _excess(model, rows, pairs, directions[doubtful, :d], valleys)
-    weight = min(rules.SHAPE_COLUMNS / max(d, 1), 1) * min(rules.FEW / k, 1) ** 2
-    passes = np.full((k, k), -np.inf)
-    passes[first, second] = passes[second, first] = lows - weight * _unlike(hills, first, second)
-    return Landscape(peaks, passes, _towers(model, counts))
+    def deepest(dips: Floats) -> Floats:
+        """Of each ridge's `dips` (m, ·), less the part that the rows do not show."""
+        depths, places = dips.max(axis=1), dips.argmax(axis=1)
+        i = np.flatnonzero((depths > 0) & (depths < _CHECKED) & directions[:, :d].any(axis=1))
+        pairs = np.column_stack([first, second])[i]
+        excess = check.excess(pairs, directions[i, :d], ridges[i, places[i], :d])
+        depths[i] -= (rules.TRUST + rules.TRUST_IN_A_PLANE * 2 / max(d, 2)) * excess
+        return np.asarray(depths)
+
+    check, lower = RowCheck(model, rows), np.minimum(starts, ends)
+    passes, sags = np.full((k, k), -np.inf), np.full((k, k), np.inf)
+    passes[first, second] = passes[second, first] = lower - deepest(lower[:, None] - profiles)
+    sags[first, second] = sags[second, first] = deepest(chords - profiles) - rules.SAG
+    return Landscape(peaks, passes, sags, _towers(model, counts))
 
 
 def _ridges(hills: Model, first: Ints, second: Ints) -> tuple[Floats, Floats]:
@@ -96,18 +104,6 @@ def _profiles(hills: Model, heights: Floats, df: float, columns: int, ridges: Fl
     return profile.reshape(len(ridges), -1)
 
 
-def _unlike(hills: Model, first: Ints, second: Ints) -> Floats:
-    """The part of each pair's Bhattacharyya distance that is due to their shapes.
-
-    Pieces of one population are alike. A tight class between two wide ones has no valley beside it,
-    and is told apart by this.
-    """
-    shapes, volumes = hills.dense_covariances(), hills.log_volumes
-    joint = np.linalg.slogdet(math.pi * (shapes[first] + shapes[second])).logabsdet / 2
-    unlike: Floats = joint - (volumes[first] + volumes[second]) / 2
-    return unlike
-
-
 def covers(model: Model) -> Bools:
     """[a, b]: is the mean of component b an ordinary row of another component a? Shape (k, k)."""
     d = model.n_columns
@@ -139,30 +135,3 @@ def _hills(model: Model, counts: Floats, widths: Floats) -> Model:
     joint = np.tile(np.eye(means.shape[1]), (len(model), 1, 1))
     joint[:, :d, :d] = shapes
     return Model.of(counts, means, joint)
-
-
-def _excess(model: Model, rows: Block, pairs: Ints, directions: Floats, valleys: Floats) -> Floats:
-    """For each of the `pairs` (m, 2), seen along its direction (m, d): how much fuller its valley
-    (m, d) is than the model says, relative to its two peaks, as a logarithm.
-
-    Components that tile a flat population leave ripples that its rows do not have.
-    """
-    shares = responsibilities(model, rows).T * rows.counts()
-    values = impute(model, rows) if rows.incomplete else rows.values
-    counts, shapes = shares.sum(axis=1), model.dense_covariances()
-    members = [np.flatnonzero(share > 0.01 * rows.counts()) for share in shares]
-    excess = np.empty(len(pairs))
-    for i, (pair, direction) in enumerate(zip(pairs, directions, strict=True)):
-        centres, variances = model.means[pair] @ direction, shapes[pair] @ direction @ direction
-        places = np.array([centres[0], valleys[i] @ direction, centres[1]])[:, None]
-        window = _BANDWIDTH**2 * variances.min()
-        seen = sum(
-            np.exp(-((values[members[c]] @ direction - places) ** 2) / (2 * window))
-            @ shares[c, members[c]]
-            for c in pair
-        )
-        spreads = window + variances
-        expected = np.exp(-((centres - places) ** 2) / (2 * spreads)) * np.sqrt(window / spreads)
-        ratios = np.log((seen + 2) / (expected @ counts[pair] + 2))  # two rows steady small counts
-        excess[i] = ratios[1] - (ratios[0] + ratios[2]) / 2
-    return np.maximum(excess, 0)

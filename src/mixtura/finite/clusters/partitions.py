@@ -4,11 +4,13 @@ The evidence lets spare components drift together, until some are the likeliest 
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from mixtura.arrays import Ints
 from mixtura.data.block import Block
+from mixtura.finite.components.categorical import LEVELS
 from mixtura.finite.evidence.posterior import Posterior
 from mixtura.finite.passes import likeliest
 from mixtura.finite.search.moves.restarts import Restarts
@@ -21,6 +23,9 @@ def partitions(rows: Block, labels: Ints, k: int, bulk: Posterior) -> Iterator[P
 
     A chip of a group may still lose its rows to its neighbours. Then the rest are cut again.
     """
+    if categories := bulk.prior.categories:  # left to the evidence, all shares could be the same
+        prior = replace(bulk.prior, categories=categories.times(1))
+        bulk = Posterior(prior, bulk.statistics.copy(), bulk.shared, bulk.components.df, False)
     for _ in range(_MOST_ROUNDS):
         fits = _cut(rows, labels, k, bulk)
         yield from fits
@@ -35,7 +40,8 @@ def _cut(rows: Block, labels: Ints, k: int, bulk: Posterior) -> list[Posterior]:
     """The fits from several ways to cut the groups into k parts in all, the best first."""
     groups = [rows[labels == label] for label in np.unique(labels)]
     # Tied rows share a label, so each different row counts once.
-    sizes = np.array([len(np.unique(group.values, axis=0)) for group in groups])
+    cells = (group.values if group.n_columns else group.extras[LEVELS] for group in groups)
+    sizes = np.array([len(np.unique(own, axis=0)) for own in cells])
     parts = np.ones(len(groups), np.intp)
     for _ in range(k - len(groups)):
         parts[((sizes - 1) / parts).argmax()] += 1

@@ -27,9 +27,14 @@ def log_density(log_shares: Floats, rows: Block) -> Floats:
 
 def count_levels(rows: Block, shares: Floats, n_levels: int) -> Floats:
     """How much of the weighted responsibilities `shares` (n, k) each level has, shape (k, L)."""
-    indicators = np.zeros((rows.n_rows, n_levels + 1))
-    indicators[np.arange(rows.n_rows)[:, None], _levels(rows)] = 1.0
-    return shares.T @ indicators[:, :n_levels]
+    return shares.T @ indicators(rows, n_levels)
+
+
+def indicators(rows: Block, n_levels: int) -> Floats:
+    """1 where a row has a level and 0 elsewhere, shape (n, L)."""
+    table = np.zeros((rows.n_rows, n_levels + 1))
+    table[np.arange(rows.n_rows)[:, None], _levels(rows)] = 1.0
+    return table[:, :n_levels]
 
 
 def _levels(rows: Block) -> Ints:

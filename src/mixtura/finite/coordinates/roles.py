@@ -2,23 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
-from mixtura.arrays import Floats, Ints
+from mixtura.arrays import Bools, Floats, Ints
 from mixtura.data.block import Block
 from mixtura.data.columns import UNSEEN
 from mixtura.data.source import Source
 from mixtura.data.uncertainty import noisy_columns, take_columns, without_errors
 from mixtura.finite.components.categorical import LEVELS, Dirichlet, PooledDirichlet
+from mixtura.finite.coordinates.codes import find_codes, find_dummies, is_raised
 from mixtura.finite.coordinates.scales import log_unit
 from mixtura.finite.prepare.collinearity import Collinearity, find_collinearity, keep_columns
 from mixtura.finite.search.budget import FIRST_SAMPLE, LAST_SAMPLE
 
-_MOST_CODES = 5  # whole numbers with more values than this are a measurement
-_FEWEST_POINTS = 4
-_ROWS_PER_CODE = 5  # among fewer rows, any column has few values
 _UNSEEN = 0.01  # the prior count of all the values that a categorical column has not shown
 
 
@@ -30,6 +27,7 @@ class Roles:
     Each of the `categorical` columns has its sorted `levels`, and one more for any other value.
     The `collinearity` gives any other columns, numbered among those that are not categorical.
     The `noisy` columns are those of the measured ones that have measurement errors.
+    Categorical columns with the same entry of `dummies` are flags of which a row has one at most.
     """
 
     n_columns: int
@@ -37,6 +35,7 @@ class Roles:
     log_units: Floats
     categorical: Ints
     levels: tuple[Floats, ...]
+    dummies: Ints
     collinearity: Collinearity | None = None
     noisy: Ints = field(default_factory=lambda: np.empty(0, np.intp))
 
@@ -44,7 +43,7 @@ class Roles:
     def of(cls, source: Source, n_levels: Mapping[int, int]) -> "Roles":
         """`n_levels` names the columns that are known to hold codes from 0, and how many."""
         sample = source.sample(FIRST_SAMPLE, 0)
-        levels, noisy = _find_codes(source, sample, n_levels), noisy_columns(source)
+        levels, noisy = find_codes(source, sample, n_levels), noisy_columns(source)
         levels = {j: codes for j, codes in levels.items() if j in n_levels or not noisy[j]}
         categorical = np.array(sorted(levels), np.intp)
         measured, collinearity = np.setdiff1d(np.arange(source.n_columns), categorical), None
@@ -66,6 +65,7 @@ class Roles:
             units,
             categorical,
             ordered,
+            find_dummies(sample.values[:, categorical], ordered),
             collinearity,
             measured[noisy[measured]],
         )
@@ -106,6 +106,8 @@ class Roles:
         own, logged = measurements.copy(), self.log_units > 0
         own[:, logged] = self.log_units[logged] * np.sinh(np.clip(own[:, logged], 0, 300))
         values[:, self.measured] = own
+        cells, lowest = values[:, self.categorical], [levels[:1].sum() for levels in self.levels]
+        values[:, self.categorical] = np.where(self._settled(cells), lowest, cells)
         if relation := self.collinearity:
             values[:, self.dependent] = relation.intercepts + own @ relation.slopes
         return values
@@ -133,50 +135,13 @@ class Roles:
             number[:] = first + np.where(known, place, len(levels))
             first += len(levels) + 1
         cells = values[:, self.categorical]
-        numbers[np.isnan(cells) | (cells == UNSEEN)] = first  # a new name points to no component
+        # A new name points to no component, and a dummy after a raised one says nothing more.
+        numbers[np.isnan(cells) | (cells == UNSEEN) | self._settled(cells)] = first
         return numbers
 
-
-def _find_codes(source: Source, sample: Block, n_levels: Mapping[int, int]) -> dict[int, Floats]:
-    """The levels of the declared columns, and of those with few values in all of `source`."""
-    found = {}
-    for j, column in enumerate(sample.values.T):
-        if j not in n_levels and _may_be_codes(column[:20]) and _may_be_codes(column):
-            found[j] = np.unique(column[column == column])
-    if found and sample.n_rows < source.n_rows:
-        few = partial(_few_values, list(found))
-        found = source.reduce(few, _unite, 20 * len(found))
-    most = min(sample.total_weight / _ROWS_PER_CODE, _MOST_CODES)
-    found = {
-        j: values
-        for j, values in found.items()
-        if _may_be_codes(values) and len(values) <= max(most, 1) and not _is_scale(values)
-    }
-    # A lone column's values can only be grouped by their distances.
-    varied = [j for j in range(sample.n_columns) if j not in found or len(found[j]) > 1]
-    if len(varied) < 2:
-        found.pop([*varied, 0][0], None)
-    if len(found) + len(n_levels) == sample.n_columns:  # the search needs a measurement
-        found = {}
-    return found | {j: np.arange(float(count)) for j, count in n_levels.items()}
-
-
-def _few_values(columns: list[int], block: Block) -> dict[int, Floats]:
-    values = (block.values[:, j] for j in columns)
-    return {
-        j: np.unique(v[v == v])[: _MOST_CODES + 1] for j, v in zip(columns, values, strict=True)
-    }
-
-
-def _unite(first: dict[int, Floats], second: dict[int, Floats]) -> dict[int, Floats]:
-    return {j: np.union1d(first[j], second[j])[: _MOST_CODES + 1] for j in first}
-
-
-def _may_be_codes(column: Floats) -> bool:
-    values = np.unique(column[column == column])
-    return len(values) <= 2 or (len(values) <= _MOST_CODES and bool((values % 1 == 0).all()))
-
-
-def _is_scale(values: Floats) -> bool:
-    """Four or more whole numbers in a row are a rating or a count, whose order means something."""
-    return len(values) >= _FEWEST_POINTS and bool((np.diff(values) == 1).all())
+    def _settled(self, cells: Floats) -> Bools:
+        """Which categorical `cells` (n, c) follow a raised flag of their set of dummies."""
+        settled = np.zeros(cells.shape, np.bool_)
+        for j in np.flatnonzero(self.dummies[1:] == self.dummies[:-1]):
+            settled[:, j + 1] = settled[:, j] | is_raised(cells[:, j], self.levels[j])
+        return settled

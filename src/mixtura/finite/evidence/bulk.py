@@ -27,9 +27,11 @@ def fit_bulk(
     """A robust component under the prior that it implies. With `df` None, tails will be fitted."""
     if has_errors(rows):  # which only normal components can be seen through
         rows, df = without_errors(rows), math.inf
+    if not rows.n_columns:  # categories alone have no tails
+        df = math.inf
     centre, variances = robust_moments(rows.values)
     variances = np.maximum(variances, floor)
-    if structure.spherical:
+    if structure.spherical and rows.n_columns:
         variances = np.full_like(variances, variances.mean())
     shape = variances if structure.diagonal else np.diag(variances)
     rough = Model.of(np.ones(1), centre[None], shape[None])

@@ -60,7 +60,7 @@ def views_of(model: Components) -> Views:
     not depend on how finely its cluster was cut. The main mass is the mixture weighted by company,
     and sets what is near, so the two are found in turn and a rare cluster cannot mask itself.
     """
-    company, cells = np.ones(len(model)), np.array(model.n_columns)
+    company, cells = np.ones(len(model)), np.array(max(model.n_columns, 1))
     for _ in range(_CORE_STEPS):
         near = _NEIGHBOURHOOD * _covariance(model, model.weights * company**2)
         means = model[[0]].with_covariances(near).whiten(0, model.means)
@@ -107,7 +107,9 @@ def _reference(model: Model, rows: Block, lifts: Floats) -> Components:
     typical += variances - seen if model.diagonal else np.diag(variances - seen)
 
     each = (-1,) + (1,) * typical.ndim
-    scales = np.minimum(_MOST_WIDENING * (model.variances / fitted).mean(axis=1), 1)
+    scales = np.minimum(
+        _MOST_WIDENING * (model.variances / fitted).sum(axis=1) / max(model.n_columns, 1), 1
+    )
     targets = scales.reshape(each) * typical
     own = (scatters + d * targets) / (freedom + d).reshape(each)
     weights = np.maximum(counts / counts.sum(), _TINY)

@@ -136,7 +136,7 @@ class _SpreadView(View):
 
 def _written_out(rows: Block) -> Block:
     """A row of weight m as m rows, so that they can be spread; past a limit, as fewer."""
-    most = min(_MOST_ROWS, _MOST_CELLS // rows.n_columns)
+    most = min(_MOST_ROWS, _MOST_CELLS // max(rows.n_columns, 1))
     copies = np.maximum(np.round(rows.counts() * min(most / rows.total_weight, 1)), 1)
     which = np.repeat(np.arange(rows.n_rows), copies.astype(np.intp))
     weights = (rows.counts() / copies)[which]

@@ -93,7 +93,7 @@ def collapsed(block: Block) -> Block:
     cells = np.hstack([block.values, *extras])
     _, firsts, which = np.unique(_hashes(cells), return_index=True, return_inverse=True)
     rows = block[firsts].with_weights(np.asarray(np.bincount(which, block.counts()), np.float64))
-    rows = rows[np.lexsort(rows.values.T[:_SORTED_COLUMNS])]
+    rows = rows[np.lexsort(cells[firsts].T[: min(block.n_columns, _SORTED_COLUMNS) or None])]
     return informative_part(rows) if rows.incomplete else rows
 
 

@@ -40,8 +40,8 @@ def add_minorities(
 
 def add_crowds(source: Source, fit: Posterior, limit: int) -> Posterior:
     """`fit`, with components for tight groups that only very many rows show inside the bulk."""
-    rows = source.sample(budget.CROWD_CELLS // source.n_columns, 0)
-    if rows.n_rows < 2 * budget.LAST_SAMPLE:
+    rows = source.sample(budget.CROWD_CELLS // max(source.n_columns, 1), 0)
+    if rows.n_rows < 2 * budget.LAST_SAMPLE or not source.n_columns:
         return fit
     seen = fit.scaled(rows.total_weight)
     proposals = Splitter(rows, crowds_only=True).propose(seen)

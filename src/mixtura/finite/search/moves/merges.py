@@ -58,6 +58,10 @@ def neighbours(model: Model, count: int) -> tuple[Ints, Ints]:
     """The pairs of each component with the `count` whose means are nearest, as either sees it."""
     k, distances = len(model), model.mean_distances()
     distances, each = np.minimum(distances, distances.T), np.arange(k)
+    if model.log_shares is not None:  # twice the root of a level's share has unit variance
+        roots = 2 * np.exp(model.log_shares / 2)
+        lengths = (roots**2).sum(axis=1)
+        distances += lengths[:, None] + lengths - 2 * roots @ roots.T
     distances[each, each] = np.inf
     near = np.zeros((k, k), np.bool_)
     near[each[:, None], distances.argsort(axis=1)[:, : min(count, k - 1)]] = True

@@ -12,6 +12,7 @@ import numpy as np
 
 from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block
+from mixtura.finite.components.categorical import indicators
 from mixtura.finite.evidence.posterior import Posterior
 from mixtura.finite.passes import impute
 from mixtura.finite.search import budget
@@ -30,6 +31,8 @@ class Restarts:
     @cached_property
     def _views(self) -> list[Floats]:
         model, rows = self._bulk.components, self._rows
+        if not model.n_columns and model.log_shares is not None:
+            return [indicators(rows, model.log_shares.shape[1])]
         values = impute(model, rows) if rows.incomplete else rows.values
         deviations = np.sqrt(model.variances[0])
         standard = (values - model.means[0]) / deviations

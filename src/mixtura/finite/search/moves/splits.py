@@ -10,7 +10,7 @@ import numpy as np
 
 from mixtura.arrays import Bools, Floats
 from mixtura.data.block import Block
-from mixtura.finite.components.categorical import LEVELS
+from mixtura.finite.components.categorical import LEVELS, indicators
 from mixtura.finite.evidence.posterior import Posterior, refine
 from mixtura.finite.evidence.prior import cost_of_one_more
 from mixtura.finite.measurement.reliability import favour_precise
@@ -134,14 +134,13 @@ def _cuts_by_level(rows: Block) -> list[Bools]:
     """A cut along the first principal axis of the categorical columns' indicators."""
     if LEVELS not in rows.extras:
         return []
-    levels, shares = rows.extras[LEVELS].astype(np.intp), rows.weights / rows.total_weight
-    indicators = np.zeros((rows.n_rows, levels.max() + 1))
-    np.put_along_axis(indicators, levels, 1.0, axis=1)
-    indicators -= shares @ indicators
-    scaled = indicators * np.sqrt(shares)[:, None]
+    shares = rows.weights / rows.total_weight
+    centred = indicators(rows, int(rows.extras[LEVELS].max()) + 1)
+    centred -= shares @ centred
+    scaled = centred * np.sqrt(shares)[:, None]
     if len(scaled) < scaled.shape[1]:  # the rows' products have the same axes, and are fewer
         axis = np.linalg.eigh(scaled @ scaled.T)[1][:, -1] @ scaled
     else:
         axis = np.linalg.eigh(scaled.T @ scaled)[1][:, -1]
-    mask = indicators @ axis > 0
+    mask = centred @ axis > 0
     return [mask] if 0.5 < rows.weights @ mask < rows.total_weight - 0.5 else []
