@@ -238,9 +238,15 @@ class _Fitter:
                 return fit, np.zeros(len(start), np.bool_)
             needed = self._floors_against_spikes(fit.model) * ~fixed[:, [COVARIANCE]]
             if (needed <= problem.floor).all():
+                if effort is not self._settings.effort:
+                    effort, start = self._settings.effort, fit.model
+                    continue
                 return fit, on_floor(fit.model, problem.floor, fit.borrowed | fixed[:, COVARIANCE])
             needed = needed.max(axis=0) if problem.structure.shared else needed
             problem = replace(problem, floor=np.maximum(problem.floor, needed))
+            # One collapse often leads to the next, and a few steps are enough to show it.
+            effort = replace(effort, max_steps=min(effort.max_steps, 15), watch=None)
+            start = fit.model
 
     def _floors_against_spikes(self, model: Model) -> Floats:
         """Shape (k, d): the floor of the ties on which a component has collapsed, and elsewhere 0.

@@ -103,7 +103,7 @@ def _fit_as_asked(options: Options, labelled: Labelled) -> ClassifierFit:
         model.n_clusters,
         training.weighting,
         Tally.of(rows, model, model.n_clusters),
-        tuple(fit_notes(training, model.coordinates.roles.dependent, limit)),
+        tuple(fit_notes(training, model.coordinates.roles.redundant, limit)),
         calibrate(model.components, rows, model.coordinates),
     )
     counts = counts * training.weighting.size / training.weighting.total_weight

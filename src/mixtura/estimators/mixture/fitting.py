@@ -39,7 +39,7 @@ def fit_mixture(options: Options, training: Training) -> MixtureFit:
 
     n_clusters = n_large(found)
     limit = options.max_components if found.at_limit else None
-    notes = fit_notes(training, found.model.coordinates.roles.dependent, limit)
+    notes = fit_notes(training, found.model.coordinates.roles.redundant, limit)
     if n_clusters < max(wanted, 1):
         notes.append(
             f"The number of clusters that reach {options.min_cluster_size} rows is only "

@@ -77,6 +77,13 @@ def _plain(
     starts = map(search.bulk.with_statistics, restarts.propose(k) if restarts else ())
     fresh = (refit(start) for start in starts if len(start) == k)
     best = max(fresh, key=_evidence, default=joined)
-    if best.evidence - joined.evidence > rules.CLEARLY * abs(loss):
+    if _classification_evidence(best) - _classification_evidence(joined) > rules.CLEARLY * abs(
+        loss
+    ):
         return best
-    return joined if loss < slight and choice.background.any() else None
+    return joined if loss < slight else None
+
+
+def _classification_evidence(fit: Posterior) -> float:
+    """The evidence without the entropy of the rows' memberships, which overlap would earn."""
+    return fit.with_statistics(fit.statistics.copy(), learn=False).evidence

@@ -56,19 +56,23 @@ def survey(model: Model, counts: Floats, widths: Floats, rows: Block) -> Landsca
     way = np.einsum("mpj,mj->mp", ridges - ridges[:, :1], directions)
     chords = starts[:, None] + (ends - starts)[:, None] * way / way[:, -1:].clip(1e-12)
 
-    def deepest(dips: Floats) -> Floats:
+    def deepest(dips: Floats, trust: float) -> Floats:
         """Of each ridge's `dips` (m, ·), less the part that the rows do not show."""
         depths, places = dips.max(axis=1), dips.argmax(axis=1)
         i = np.flatnonzero((depths > 0) & (depths < _CHECKED) & directions[:, :d].any(axis=1))
         pairs = np.column_stack([first, second])[i]
         excess = check.excess(pairs, directions[i, :d], ridges[i, places[i], :d])
-        depths[i] -= (rules.TRUST + rules.TRUST_IN_A_PLANE * 2 / max(d, 2)) * excess
+        depths[i] -= trust * excess
         return np.asarray(depths)
 
     check, lower = RowCheck(model, rows), np.minimum(starts, ends)
+    trust = rules.TRUST + rules.TRUST_IN_A_PLANE * 2 / max(d, 2)
     passes, sags = np.full((k, k), -np.inf), np.full((k, k), np.inf)
-    passes[first, second] = passes[second, first] = lower - deepest(lower[:, None] - profiles)
-    sags[first, second] = sags[second, first] = deepest(chords - profiles) - rules.SAG
+    valleys = deepest(lower[:, None] - profiles, trust)
+    passes[first, second] = passes[second, first] = lower - valleys
+    sags[first, second] = sags[second, first] = (
+        deepest(chords - profiles, rules.TRUST_AGAINST_SAGS * trust) - rules.SAG
+    )
     return Landscape(peaks, passes, sags, _towers(model, counts))
 
 

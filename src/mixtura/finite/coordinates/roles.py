@@ -75,6 +75,12 @@ class Roles:
         """The columns that follow exactly from measured ones."""
         return np.setdiff1d(np.arange(self.n_columns), np.r_[self.measured, self.categorical])
 
+    @property
+    def redundant(self) -> Ints:
+        """The `dependent` columns, and the constant ones."""
+        constant = [len(levels) == 1 for levels in self.levels]
+        return np.union1d(self.dependent, self.categorical[np.array(constant, np.bool_)])
+
     def separate(self, rows: Block) -> Block:
         """The measurements on their scales, with the categories' levels as an extra."""
         rows = rows if len(self.noisy) else without_errors(rows)
