@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixtura.arrays import Bools, Ints
+from mixtura.arrays import Bools, Floats, Ints
 from mixtura.finite.clusters import rules
 from mixtura.finite.clusters.hierarchy import Hierarchy
 from mixtura.finite.evidence.posterior import Posterior, refine
@@ -81,7 +81,13 @@ def _plain(
         loss
     ):
         return best
-    return joined if loss < slight else None
+    sinking = (_heights(fit)[summits] - _heights(joined)).max() / max(rows.n_columns, 2)
+    return joined if loss < slight and sinking < rules.SINKING else None
+
+
+def _heights(fit: Posterior) -> Floats:
+    """The logarithm of each component's density at its own mean (k,), but for a constant."""
+    return np.log(fit.counts.clip(1e-3)) - fit.components.log_volumes
 
 
 def _classification_evidence(fit: Posterior) -> float:

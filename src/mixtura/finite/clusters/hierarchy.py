@@ -98,8 +98,8 @@ def _join(landscape: Landscape, counts: Floats, d: int) -> tuple[Ints, Floats]:
         root = np.sqrt(np.maximum(rows * shares ** (2 - 4 / max(d, 2)), rules.FEWEST_ROWS))
         clarity = np.log1p(root * np.maximum(valleys - strays, 0))
         clarity += np.log1p(root * np.maximum(sags - strays, towering))
-        # Where there is no border, the smallest group joins first, across its highest pass.
-        order = np.where(clarity > 0, clarity, np.log(rows) - passes.clip(-1e3) / 100 - 1e4)
+        # Where there is no border, the highest pass is crossed first, as in a climb.
+        order = np.where(clarity > 0, clarity, -1e4 - passes.clip(-1e3))
         order[joined] = np.inf
         kept, gone = divmod(int(order.argmin()), k)
         clarities[step] = clarity[kept, gone]

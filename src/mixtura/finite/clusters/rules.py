@@ -20,6 +20,7 @@ ODDS = 3.0
 # A tight component's height above its surroundings is lowered by CORE times its rows over theirs,
 # since a large one is just their core, and by CLUMP over the root of its rows, for chance.
 CORE, CLUMP, TOWER_COLUMNS = 35.0, 12.0, 3
-# One component a cluster may stand in for the full fit if it loses only SLIGHT evidence a row.
+# One component a cluster may stand in for the full fit if it loses only SLIGHT evidence a row,
+# and if no cluster's summit loses more than SINKING a column in height.
 # k-means overrules the valleys if its crisper groups win back the share CLEARLY of that loss.
-SLIGHT, CLEARLY = 0.1, 0.3
+SLIGHT, SINKING, CLEARLY = 0.1, 0.6, 0.3
