@@ -182,7 +182,8 @@ def test_exact_columns_keep_their_roles_beside_noisy_ones():
     frame["mass"] = rng.lognormal(0, 3, len(X))
     noise = np.zeros(frame.shape)
     noise[:, 1] = errors[:, 0]
-    model = Mixture().fit(frame, errors=noise)
+    with pytest.warns(UserWarning, match="constant or follow exactly.*'constant'"):
+        model = Mixture().fit(frame, errors=noise)
     assert_array_equal(model.labels_, group)
     assert_allclose(np.sqrt(model.covariances_[:, 1, 1]), 0.5, atol=0.15)
     assert "log scale: mass" in " ".join(str(model.summary()).split())

@@ -87,7 +87,8 @@ def _plain(
 
 def _heights(fit: Posterior) -> Floats:
     """The logarithm of each component's density at its own mean (k,), but for a constant."""
-    return np.log(fit.counts.clip(1e-3)) - fit.components.log_volumes
+    heights: Floats = np.log(fit.counts.clip(1e-3)) - fit.components.log_volumes
+    return heights
 
 
 def _classification_evidence(fit: Posterior) -> float:
