@@ -42,7 +42,8 @@ class Hierarchy:
         landscape = survey(fit.estimate(), counts, fit.widths(), rows)
         threshold = rules.CLEAR + rules.CLEAR_GROWTH * math.log(k)
         threshold += rules.CLEAR_IN_A_PLANE * 2 / max(d, 2)
-        return cls(*_join(landscape, counts, d), threshold, landscape.peaks, landscape.towers)
+        joins = _join(landscape, counts, d, threshold)
+        return cls(*joins, threshold, landscape.peaks, landscape.towers)
 
     @property
     def n_clusters(self) -> int:
@@ -79,7 +80,7 @@ class Hierarchy:
         return wide
 
 
-def _join(landscape: Landscape, counts: Floats, d: int) -> tuple[Ints, Floats]:
+def _join(landscape: Landscape, counts: Floats, d: int, threshold: float) -> tuple[Ints, Floats]:
     k = len(counts)
     peaks, passes, sags, towers = (part.copy() for part in landscape)
     # Components that are no neighbours are as far apart as any that are.
@@ -101,6 +102,8 @@ def _join(landscape: Landscape, counts: Floats, d: int) -> tuple[Ints, Floats]:
         # Where there is no border, the highest pass is crossed first, as in a climb.
         order = np.where(clarity > 0, clarity, -1e4 - passes.clip(-1e3))
         order[joined] = np.inf
+        if order.min() >= threshold:  # if a clear border has to go, it had better be a short one
+            order += np.log(rows) / 2
         kept, gone = divmod(int(order.argmin()), k)
         clarities[step] = clarity[kept, gone]
         passes[kept] = passes[:, kept] = np.maximum(passes[kept], passes[gone])

@@ -23,4 +23,4 @@ CORE, CLUMP, TOWER_COLUMNS = 35.0, 12.0, 3
 # One component a cluster may stand in for the full fit if it loses only SLIGHT evidence a row,
 # and if no cluster's summit loses more than SINKING a column in height.
 # k-means overrules the valleys if its crisper groups win back the share CLEARLY of that loss.
-SLIGHT, SINKING, CLEARLY = 0.1, 1.0, 0.3
+SLIGHT, SINKING, CLEARLY = 0.1, 2.0, 0.3
