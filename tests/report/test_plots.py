@@ -1,4 +1,5 @@
 from io import BytesIO
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -69,7 +70,18 @@ def test_a_column_that_repeats_another_takes_no_panel():
 
 def test_a_skewed_cluster_of_nearly_all_rows_is_shaded_as_typical():
     model = GaussianMixture.from_parameters([0.6, 0.39, 0.01], [0, 2, 40], [1, 4, 1])
-    assert model.plot(kind="heatmap").axes[0].images[0].get_array()[0, 0] == 0
+    assert abs(model.plot(kind="heatmap").axes[0].images[0].get_array()[0, 0]) < 0.1
+
+
+@pytest.mark.parametrize("x", [np.exp(16 + 1.5 * NORMAL[:900, 0]), 1e6 + NORMAL[:900, 0]])
+def test_the_ticks_of_large_values_differ_and_do_not_touch(x):
+    X = np.c_[x, NORMAL[:900, 1:3]]
+    figure = GaussianMixture(1).fit(X).plot(X)
+    figure.draw_without_rendering()
+    ticks = figure.axes[0].get_xticklabels()
+    assert len({tick.get_text() for tick in ticks}) == len(ticks) > 1
+    boxes = [tick.get_window_extent().padded(2) for tick in ticks]
+    assert not any(left.overlaps(right) for left, right in pairwise(boxes))
 
 
 @pytest.mark.parametrize("model", [GaussianMixture(1), NonparametricMixture()])

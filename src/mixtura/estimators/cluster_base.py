@@ -54,7 +54,8 @@ class ClusterEstimator(Estimator[Fit]):
         self, X: "Scan | Floats", out: str | PathLike[str], *, errors: Errors = None
     ) -> list[str]:
         """Write a scan's or an array's rows to the table `out`, each followed by its component,
-        cluster, that cluster's probability and its log-density. Returns notes on the writing."""
+        cluster, that cluster's probability, its log-density and its `outlier_pvalue`. Returns notes
+        on the writing."""
         return clusters.label(self._current(), X, out, errors)
 
     def __sklearn_tags__(self) -> Tags:

@@ -153,7 +153,8 @@ class Clustering:
     def _profile(self, column: int, coarseness: float) -> Profile:
         """Contrasts are robust, so that one far cluster does not make the others look alike."""
         means, centres, spread = self.means[:, column], self.centres[:, column], self.spread[column]
-        middle = _quantile(centres, 0.5, self.shares)
+        median = _quantile(centres, 0.5, self.shares)
+        middle = median + self.shares @ (centres - median).clip(-4 * spread, 4 * spread)
         between = _quantile(np.abs(means - middle), 0.75, self.weights)
         shown = centres if self.averages is None else self.averages[:, column]
         steps = self.unscaled(column, centres + spread) - self.centre(column)

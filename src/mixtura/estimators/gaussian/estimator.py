@@ -53,11 +53,11 @@ class GaussianMixture(Options, ClusterEstimator[GaussianFit]):
         "auto" blends each component's own covariance with a shared one, as far as the rows ask.
     step : "auto" for quasi-Newton steps, "optimal" for 2/(1 + τ), or ε in (0, 2); 1 is plain EM.
     tol : "auto" stops when under 0.01 of log-likelihood is left to gain in total. A number stops
-        when a step gains less than that a row.
+        when a step gains less than that for each row.
     reg_covar : "auto" adds nothing. It only keeps a component from collapsing on tied values, by
         what those stand for, and lends a shape to one with too few rows; `flags_` tells of both.
         A number is added to every variance instead.
-    max_iter : The most steps of a climb.
+    max_iter : The most steps from one start.
     n_init : The number of starts; the best is kept.
     init_params : "auto" searches; or "kmeans", "k-means++", "random" or "random_from_data".
     weights_init, means_init, precisions_init, covariances_init : A start, used as given.
@@ -73,8 +73,9 @@ class GaussianMixture(Options, ClusterEstimator[GaussianFit]):
         The model. After a search, components are ordered by weight.
     clusters_ : Each component's cluster. Components that climb to one mode share one.
     log_likelihood_ : The total over rows at these parameters.
-    lower_bound_, lower_bounds_ : The log-likelihood a row before the last step, and before each.
-    converged_, n_iter_, n_passes_ : How the last climb ended, its steps, and the fit's passes.
+    lower_bound_, lower_bounds_ : The mean log-likelihood before the last step, and before each.
+    converged_, n_iter_, n_passes_ : Whether the final steps converged, their number, and how often
+        the whole fit visited each row.
     n_rows_ : The total weight of the rows.
     flags_ : For each component None, or why it is not a plain maximum-likelihood fit.
     notes_ : Remarks on the whole fit.
@@ -113,7 +114,7 @@ class GaussianMixture(Options, ClusterEstimator[GaussianFit]):
         *,
         errors: Errors = None,
     ) -> Self:
-        """Fit rows (n, d). A `sample_weight` of 3 equals three copies; `y` is ignored."""
+        """Fit rows (n, d). `weight_type` says what `sample_weight` means; `y` is ignored."""
         warm = self._current() if self.warm_start and hasattr(self, "converged_") else None
         reader = warm.reader if warm else Reader(GaussianFit.kind)
         training = reader.training(X, sample_weight, {ERRORS: errors}, self.weight_type)

@@ -1,12 +1,13 @@
 """An axis that follows the bulk of a column and still shows every row."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator
+from matplotlib.ticker import EngFormatter, FixedLocator, LogLocator
 
 from mixtura.arrays import Floats
 from mixtura.files.wording import count
@@ -112,11 +113,16 @@ class Scale:
             shade = axes.axvspan if side == "x" else axes.axhspan
             shade(*self.value(np.array(margin)), color=_SHADE, linewidth=0, zorder=-1)
         axis = axes.xaxis if side == "x" else axes.yaxis
-        axis.set_major_locator(FixedLocator(self._ticks(most_ticks)))
-        axis.set_major_formatter(FuncFormatter(lambda tick, _: f"{tick:z,.12g}".replace("-", "−")))
+        ticks = self._ticks(most_ticks, 0.6)
+        text = _tick_format(ticks)
+        if side == "x":  # where long texts would touch
+            longest = max((len(text(tick)) for tick in ticks), default=0)
+            ticks = self._ticks(most_ticks, max(0.6, 0.14 * (longest + 1)))
+        axis.set_major_locator(FixedLocator(ticks))
+        axis.set_major_formatter(lambda tick, _: text(tick))
 
-    def _ticks(self, most: int) -> list[float]:
-        """Round values that keep their distance; a margin shows about how far it reaches."""
+    def _ticks(self, most: int, gap: float) -> list[float]:
+        """Round values, `gap / most` of the axis apart; a margin shows about how far it reaches."""
         low, high = self.value(self.places[1:3]) if self.margins else self.limits
         if self.offset is None:
             candidates = [round_ticks(most).tick_values(low, high)]
@@ -133,10 +139,24 @@ class Scale:
         ticks: list[float] = []
         for tick in [*map(round, far.tolist(), digits), *inside]:
             if (
-                np.abs(self.place(np.array(ticks)) - self.place(np.array(tick))) > 0.6 / most
+                np.abs(self.place(np.array(ticks)) - self.place(np.array(tick))) > gap / most
             ).all():
                 ticks.append(tick)
         return sorted(ticks)
+
+
+def _tick_format(ticks: list[float]) -> Callable[[float], str]:
+    """As in 300k and 20M if they are that large and round; with no comma if they may be years."""
+    largest = max(map(abs, ticks), default=0.0)
+    abridged = 1e6 <= largest < 1e15 and all(math.isclose(float(f"{t:.4g}"), t) for t in ticks)
+    comma = "," if largest >= 1e4 else ""
+
+    def text(tick: float) -> str:
+        if abridged and abs(tick) >= 1e3:
+            return EngFormatter(sep="")(tick)
+        return f"{tick:z{comma}.12g}".replace("-", "−")
+
+    return text
 
 
 def _log_offset(values: Floats) -> float | None:

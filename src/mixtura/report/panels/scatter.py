@@ -81,7 +81,9 @@ def _draw_outlines(axes: Axes, scene: Scene, x: int, y: int, inches: float) -> N
             places = scale.place(outlines[..., j])
             for start, end in scale.margins:
                 outlines[places > start if start else places < end] = np.nan
-            if scale.offset is not None and not scene.fit.log_unit(column):
+            if scene.fit.log_unit(column):
+                outlines[outlines[..., j] == 0] = np.nan
+            elif scale.offset is not None:
                 outlines[(places < 0).any(axis=1)] = np.nan
     lines = LineCollection(list(outlines), colors=shades, linewidths=inches / 5)
     axes.add_collection(lines, autolim=False)
