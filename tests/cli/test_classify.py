@@ -89,3 +89,10 @@ def test_a_model_with_categories_meets_a_new_one(mixtura):
     assert (written["class"][0], written["unlikely"][0]) == ("corn", True)
     texts = load("m.json").plot(table[["red", "soil"]]).findobj(Text)
     assert any(text.get_text().startswith("corn: ") for text in texts)
+
+
+def test_a_wrong_column_of_labels_is_noticed(mixtura):
+    write_scene("june.csv", [20, 20, 0])
+    found = mixtura("classify june.csv --label red --json").json
+    assert "40 have only one labelled row" in found["warnings"][0]
+    assert "holds the labels" in mixtura("classify june.csv --label crop --columns red,Crop").err

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from mixtura import load
+from mixtura import Mixture, load, scan
 
 
 @pytest.fixture
@@ -59,3 +59,24 @@ def test_faults_name_the_line_or_the_columns(mixtura, stars):
     assert "column 'x'" in message
     assert "negative" in message
     assert "line 11" in message
+
+
+def test_errors_in_the_wrong_order_are_refused(mixtura, stars):
+    table = stars.rename(columns={"sx": "e_x"}).assign(e_y=0.1)
+    table.to_csv("stars.csv", index=False)
+    wrong = "'e_x' are given for column 'y', but are named after 'x'"
+    assert wrong in " ".join(mixtura("cluster stars.csv --columns x,y --errors 0,e_x").err.split())
+    with pytest.raises(ValueError, match=wrong):
+        Mixture().fit(table[["y", "x"]], errors=table[["e_x", "e_y"]])
+    with pytest.raises(ValueError, match=wrong):
+        Mixture().fit(scan("stars.csv", columns=["y", "x"]), errors=["e_x", "e_y"])
+    with pytest.raises(ValueError, match="cannot be a dict"):
+        Mixture().fit(table[["x"]], errors={"x": table["e_x"]})
+    shared = mixtura("cluster stars.csv --columns x,y --errors e_y,e_y --json").json
+    assert shared["errors"] == ["e_y", "e_y"]
+
+
+def test_a_file_without_the_fits_errors_is_asked_for_its_own(mixtura, stars):
+    mixtura("cluster stars.csv --errors sx,0 --save m.json")
+    stars[["x", "y"]].to_csv("bare.csv", index=False)
+    assert "--errors" in mixtura("predict m.json bare.csv").err

@@ -11,6 +11,7 @@ from mixtura.estimators import clusters
 from mixtura.estimators.classifier.fitted import ClassifierFit
 from mixtura.estimators.classifier.fitting import Options, fit_classifier
 from mixtura.estimators.saving import to_saved
+from mixtura.files.names import name_key
 from mixtura.finite.classes.labels import LABEL
 from mixtura.report.class_summary import summarise_scene
 
@@ -19,6 +20,8 @@ def fit_classes(
     job: Job, options: Options, names: list[str] | None, label: str, weight: str | None
 ) -> None:
     scan = job.read(names, {"weight": weight, LABEL: label}, None)
+    if name_key(label) in map(name_key, scan.columns):
+        raise ValueError(f"{label!r} holds the labels; leave it out of --columns.")
     advance("Fitting")
     training = Reader("classify", categories=True).training(scan, None, None, options.weight_type)
     fitted = fit_classifier(options, training, scan.role_levels(LABEL)[0])

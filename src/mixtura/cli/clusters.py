@@ -15,7 +15,7 @@ from mixtura.data.columns import Levels
 from mixtura.data.inputs import Reader, Training
 from mixtura.data.named import NamedColumns
 from mixtura.data.progress import advance
-from mixtura.data.uncertainty import ERRORS, has_errors
+from mixtura.data.uncertainty import ERRORS, check_order, has_errors
 from mixtura.estimators import clusters
 from mixtura.estimators.gaussian.fitted import GaussianFit
 from mixtura.estimators.gaussian.fitting import fit_gaussian
@@ -112,6 +112,7 @@ def _read(
             "order and with 0 for an exact one, or choose fewer with --columns."
         )
     if given:
+        check_order(given, scan.columns)
         pairs = [f"{name} ± {error}" for name, error in zip(scan.columns, given, strict=True)]
         job.notes.append(f"Standard errors: {listed(pairs, 30)}.")
         job.facts[ERRORS] = given

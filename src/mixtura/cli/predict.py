@@ -37,6 +37,7 @@ def predict(
     from mixtura.estimators.nonparametric.labels import Questions
     from mixtura.files.models import read_model
     from mixtura.files.names import name_key
+    from mixtura.files.read.selection import Request
 
     if not 0 < unlikely < 1:
         raise ValueError(f"--unlikely cannot be {unlikely:g}; give a share such as 0.01.")
@@ -66,6 +67,9 @@ def predict(
                 raise ValueError(f"{model} is from classify, which takes no errors; omit --errors.")
             predict_classes(job, fitted, names, weight, unlikely)
         else:
-            predict_clusters(
-                job, fitted, names, weight, errors or saved.roles.get("errors"), unlikely
-            )
+            if errors is None and (errors := saved.roles.get("errors")):
+                try:
+                    Request(roles={"errors": tuple(job.names_in(errors) or ())}).find(job.table)
+                except ValueError:
+                    errors = None  # so that this file's own are asked for
+            predict_clusters(job, fitted, names, weight, errors, unlikely)

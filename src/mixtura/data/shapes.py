@@ -1,6 +1,6 @@
 """What every array that a source reads must be, in the same words for all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -17,6 +17,8 @@ def as_floats(name: str, given: object) -> Floats:
             f"The {name} argument has the name of a column, which only scan(path) can look up; "
             "give the column's values instead."
         )
+    if isinstance(given, Mapping):
+        raise ValueError(f"The {name} argument cannot be a dict; give an array or a data frame.")
     if isinstance(given, np.ma.MaskedArray):
         given = np.ma.filled(given.astype(np.float64), np.nan)
     return np.asarray(given, dtype=np.float64)

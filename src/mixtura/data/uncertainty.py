@@ -4,6 +4,9 @@ They are standard errors (n, d), one standard error for all the cells of a row (
 (n, d, d). Those of a missing cell are never read.
 """
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtr
@@ -54,7 +57,28 @@ def aligned_errors(given: object, columns: Columns, n_rows: int) -> Floats:
     names = text_names(getattr(given, "columns", ()))
     if names and columns.names and names != columns.names and set(names) == set(columns.names):
         return errors[:, [names.index(name) for name in columns.names]]
+    check_order(names or (), columns.names or ())
     return errors
+
+
+def check_order(errors: Sequence[str], columns: Sequence[str]) -> None:
+    """Errors go with columns by position. Refuse one, such as "e_x", that is named after another
+    column than its own, unless that column has such errors too."""
+    if len(errors) != len(columns):
+        return
+    unmatched = [pair for pair in zip(errors, columns, strict=True) if not _is_named_after(*pair)]
+    for error, column in unmatched:
+        for _, other in unmatched:
+            if _is_named_after(error, other):
+                raise ValueError(
+                    f"The errors {error!r} are given for column {column!r}, but are named after "
+                    f"{other!r}; give the errors in the order of the columns, or rename them."
+                )
+
+
+def _is_named_after(error: str, column: str) -> bool:
+    words, own = (" ".join(re.findall(r"[^\W_]+", name.lower())) for name in (error, column))
+    return f" {own} " in f" {words} " and not words.replace(" ", "").isdigit()
 
 
 def is_correlated(rows: Block) -> bool:

@@ -11,7 +11,7 @@ from mixtura.data.block import Block
 from mixtura.data.columns import Levels
 from mixtura.data.shapes import WEIGHT
 from mixtura.data.source import ExternalSource
-from mixtura.data.uncertainty import ERRORS
+from mixtura.data.uncertainty import ERRORS, check_order
 from mixtura.data.views import View
 
 
@@ -31,6 +31,8 @@ def with_named_extras(source: ExternalSource, per_row: Mapping[str, object]) -> 
                 'name one of their columns instead, as in scan(path, weight="count").'
             )
     named = source.with_roles(**roles) if roles else source
+    if isinstance(errors := roles.get(ERRORS), tuple):
+        check_order(errors, named.columns or ())
     if not numbers:
         return named
     sizes = named.n_rows, named.n_columns, named.total_weight

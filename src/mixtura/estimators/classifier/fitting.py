@@ -8,7 +8,7 @@ from mixtura.data.columns import Level
 from mixtura.data.inputs import Training
 from mixtura.data.seeds import Seed
 from mixtura.estimators.classifier.fitted import ClassifierFit
-from mixtura.estimators.classifier.labels import Labelled, readings
+from mixtura.estimators.classifier.labels import Labelled, doubts_about_classes, readings
 from mixtura.estimators.mixture.fitted import MixtureFit
 from mixtura.estimators.mixture.options import Options as MixtureOptions
 from mixtura.estimators.mixture.options import make_settings
@@ -96,6 +96,7 @@ def _fit_as_asked(options: Options, labelled: Labelled) -> ClassifierFit:
     model = ClassModel.of(result.found.model, result.calibrations.mean, counts)
     found = replace(result.found, model=model)
     limit = options.max_components if found.at_limit else None
+    counts = counts * training.weighting.size / training.weighting.total_weight
     mixture = MixtureFit(
         training.columns,
         options.covariance_type,
@@ -103,8 +104,10 @@ def _fit_as_asked(options: Options, labelled: Labelled) -> ClassifierFit:
         model.n_clusters,
         training.weighting,
         Tally.of(rows, model, model.n_clusters),
-        tuple(fit_notes(training, model.coordinates.roles.redundant, limit)),
+        (
+            *fit_notes(training, model.coordinates.roles.redundant, limit),
+            *doubts_about_classes(counts),
+        ),
         calibrate(model.components, rows, model.coordinates),
     )
-    counts = counts * training.weighting.size / training.weighting.total_weight
     return ClassifierFit(mixture, classes, counts, *result[1:])

@@ -16,6 +16,7 @@ from mixtura.finite.classes.labels import LABEL
 
 MOST_CLASSES = 500
 MINUS_ONE = (-1, "-1")  # as a level
+_MANY_SINGLE = 15  # classes with one label, which few people give on purpose
 _LARGEST_CLASS = 0.7  # the share of rows beyond which −1 can only mean that labels are scarce
 
 
@@ -72,6 +73,16 @@ def readings(training: Training, levels: tuple[Level, ...]) -> list[Labelled]:
         return [read(())]
     may_be_class = set(present) == {-1, 0, 1} and present[-1] < _LARGEST_CLASS * counts.sum()
     return [read(MINUS_ONE), read(())] if may_be_class else [read(MINUS_ONE)]
+
+
+def doubts_about_classes(counts: Floats) -> list[str]:
+    """`counts` are each class's labelled rows."""
+    single = np.count_nonzero(counts <= 1)
+    text = (
+        f"Of the {len(counts)} classes, {single} have only one labelled row; check that the labels "
+        "are classes, and not measurements, names or different spellings."
+    )
+    return [text] if single >= _MANY_SINGLE else []
 
 
 def _numbered(
