@@ -1,7 +1,8 @@
 """Does each constant of the prior and of the rules for clusters matter?
 
 `python -m benchmarks.constants` sets each in turn to a third and to three times its value, and
-refits the yardstick's tuning tables of up to 1,000 rows and Gaia's star field.
+refits the yardstick's tuning tables of up to 1,000 rows, Gaia's star field, and a tight group
+inside a large one.
 """
 
 import sys
@@ -29,6 +30,8 @@ def problems():
             if len(X) <= 1000 and name != "vowel":  # which alone takes as long as all the others
                 yield from ((X, k, labels) for k in ("auto", len(np.unique(labels))))
     yield pd.read_csv(data_path("gaia_field")).iloc[:, :3], "auto", None
+    random = np.random.default_rng(0)
+    yield np.r_[random.normal(size=(300_000, 3)), random.normal(0.6, 0.05, (150, 3))], "auto", None
 
 
 def assign(name, value):
