@@ -47,6 +47,15 @@ def test_hard_cases_of_real_tables(name):
     assert found.held == 2, found.failures
 
 
+@pytest.mark.usefixtures("real_data")
+@holds(6, of=6)
+def test_a_star_cluster_is_kept_inside_a_field_with_long_tails(trial):
+    stars = trial.table("gaia_field")[0][: 8618 - 50 * trial.seed, :3]
+    field, cluster, *_ = np.bincount(Mixture().fit_predict(stars))
+    assert field > 7500
+    assert 240 < cluster < 360
+
+
 @pytest.mark.parametrize("d", [1, 3, 12])
 @holds(9, of=10)
 def test_three_distant_rows_are_a_cluster(trial, d):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixtura.arrays import Bools, Floats, Ints
+from mixtura.arrays import Bools, Ints
+from mixtura.data.block import Block
 from mixtura.finite.clusters import rules
 from mixtura.finite.clusters.hierarchy import Hierarchy
 from mixtura.finite.evidence.posterior import Posterior, refine
@@ -81,14 +82,9 @@ def _plain(
         loss
     ):
         return best
-    sinking = (_heights(fit)[summits] - _heights(joined)).max() / max(rows.n_columns, 2)
-    return joined if loss < slight and sinking < rules.SINKING else None
-
-
-def _heights(fit: Posterior) -> Floats:
-    """The logarithm of each component's density at its own mean (k,), but for a constant."""
-    heights: Floats = np.log(fit.counts.clip(1e-3)) - fit.components.log_volumes
-    return heights
+    # Components that are free to move may leave a tight cluster, to share out a wide one's tails.
+    owners = likeliest(joined.components[np.arange(k)], Block(model.means[summits]))
+    return joined if loss < slight and (owners == np.arange(k)).all() else None
 
 
 def _classification_evidence(fit: Posterior) -> float:

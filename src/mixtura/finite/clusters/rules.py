@@ -20,7 +20,6 @@ ODDS = 3.0
 # A tight component's height above its surroundings is lowered by CORE times its rows over theirs,
 # since a large one is just their core, and by CLUMP over the root of its rows, for chance.
 CORE, CLUMP, TOWER_COLUMNS = 35.0, 12.0, 3
-# One component a cluster may stand in for the full fit if it loses only SLIGHT evidence a row,
-# and if no cluster's summit loses more than SINKING a column in height.
+# One component a cluster may stand in for the full fit if it loses only SLIGHT evidence a row.
 # k-means overrules the valleys if its crisper groups win back the share CLEARLY of that loss.
-SLIGHT, SINKING, CLEARLY = 0.1, 2.0, 0.3
+SLIGHT, CLEARLY = 0.1, 0.3
