@@ -12,7 +12,7 @@ from mixtura.data.threads import map_in_order
 
 Result = TypeVar("Result")
 
-KEPT_ENTRIES = 1 << 24
+KEPT_ENTRIES = 1 << 23
 _THREADED_ENTRIES = 1 << 18
 _TILE_WORTH_A_THREAD = 1 << 14
 _SMOOTH_REACH = 128  # columns; wider blocks would resist a ripple too little

@@ -16,8 +16,9 @@ from mixtura.arrays import Floats
 from mixtura.families import Family
 from mixtura.families.normal import LOG_ROOT_2PI
 from mixtura.mixing.lattice import power_of_two
-from mixtura.mixing.likelihood.tiling import log_table, normalize, own_log_density
+from mixtura.mixing.likelihood.tiling import even_runs, log_table, normalize, own_log_density
 from mixtura.mixing.prior.cases import Cases, has_normal_terms, normal_terms
+from mixtura.mixing.prior.kernels import Kernels
 
 _STEPS_PER_SPREAD = 3  # at least; steps are powers of two, so that rows share their curves
 _CURVE_WIDTH = 0.8  # steps: any narrower, and a sum of curves would ripple
@@ -31,6 +32,7 @@ _SHARPENING = np.linalg.solve(
     np.array([1, 0, -1, 0, 3, 0, -15, 0, 105]) * _CURVE_WIDTH ** _POWERS[:, 0],
 )
 _LIGHT_TAIL, _HEAVY_TAIL = 6.0, 12.0  # spreads
+_MOST_CURVES, _TABLE_SIZE = 1 << 13, 1 << 18
 
 
 @dataclass(frozen=True)
@@ -45,18 +47,36 @@ class Expansion:
     coefficients: csr_array | Floats
     """Shape (n, curves); or (1, q, n), if row i has the curves i, n + i, ... to itself."""
 
-    @classmethod
-    def of(cls, family: Family, cases: Cases) -> "Expansion":
-        if not has_normal_terms(family):
-            return _sampled(family, cases)
-        sds, log_weights = normal_terms(cases)
-        position = (cases.rows.x - cases.shift) / cases.stretch
-        factors = np.exp(log_weights + LOG_ROOT_2PI) * (cases.rows.known / cases.stretch)
-        return cls(
-            np.tile(position, len(sds)), np.square(sds / cases.stretch).ravel(), factors[None]
-        )
+    def likelihoods(self, kernels: Kernels) -> Floats:
+        """Each kernel's weight times each row's likelihood of it, (k, n)."""
+        runs = even_runs(len(kernels.weights), 1 + _TABLE_SIZE // len(self.positions))
+        return np.concatenate([self._by_row(self._overlaps(kernels.take(run))[0]) for run in runs])
 
-    def by_row(self, values: Floats) -> Floats:
+    def slopes(self, kernels: Kernels) -> Floats:
+        """Of those, in each kernel's log-weight, centre and log-variance: (3, k, n)."""
+        values, pull, precision = self._overlaps(kernels)
+        table = np.empty((3, *values.shape))
+        table[0] = values
+        np.multiply(values, pull, out=table[1])
+        np.multiply(values, pull * pull - precision, out=table[2])
+        slopes = self._by_row(table.reshape(-1, values.shape[1])).reshape(3, len(values), -1)
+        slopes[2] *= np.square(kernels.widths)[:, None] / 2
+        return slopes
+
+    def _overlaps(self, kernels: Kernels) -> tuple[Floats, Floats, Floats]:
+        """For kernels and curves (k, curves): the weighted integral of their product, the
+        distance between them over their joint variance, and the inverse of that variance."""
+        precision = 1 / (np.square(kernels.widths)[:, None] + self.variances)
+        distance = self.positions - kernels.centres[:, None]
+        pull = distance * precision
+        distance *= pull
+        distance *= -0.5
+        values = np.exp(np.maximum(distance, -340, out=distance), out=distance)
+        values *= np.sqrt(precision)
+        values *= kernels.weights[:, None] / math.sqrt(2 * math.pi)
+        return values, pull, precision
+
+    def _by_row(self, values: Floats) -> Floats:
         """Add up a table (m, curves) into one of shape (m, n)."""
         factors = self.coefficients
         if factors.ndim == 3:
@@ -64,6 +84,22 @@ class Expansion:
                 np.einsum("...qn,...qn->...n", values.reshape(-1, *factors.shape[1:]), factors)
             )
         return np.asarray((factors @ values.T).T)
+
+
+def expand(family: Family, cases: Cases) -> list[Expansion]:
+    """One expansion for each run of rows. With estimated scales a row may have a hundred curves of
+    its own, so a table of them all would take gigabytes."""
+    if not has_normal_terms(family):
+        return [_sampled(family, cases)]
+    sds, log_weights = normal_terms(cases)
+    position, variances = (cases.rows.x - cases.shift) / cases.stretch, (sds / cases.stretch) ** 2
+    factors = np.exp(log_weights + LOG_ROOT_2PI) * (cases.rows.known / cases.stretch)
+    return [
+        Expansion(
+            np.tile(position[run], len(sds)), variances[:, run].ravel(), factors[None, :, run]
+        )
+        for run in even_runs(len(cases), 1 + _MOST_CURVES // len(sds))
+    ]
 
 
 def likelihood_at(family: Family, cases: Cases, theta: float) -> Floats:

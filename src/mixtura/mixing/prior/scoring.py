@@ -14,9 +14,8 @@ import numpy as np
 from mixtura.arrays import Floats
 from mixtura.families import Family
 from mixtura.mixing.likelihood.matrix import NULL_PSEUDO_COUNT
-from mixtura.mixing.likelihood.tiling import even_runs
 from mixtura.mixing.prior.cases import Cases
-from mixtura.mixing.prior.expansion import Expansion, likelihood_at
+from mixtura.mixing.prior.expansion import Expansion, expand, likelihood_at
 from mixtura.mixing.prior.kernels import Kernels
 
 _WIDENING = 0.75
@@ -26,7 +25,6 @@ _KERNEL_PSEUDO_COUNT = 1.0
 _ROWS_PER_NULL_PSEUDO_COUNT = 40
 _TOLERANCE, _MOST_STEPS = 0.04, 60
 _LONGEST_STEP = 2.0
-_TABLE_SIZE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -91,8 +89,8 @@ class Placement:
     cases: Cases
 
     @cached_property
-    def expansion(self) -> Expansion:
-        return Expansion.of(self.problem.family, self.cases)
+    def expansions(self) -> list[Expansion]:
+        return expand(self.problem.family, self.cases)
 
     @cached_property
     def own(self) -> tuple[Floats, Floats]:
@@ -106,22 +104,7 @@ class Placement:
 
     def likelihoods(self, kernels: Kernels) -> Floats:
         """Each kernel's weight times each row's likelihood of it, (k, n)."""
-        runs = even_runs(len(kernels.weights), 1 + _TABLE_SIZE // len(self.expansion.positions))
-        parts = [self.expansion.by_row(self.curves(kernels.take(run))[0]) for run in runs]
-        return np.asarray(np.concatenate(parts).clip(0))
-
-    def curves(self, kernels: Kernels) -> tuple[Floats, Floats, Floats]:
-        """For kernels and curves (k, curves): the weighted integral of their product, the
-        distance between them over their joint variance, and the inverse of that variance."""
-        precision = 1 / (np.square(kernels.widths)[:, None] + self.expansion.variances)
-        distance = self.expansion.positions - kernels.centres[:, None]
-        pull = distance * precision
-        distance *= pull
-        distance *= -0.5
-        values = np.exp(np.maximum(distance, -340, out=distance), out=distance)
-        values *= np.sqrt(precision)
-        values *= kernels.weights[:, None] / math.sqrt(2 * math.pi)
-        return values, pull, precision
+        return np.hstack([each.likelihoods(kernels) for each in self.expansions]).clip(0)
 
 
 class Candidate:
@@ -130,9 +113,12 @@ class Candidate:
     def __init__(self, placement: Placement, kernels: Kernels, null_weight: float) -> None:
         self.placement, self.kernels, self.null_weight = placement, kernels, null_weight
         self.problem = problem = placement.problem
-        self._curves = placement.curves(kernels)
-        self.density = placement.expansion.by_row(self._curves[0].sum(axis=0)[None])[0].clip(0)
+        slopes = np.concatenate([each.slopes(kernels) for each in placement.expansions], axis=2)
+        self.density: Floats = slopes[0].sum(axis=0).clip(0)
         self.density += placement.background + null_weight * problem.null_likelihood
+        self.kernel_scores: Floats = np.divide(slopes, self.density, out=slopes)
+        """The slope of each row's log-density in each kernel's log-weight, centre and
+        log-variance: (3, k, n). The first is also the probability that the row came from it."""
         self._total = problem.n + problem.null_pseudo_count
         self.value = float(
             problem.cases.rows.weight @ np.log(self.density)
@@ -145,20 +131,6 @@ class Candidate:
             2 * _WIDENING * np.log(kernels.widths).sum()
             + _KERNEL_PSEUDO_COUNT * np.log(kernels.weights).sum()
         )
-
-    @cached_property
-    def kernel_scores(self) -> Floats:
-        """The slope of each row's log-density in each kernel's log-weight, centre and
-        log-variance: (3, k, n). The first is also the probability that the row came from it."""
-        values, pull, precision = self._curves
-        table = np.empty((3, *values.shape))
-        table[0] = values
-        np.multiply(values, pull, out=table[1])
-        np.multiply(values, pull * pull - precision, out=table[2])
-        table[2] *= np.square(self.kernels.widths)[:, None] / 2
-        scores = self.placement.expansion.by_row(table.reshape(-1, values.shape[1]))
-        scores /= self.density
-        return scores.reshape(3, len(values), -1)
 
     def regression_scores(self, regression: Regression) -> Floats:
         """To move a row's prior is to move all its kernels at once. Shape (p, n)."""
