@@ -1,4 +1,5 @@
 import inspect
+from pathlib import Path
 
 import numpy as np
 import pandas
@@ -31,6 +32,16 @@ def test_claims_get_the_posterior_that_bayes_rule_gives(mixtura):
     assert found["log_likelihood"] == pytest.approx(written["freq"] @ np.log(joint.sum(axis=1)))
     assert_allclose(written["posterior_mean"], posterior @ support)
     assert_allclose(written["prob_above"], posterior @ (support > 1))
+
+
+def test_the_forest_plot_names_rows_as_the_summary_does(mixtura):
+    names = ["left out", r"$\oops$", "ENSG00000141510", "plain"]
+    table = pandas.DataFrame({r"$\who$": names, "y": [np.nan, 1.5, 2.5, 9.5]})
+    table.to_csv("few.csv", index=False)
+    mixtura("deconvolve few.csv --family normal --scale 1 --plot few.svg")
+    drawn = Path("few.svg").read_text(encoding="utf-8")
+    assert all(name in drawn for name in (r"$\who$", r"$\oops$", "ENSG0…41510", "plain"))
+    assert "left out" not in drawn
 
 
 def test_rows_are_ranked_by_name_and_discoveries_counted(mixtura):

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixtura.cli.job import Job
-from mixtura.cli.ranking import Ranking
+from mixtura.cli.ranking import Ranking, row_names
 from mixtura.data.block import Block, concatenate
 from mixtura.data.columns import Columns
 from mixtura.data.progress import advance
@@ -72,7 +72,8 @@ def fit_effects(
     def draw() -> "Figure":
         from mixtura.report.mixing_plots import plot_mixing
 
-        return plot_mixing(model, scan, fit.name, smooth=questions.smooth)
+        naming = partial(row_names, scan)
+        return plot_mixing(model, scan, fit.name, smooth=questions.smooth, naming=naming)
 
     job.conclude(fit.summary(), _answer(job, Effects(model, scan, questions)))
     roles = {role: name for role, name in scan.roles.items() if isinstance(name, str)}

@@ -6,7 +6,7 @@ from mixtura.arrays import Floats, Ints
 from mixtura.data.block import Block, concatenate
 from mixtura.estimators.nonparametric.labels import Effects
 from mixtura.files.read.notation import is_number
-from mixtura.files.read.table import Table
+from mixtura.files.scan import Scan
 from mixtura.report.summary import Grid, number, shorten
 
 _ROWS_AT_EACH_END = 10
@@ -46,7 +46,7 @@ class Ranking:
         resolution = float(np.median(high - low)) / 2
 
         columns = [
-            _row_labels(scan.table, scan.table_rows(self._rows[order].tolist())),
+            row_names(scan, self._rows[order].tolist()),
             [shorten(scan.columns[0]), *map("{:.6g}".format, shown.values[:, 0])],
         ]
         if family.known and len(self._knowns) > 1:
@@ -68,8 +68,9 @@ def _ends(means: Floats) -> Ints:
     return np.argpartition(means, [end, -end])[np.r_[:end, -end:0]]
 
 
-def _row_labels(table: Table, rows: list[int]) -> list[str]:
+def row_names(scan: Scan, rows: list[int]) -> list[str]:
     """The heading and cells of the first column that names rows, or else their numbers."""
+    table, rows = scan.table, scan.table_rows(rows)
     part = max(table.parts, key=lambda part: part.n_rows)
     for column in sorted(set(range(min(len(table.names), 3))) - table.measurements):
         cells = part.head[column] or part.cells(range(part.n_rows)[:1000], column)

@@ -9,7 +9,7 @@ from mixtura.data.source import Source
 from mixtura.mixing.model import MixingModel
 from mixtura.report import canvas
 from mixtura.report.canvas import BLUE, GREY, INK, RED, Picture, Span, tidy
-from mixtura.report.mixing_rows import RowPanels
+from mixtura.report.mixing_rows import Naming, RowPanels, by_number
 from mixtura.report.mixing_summary import small_groups
 from mixtura.report.summary import bound, percent, row_count
 
@@ -20,7 +20,7 @@ _BAND_POINTS = 15
 
 def plot_mixing(
     model: MixingModel, rows: Source | None, name: str, kind: str | None = None,
-    figure: Figure | None = None, smooth: bool = True,
+    figure: Figure | None = None, smooth: bool = True, naming: Naming = by_number,
 ) -> Figure:  # fmt: skip
     """One kind of picture, or all that suit what is given."""
     if kind is not None and kind not in KINDS:
@@ -41,7 +41,7 @@ def plot_mixing(
         "atoms": _draw_atoms,
         "optimality": _draw_optimality,
     }
-    of_rows = None if rows is None else RowPanels(model, rows, name, smooth)
+    of_rows = None if rows is None else RowPanels(model, rows, name, smooth, naming)
     for place, each in enumerate(kinds):
         axes = figure.add_subplot(grid[place])
         if each in of_model:

@@ -22,6 +22,12 @@ _SAMPLED_ROWS, _INTERVALS, _WORK = 20_000, 400, 50
 _FOREST_ROWS, _ROWS_AT_EACH_END = 40, 10
 
 Keep = Callable[[Block], Ints]
+Naming = Callable[[list[int]], list[str]]
+"""From the numbers of some rows, counted from 0, to a heading followed by their names."""
+
+
+def by_number(rows: list[int]) -> list[str]:
+    return ["row", *(str(row + 1) for row in rows)]
 
 
 class _Numbered(NamedTuple):
@@ -38,6 +44,7 @@ class RowPanels:
     source: Source
     name: str
     smooth: bool
+    naming: Naming
 
     def fit(self, axes: Axes) -> None:
         family, values = self.model.family, self._shown.values[:, 0]
@@ -108,10 +115,11 @@ class RowPanels:
         if self.model.null is not None:
             axes.axvline(self.model.null, color=GREY, zorder=0)
         axes.legend(loc="best", frameon=False, fontsize=9)
-        axes.set_yticks(height, [f"{number + 1:,}" for number in numbers[order]])
+        heading, *names = self.naming(numbers[order].tolist())
+        axes.set_yticks(height, list(map(_clipped, names)))
         title = f"The {_ROWS_AT_EACH_END} highest and lowest" if is_cut else "Every row"
         name = self.model.family.parameter + " (far values at the edge)" * bool(span.n_beyond)
-        tidy(axes, f"{title}, with 95% intervals", name, "row")
+        tidy(axes, f"{title}, with 95% intervals", name, canvas.plain(heading))
         axes.tick_params("y", labelsize=8 if len(order) <= 25 else 6, length=0)
 
     @cached_property
@@ -142,6 +150,11 @@ class RowPanels:
 
 def _raw(noise: Noise, rows: Block) -> Floats:
     return noise.family.estimate(rows.values[:, 0], noise.stated(rows))
+
+
+def _clipped(name: str) -> str:
+    """To fit beside an axis. Codes differ at their ends, and words at their beginnings."""
+    return canvas.plain(name if len(name) <= 12 else f"{name[:5]}…{name[-5:]}")
 
 
 def _histogram(edges: Floats, rows: Block) -> Floats:
