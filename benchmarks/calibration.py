@@ -1,7 +1,7 @@
 """Do intervals cover, and do s-values hold their false sign rate?
 
 uv run python -m benchmarks.calibration [normal] [families] [null] [covariates] [sharpness] [signs]
-    [scales] [findings] [alarms] [--runs N] [--rows N ...]
+    [scales] [replicates] [findings] [alarms] [--runs N] [--rows N ...]
 
 ashr is run by the Rscript on the path, or by the one that the variable RSCRIPT names.
 """
@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.special import softmax
 
 from benchmarks.timing import print_header, print_row
@@ -108,6 +109,12 @@ TRUE_SCALES = {
     "0.4 or 2": lambda r, n: r.choice([0.4, 2.0], n),
     "gamma (held out)": lambda r, n: r.gamma(2, 0.5, n),
     "5% are 5 times the rest (held out)": lambda r, n: np.where(r.random(n) < 0.05, 3.5, 0.7),
+}
+REPLICATES = {
+    "normal": lambda r, theta: r.normal(theta, 2),
+    "normal, with sd θ": lambda r, theta: r.normal(theta, theta),
+    "exponential about θ": lambda r, theta: theta + r.exponential(2, theta.shape) - 2,
+    "exponential with mean θ": lambda r, theta: r.exponential(theta),
 }
 LOOKS = ("all", "top", "precise", "new", "new top", "squared error")
 
@@ -266,18 +273,40 @@ def false_signs(known, truth, n, runs, level=0.1):
 
 def estimated_scales(true_scales, df, n, runs):
     """With 15% of effects from N(0, 3²): the share of wrong signs among all runs' discoveries,
-    their mean number, and the coverage of all rows."""
+    their mean number, and the coverage of all rows. Without `df`, rows are means of groups whose
+    sizes differ."""
     totals = np.zeros(3)
     for seed in range(runs):
         random = np.random.default_rng([seed, n])
         sd, theta = true_scales(random, n), random.normal(0, 3, n) * (random.random(n) < 0.15)
-        x, scale = random.normal(theta, sd), sd * np.sqrt(random.chisquare(df, n) / df)
-        model = NonparametricMixture(null=0.0).fit(x, scale=scale, scale_df=df)
-        posterior = model.posterior(x, scale=scale)
+        own = df or np.ceil(random.lognormal(2, 1.3, n))
+        sd = sd if df else 3 * sd / np.sqrt(own + 1)
+        x, scale = random.normal(theta, sd), sd * np.sqrt(random.chisquare(own, n) / own)
+        model = NonparametricMixture(null=0.0).fit(x, scale=scale, scale_df=own)
+        posterior = model.posterior(x, scale=scale, scale_df=own)
         found, (low, high) = posterior.svalue <= 0.1, posterior.interval()
         wrong = found & (np.sign(posterior.mean) != np.sign(theta))
         totals += wrong.sum(), found.sum(), np.mean((low <= theta) & (theta <= high))
     return totals[0] / max(totals[1], 1), *totals[1:] / runs
+
+
+def replicated(noise, n, runs, size=6):
+    """For means of replicates: the coverage of all rows, of the ten highest estimates and of the
+    rows' own t intervals, and the share of samples that are called skewed."""
+    found = []
+    for seed in range(runs):
+        random = np.random.default_rng([seed, n])
+        theta = random.lognormal(0, 0.4, n)
+        values = noise(random, np.tile(theta, (size, 1)))
+        x, scale = values.mean(axis=0), stats.sem(values)
+        model = NonparametricMixture().fit(x, scale=scale, scale_df=size - 1)
+        posterior = model.posterior(x, scale=scale)
+        low, high = posterior.interval()
+        inside, top = (low <= theta) & (theta <= high), np.argsort(-posterior.mean)[:10]
+        own = np.abs(x - theta) < stats.t.isf(0.025, size - 1) * scale
+        named = any(finding.kind == "skewed" for finding in model.findings())
+        found.append([inside.mean(), inside[top].mean(), own.mean(), named])
+    return np.mean(found, axis=0)
 
 
 def alarm_rate(kind, known, truth, n, runs, noise=1.0, slope=0.0, offset=0.0, df=None, cut=0.0):
@@ -344,12 +373,19 @@ def print_covariates(sizes, runs):
 
 
 def print_scales(sizes, runs):
-    degrees = (2, 4, 10)
-    print_header("True scales", "n", *(f"{df} df" for df in degrees))
+    degrees = (2, 4, 10, None)
+    print_header("True scales", "n", *(f"{df} df" if df else "uneven groups" for df in degrees))
     for name, true_scales in TRUE_SCALES.items():
         for n in sizes:
             results = (estimated_scales(true_scales, df, n, runs // 5) for df in degrees)
             print_row(name, f"{n:,}", *("{:.1%} of {:.0f} · {:.0%}".format(*r) for r in results))
+
+
+def print_replicates(sizes, runs):
+    print_header("Replicates", "n", "all", "top", "own t", "skewed")
+    for name, noise in REPLICATES.items():
+        for n in sizes:
+            print_row(name, f"{n:,}", *(f"{100 * p:.0f}" for p in replicated(noise, n, runs)))
 
 
 def print_alarms(sizes, runs):
@@ -419,6 +455,7 @@ PARTS = {
     "sharpness": (print_sharpness, [5000]),
     "signs": (print_signs, [700, 10_000]),
     "scales": (print_scales, [4000]),
+    "replicates": (print_replicates, [50, 1000]),
     "findings": (print_findings, [700, 10_000]),
     "alarms": (print_alarms, [100, 3000]),
 }

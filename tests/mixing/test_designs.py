@@ -1,5 +1,7 @@
 """Estimated scales, priors that vary from row to row, an empirical null, and sampling weights."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,7 +35,84 @@ def grouped(random, n):
 def test_moderation_finds_the_distribution_of_the_true_variances():
     _, scale, df = replicated(np.random.default_rng(0), 50_000, 0.0)
     found = Moderation.of(scale, 1.0 * df, np.ones(len(df)))
-    assert (*found.df, *found.scale) == pytest.approx((6, 1), rel=0.06)
+    scales = found.scale * found.level.at(np.arange(2.0, 9))
+    assert (*found.df, *scales) == pytest.approx((6, *[1] * 7), rel=0.06)
+
+
+def test_small_groups_do_not_borrow_the_errors_of_large_ones():
+    share, count, _ = calibration.estimated_scales(
+        calibration.TRUE_SCALES["all equal"], None, 2000, 3
+    )
+    assert share < 0.13
+    assert count > 100
+
+
+def test_scales_that_take_few_values_bring_no_false_dependence_and_no_false_discoveries():
+    wrong = []
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        theta = random.normal(0, 3, 4000) * (random.random(4000) < 0.15)
+        scale = 3 / np.sqrt(1 + np.ceil(random.lognormal(2, 1.3, 4000)))
+        x = random.normal(theta, scale)
+        model = NonparametricMixture(null=0.0).fit(x, scale=scale)
+        assert not model.prior_.trend.terms
+        wrong.append(np.mean(theta[model.posterior(x, scale=scale).svalue <= 0.1] == 0))
+    assert np.mean(wrong) < 0.115
+
+
+def test_a_few_small_groups_among_large_ones_keep_their_heavy_tails():
+    random = np.random.default_rng(0)
+    df = np.r_[2, np.full(999, 5000)]
+    scale = random.lognormal(0, 0.7, 1000) / np.sqrt(df + 1)
+    model = NonparametricMixture().fit(random.normal(0, 30, 1000), scale=scale, scale_df=df)
+    posterior = model.posterior([0.0], scale=0.5, scale_df=2)
+    assert np.ptp(posterior.interval(0.999)) > 2 * np.ptp(posterior.interval(0.95))  # normal: 1.68
+
+
+def test_replicates_that_tie_get_the_scale_of_the_other_rows(tmp_path):
+    random = np.random.default_rng(0)
+    theta, size = random.normal(0, 2, 2000), random.integers(2, 6, 2000)
+    scores = pd.Series(np.round(random.normal(theta.repeat(size))))
+    groups = scores.groupby(np.arange(2000).repeat(size))
+    x, given = groups.mean(), {"scale": groups.sem(), "scale_df": size - 1}
+    model, tied = NonparametricMixture().fit(x, **given), given["scale"] == 0
+    assert tied.sum() > 100
+    posterior = model.posterior(x, **given)
+    assert covered(posterior, theta)[tied].mean() > 0.92
+    assert np.mean((posterior.sd * np.sqrt(size))[tied]) < 1.4  # a replicate's sd is 1.04
+    model.save(tmp_path / "m.json")
+    assert_array_equal(
+        load(tmp_path / "m.json").posterior(x, **given).sd, model.posterior(x, **given).sd
+    )
+    with pytest.raises(ValueError, match=r"is 0; .* give scale_df"):
+        NonparametricMixture().fit(x, scale=given["scale"])
+    with pytest.raises(ValueError, match="too few different scales"):
+        NonparametricMixture().fit([1, 2, 3], scale=[0, 1, 1], scale_df=2)
+
+
+@pytest.mark.parametrize("noise", list(calibration.REPLICATES)[1:])
+def test_an_error_that_shares_its_rows_noise_makes_no_sure_prior_and_is_named(noise):
+    coverage, *_, named = calibration.replicated(calibration.REPLICATES[noise], 500, 3)
+    assert coverage > 0.86  # about what the rows' own t intervals reach
+    assert named == 1
+
+
+def test_normal_replicates_are_not_called_skewed():
+    assert calibration.replicated(calibration.REPLICATES["normal"], 100, 20)[-1] == 0
+
+
+def test_the_prior_needs_little_memory_where_true_scales_are_a_mixture():
+    random = np.random.default_rng(0)
+    sd = random.lognormal(0, 1, 5000)
+    x = random.normal(random.normal(0, 3, 5000) * (random.random(5000) < 0.15), sd)
+    model = NonparametricMixture().fit(
+        x, scale=sd * np.sqrt(random.chisquare(3, 5000) / 3), scale_df=3
+    )
+    tracemalloc.start()
+    model.prior_.cdf(0.0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40e6
 
 
 def test_pure_noise_with_estimated_scales_gives_no_discoveries():

@@ -25,6 +25,7 @@ _CLEAR_GAIN = 4.5  # log-likelihood units that the NPMLE seldom gains by chance
 _NUDGE = 0.3  # spreads
 _LEAST_SIGNIFICANT = 1.2  # z: below the laxest threshold in use, one-sided at 10%
 _MISSING_ROWS = 12.0  # expected in an empty stretch, which chance then leaves empty once in 10⁵
+_NOTABLE_CORRELATION = 0.2
 _EMPIRICAL = 'If most rows should be null, fit with null="empirical" (--null empirical).'
 _ESTIMATED = "If the scales were estimated from a few replicates, give scale_df (--scale-df)."
 
@@ -136,6 +137,20 @@ def misplaced_null(family: Family, rows: Observations, null: float | None) -> Fi
         "stated, and the rows cannot tell which."
     )
     return Finding("noise-wider", text + f" {_EMPIRICAL}" * (null is not None), null is not None)
+
+
+def skewed(entanglement: float) -> Finding | None:
+    """From the correlation of the rows' values with their estimated scales."""
+    if abs(entanglement) < _NOTABLE_CORRELATION:
+        return None
+    text = (
+        f"The values {'rise' if entanglement > 0 else 'fall'} with their estimated standard errors "
+        f"(rank correlation {entanglement:.2f}), as when replicates are skewed or their spread "
+        "follows their mean. A row's error then shares its noise, so estimates, intervals and "
+        "error rates are rough. Transform the replicates before averaging them, for example by "
+        "logarithms, or fit their totals with the poisson, binomial or gamma family."
+    )
+    return Finding("skewed", text, True)
 
 
 def dependence(family: Family, trend: Trend, covariates: Sequence[str]) -> list[Finding]:

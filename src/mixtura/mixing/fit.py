@@ -1,12 +1,10 @@
 """From checked rows to a fitted mixing distribution."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.data.columns import Columns
 from mixtura.data.deferred import Deferred
@@ -26,6 +24,8 @@ from mixtura.mixing.observations import Atoms, Observations
 from mixtura.mixing.prior.cases import Cases
 from mixtura.mixing.prior.distribution import NO_KERNELS, Prior
 from mixtura.mixing.prior.fit import fit_kernels, on_support
+from mixtura.mixing.prior.kernels import Kernels
+from mixtura.mixing.prior.trend import Trend
 from mixtura.mixing.settings import Settings
 
 _ROWS_FOR_NOISE, _SAMPLED_ROWS = 200_000, 20_000
@@ -106,17 +106,8 @@ class _Later:
     def prior(self, null: float | None) -> Prior:
         family, support = self.family, self.settings.support
         nodes = self.fit.sketch.get()
-        cases = Cases.of(family, self.rows, self.noise.t_noise(self.sample))
-        if self.covariates is None and cases.alike:  # nodes stand for all rows, in x and `known`
-            cases = Cases.of(family, nodes, cases.t_noise)
-        values: Sequence[Floats] = ()
-        categorical = []
-        if self.covariates is not None:
-            values = list(self.sample.extras[COVARIATES].reshape(len(cases), -1).T)
-            categorical = [j in self.covariates.levels for j in range(len(values))]
-        kernels, at_null, trend = fit_kernels(
-            family, cases, null, values, categorical, support is None
-        )
+        kernels, at_null, trend = self._kernels(nodes, null)
+        trend = trend.doubted(self.noise.entanglement(self.sample))
         points = np.array([] if null is None else [null])
         atoms = Atoms(points, np.full(len(points), at_null))
         prior = Prior(family, kernels, atoms, null, typical_known(self.rows), self.n, trend)
@@ -125,6 +116,27 @@ class _Later:
         best = solve(family, nodes, self.settings, max(0.01, 1e-8 * self.n)).point.atoms
         atoms = on_support(prior, nodes, np.union1d(support, points), best)
         return replace(prior, kernels=NO_KERNELS, atoms=atoms)
+
+    def _kernels(self, nodes: Observations, null: float | None) -> tuple[Kernels, float, Trend]:
+        """From the nodes, which stand for all rows, where they can be trusted; else the sample."""
+        fit = partial(
+            fit_kernels, self.family, null=null, by_precision=self.settings.support is None
+        )
+        sample = Cases.of(self.family, self.rows, self.noise.t_noise(self.sample))
+        if self.covariates is not None:
+            values = list(self.sample.extras[COVARIATES].reshape(len(sample), -1).T)
+            categorical = [j in self.covariates.levels for j in range(len(values))]
+            return fit(sample, covariates=values, categorical=categorical)
+        if not sample.alike:
+            return fit(sample)
+        everything = Cases.of(self.family, nodes, sample.t_noise)
+        found = fit(everything)
+        if not found[2].terms or nodes.weight.min() >= 0:
+            return found
+        # Nodes give sums of smooth functions only. A trend has kinks, and can gain without end by
+        # spoiling the nodes of negative weight. So real rows decide on it.
+        found = fit(sample)
+        return found if found[2].terms else fit(everything, by_precision=False)
 
     def fit_checks(self) -> tuple[Finding, ...]:
         found = diagnostics.shortfall(self.fit, self.settings)
@@ -145,6 +157,7 @@ class _Later:
         if self._is_location:
             if self.noise.moderation is None:
                 noise = diagnostics.estimated_scales(family, rows) or noise
+            noise = diagnostics.skewed(self.noise.entanglement(self.sample)) or noise
             if noise is None and not settings.empirical_null:
                 noise = diagnostics.misplaced_null(family, rows, settings.null)
         # A trend widens the middle. But with a null, scales that are all too small imitate one

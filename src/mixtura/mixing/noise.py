@@ -7,14 +7,17 @@ middle of the data (Efron, 2004).
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from mixtura.arrays import Floats
 from mixtura.data.block import Block
 from mixtura.families import Family, Normal, Student
 from mixtura.mixing.moderation import Moderation, typical_df
-from mixtura.mixing.observations import Observations, is_constant, repeated
+from mixtura.mixing.observations import Observations, is_constant, repeated, sums_by
 
 SCALE_DF, COVARIATES = "scale_df", "covariates"
 _AS_GOOD_AS_NORMAL = 500  # degrees of freedom
+_BEYOND_CHANCE = 3.0  # standard errors
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,26 @@ class Noise:
         """With estimated scales. The family gets the rows' typical degrees of freedom."""
         df, weight = self._each(sample, SCALE_DF, self.scale_df), sample.counts()
         moderation = Moderation.of(self.stated(sample), df, weight)
-        typical = typical_df(self._moderate(moderation, sample)[1], weight)
-        family = Student(typical) if typical < _AS_GOOD_AS_NORMAL else Normal()
+        t_noise = self._moderate(moderation, sample)[1]
+        typical = typical_df(t_noise, weight)
+        is_normal = min(typical, t_noise[0].min()) >= _AS_GOOD_AS_NORMAL
+        family = Normal() if is_normal else Student(typical)
         return replace(self, family=family, moderation=moderation)
+
+    def entanglement(self, sample: Block) -> float:
+        """The rank correlation of x with its estimated scale, apart from the scale's `Level`; or
+        zero if chance could explain it. The mean and sd of normal replicates are independent."""
+        if self.moderation is None:
+            return 0.0
+        level = self.moderation.level.at(self._each(sample, SCALE_DF, self.scale_df))
+        pair, weight = (sample.values[:, 0], self.stated(sample) / level), sample.counts()
+        if any(map(is_constant, pair)):
+            return 0.0
+        ranks = [_ranks(values, weight) for values in pair]
+        correlation = float(
+            weight @ (ranks[0] * ranks[1]) / np.sqrt(np.prod(np.square(ranks) @ weight))
+        )
+        return correlation if correlation**2 * weight.sum() > _BEYOND_CHANCE**2 else 0.0
 
     def _moderate(self, moderation: Moderation, block: Block) -> tuple[Floats, Floats]:
         return moderation.moderate(self.stated(block), self._each(block, SCALE_DF, self.scale_df))
@@ -67,3 +87,10 @@ class Noise:
                 f"Each fitted row had its own {name}; give the {name} of these rows too."
             )
         return repeated(default, block.n_rows)
+
+
+def _ranks(values: Floats, weight: Floats) -> Floats:
+    """About a mean of zero; ties share theirs."""
+    group = np.unique(values, return_inverse=True)[1]
+    sizes = sums_by(group, weight)
+    return np.asarray(np.cumsum(sizes) - (sizes + sizes.sum()) / 2)[group]

@@ -112,11 +112,13 @@ def check_rows(noise: Noise, training: bool, block: Block, any_value: bool = Fal
             "scale, exposure, trials or weight as such."
         )
     family, x = noise.family, block.values[:, 0]
+    estimated = noise.moderation or noise.scale_df or SCALE_DF in block.extras
     for name, values in block.extras.items():
         if name != COVARIATES:
             if values.size != len(x):
                 raise ValueError(f"The {name} has shape {values.shape}; give exactly one column.")
-            _check_positive(name, values.reshape(-1))
+            may_tie = name == "scale" and estimated
+            _check_positive(name, (np.where(values == 0, 1, values) if may_tie else values).ravel())
         elif (infinite := np.isinf(values.reshape(len(x), -1)).any(axis=1)).any():
             raise RowError("A covariate of ", int(infinite.argmax()), " is infinite; correct it.")
     missing = "a missing value (NaN); fill it in or leave the row out"
@@ -228,6 +230,8 @@ def _check_positive(name: str, values: Floats) -> None:
         remedy = f"a number from {1 / _LARGEST:g} to {_LARGEST:g} by a change of units"
     if not values.ndim:
         raise ValueError(f"The {name} is {value:g}; make it {remedy}.")
+    if value == 0 and name == "scale":
+        remedy += ", give scale_df (--scale-df) if it comes from replicates that tied"
     raise RowError(
         f"The {name} of ", row, f" is {value:g}; make it {remedy}, or leave the row out."
     )

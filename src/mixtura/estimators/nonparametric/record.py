@@ -13,7 +13,7 @@ from mixtura.estimators.saving import Record, restore_weighting
 from mixtura.families import FAMILIES, Family
 from mixtura.mixing.diagnostics import Finding
 from mixtura.mixing.model import MixingModel
-from mixtura.mixing.moderation import Moderation
+from mixtura.mixing.moderation import Level, Moderation
 from mixtura.mixing.noise import Noise
 from mixtura.mixing.npmle.certificate import Certificate
 from mixtura.mixing.npmle.gradient import Curve
@@ -42,7 +42,8 @@ def to_record(model: MixingModel) -> dict[str, object]:
         model.prior_without_null,
         model.certificate.get(),
     )
-    moderation = noise.moderation and asdict(noise.moderation)
+    parts = noise.moderation
+    moderation = parts and asdict(parts) | {"level": parts.level._asdict()}
     return {
         "method": model.method,
         "noise": family_entries(model.family)
@@ -134,7 +135,7 @@ def _moderation(record: Record) -> Moderation:
     _check_sum(weights)
     if df.min() < (len(df) > 1) or scale.min() <= 0:
         raise ValueError("the true scales have no valid distribution")
-    return Moderation(df, scale, weights)
+    return Moderation(df, scale, weights, Level(*_columns(record.part("level"), *Level._fields)))
 
 
 def _term(record: Record, n_covariates: int) -> Term:

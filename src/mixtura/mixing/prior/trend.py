@@ -64,6 +64,18 @@ class Trend:
         stretch = np.exp(np.clip(means[1] + widening, -30, 30))
         return means[0] + self.origin * (1 - stretch), stretch, np.sqrt(variances[0])
 
+    def doubted(self, entanglement: float) -> "Trend":
+        """Where an estimated scale shares its row's noise, so does a location that is read from it.
+        Left alone, the fit would take that noise for the truth, and be sure of it."""
+        share = 2 * abs(entanglement) / max(1 - entanglement**2, 0.25)
+        terms = (
+            replace(term, errors=np.hypot(term.errors, share * np.exp(term.knots)))
+            if term.variable == 0 and not term.moves_spread
+            else term
+            for term in self.terms
+        )
+        return replace(self, terms=tuple(terms))
+
 
 @dataclass(frozen=True)
 class _Option:
