@@ -59,6 +59,8 @@ class Search:
         sample = in_runs(sample, start.components)
         stage = Greedy(sample, start, limit)
         stage.explore()
+        if sample.n_rows > self.first.n_rows and len(stage.fit) == len(start):
+            return stage  # more rows have shown nothing new, and the restarts on fewer stand
         # Splits one at a time can be blind to many small clusters, which k-means sees at once.
         work = sample.n_rows * work_per_row(self.bulk.components)
         most = min(limit, sample.n_rows // 2, budget.RESTART_WORK // work)
