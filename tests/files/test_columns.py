@@ -115,3 +115,8 @@ def test_no_earlier_result_is_fitted(read, added):
     names = ["x", *added.split()]
     frame = pandas.DataFrame(np.random.default_rng(0).random((9, len(names))), columns=names)
     assert read(frame.to_csv(index=False)).names == ["x"]
+
+
+def test_a_column_of_words_that_starts_with_digits_is_text(read):
+    frame = pandas.DataFrame({"x": np.arange(70) / 7, "drive": ["4"] * 30 + ["front"] * 40})
+    assert read(frame.to_csv(index=False)).names == ["x"]

@@ -58,7 +58,7 @@ def reason_to_leave_out(table: Table, column: ColumnProfile) -> str | None:
     if column.n_numbers < column.n_unreadable:
         if all(map(is_missing, cells)):  # a column that starts late may be numbers all the same
             cells = [first_unreadable(table, column.index, table.notation)[1]]
-        return None if holds_numbers(cells[:20]) else _kind_of_text(cells)
+        return None if holds_numbers(cells[:20]) and holds_numbers(cells) else _kind_of_text(cells)
     if _is_result(written, table.names):
         return "the result of an earlier run"
     if _is_date(column, is_named=bool(_DATE_WORDS.intersection(words))):

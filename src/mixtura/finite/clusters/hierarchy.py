@@ -41,7 +41,8 @@ class Hierarchy:
         k, d, counts = len(fit), fit.prior.n_columns, np.maximum(fit.counts, 1e-3)
         landscape = survey(fit.estimate(), counts, fit.widths(), rows)
         threshold = rules.CLEAR + rules.CLEAR_GROWTH * math.log(k)
-        threshold += rules.CLEAR_IN_A_PLANE * 2 / max(d, 2)
+        n_categorical = int(known.columns[-1]) + 1 if (known := fit.prior.categories) else 0
+        threshold += rules.CLEAR_IN_A_PLANE * 2 / max(d + n_categorical, 2)
         joins = _join(landscape, counts, d, threshold)
         return cls(*joins, threshold, landscape.peaks, landscape.towers)
 

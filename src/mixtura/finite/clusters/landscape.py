@@ -127,12 +127,12 @@ def _towers(model: Model, counts: Floats) -> Floats:
 
 
 def _hills(model: Model, counts: Floats, widths: Floats) -> Model:
-    """The components as normals. Twice the root of a level's share has unit variance, so categories
-    become further columns; two components that differ in one flag are 2.8 deviations apart."""
+    """The components as normals. The root of a level's share has a constant variance, so categories
+    become further columns."""
     shapes = model.dense_covariances() * widths[:, None, None]
     if model.log_shares is None:
         return Model.of(counts, model.means, shapes)
-    roots = 2 * np.exp(model.log_shares / 2)
+    roots = rules.LEVELS_APART / math.sqrt(2) * np.exp(model.log_shares / 2)
     if roots.shape[1] > len(roots):  # k points span no more than k dimensions
         roots = np.linalg.qr(roots.T).R.T
     d, means = model.n_columns, np.column_stack([model.means, roots])

@@ -13,6 +13,8 @@ TRUST, TRUST_IN_A_PLANE, TRUST_AGAINST_SAGS = 0.8, 0.4, 2.5
 # The clarity that makes a border is CLEAR + CLEAR_GROWTH × log k + CLEAR_IN_A_PLANE × 2/d: more
 # components give more chances of one, and in few columns the tiles of a flat population touch.
 CLEAR, CLEAR_GROWTH, CLEAR_IN_A_PLANE = 0.5, 0.1, 1.9
+# Components that share no level of one categorical column are so many deviations apart.
+LEVELS_APART = 3.5
 # Two groups count for at least so many rows, so that a deep valley always parts them.
 FEWEST_ROWS = 0.12
 # The log-odds that a border is real, for each unit of clarity beyond the threshold.
