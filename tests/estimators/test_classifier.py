@@ -12,6 +12,7 @@ from benchmarks.yardstick.trial import NoDataError
 from mixtura import MixtureClassifier, load, scan
 from mixtura.data.block import Block
 from mixtura.estimators import clusters
+from mixtura.finite.classes import held_out
 from mixtura.finite.classes.shares import estimate_shares
 from tests.rates import holds
 
@@ -323,3 +324,37 @@ def test_the_summary_and_the_picture_count_the_rows_as_predict_does(seed, tmp_pa
     assert {text.get_text() for text in figure.axes[0].texts} == set(names)
     shown = clusters.scene(model._current().pictured, X, None).labels
     assert np.bincount(shown, minlength=4).tolist() == counts
+
+
+@pytest.fixture
+def quick_calibration(monkeypatch):
+    """Its searches take most of a fit's time, and have no say in which clusters are new."""
+    monkeypatch.setattr(held_out, "_SEARCHES", 0)
+
+
+@pytest.mark.usefixtures("quick_calibration")
+@holds(45, of=50)
+def test_the_tail_of_a_skewed_class_in_many_columns_is_no_new_cluster(trial):
+    random, n, d = trial.random, 600, 16
+    y, factors = random.random(n) < 0.5, random.lognormal(0, 0.8, (n, 2))
+    X = factors @ random.normal(size=(2, d)) + y[:, None] * random.normal(size=d)
+    X += 0.3 * factors.mean(axis=1, keepdims=True) * random.normal(size=(n, d))
+    assert MixtureClassifier().fit(X, hidden(random, y + 1, 0.94)).priors_[2:].sum() < 0.1
+
+
+@pytest.mark.usefixtures("quick_calibration")
+@holds(10, of=10)
+def test_stray_rows_are_no_bridge_from_a_class_to_a_new_cluster(trial):
+    centres = np.array([[0, 0], [6, 0], [30, 0], [36, 0], [6, 30]])
+    piece = np.repeat(range(5), [100, 100, 100, 100, 60])
+    pieces = centres[piece] + 0.7 * trial.normal(size=(460, 2))
+    X = np.r_[pieces, trial.random.normal([6, 8], [5, 9], size=(20, 2))]
+    y = np.r_[np.where((piece < 4) & (np.arange(460) % 20 == 0), piece // 2 + 1, -1), [-1] * 20]
+    assert np.mean(MixtureClassifier().fit(X, y).predict(X[400:460]) < 0) > 0.9
+
+
+def test_a_large_class_that_is_seldom_the_likeliest_is_not_pictured_as_small():
+    X, y = classes(np.random.default_rng(0), [1400, 600], distance=0.35, d=2)
+    model = MixtureClassifier().fit(X, y)
+    assert np.mean(model.predict(X) == 1) < 0.1
+    assert not model._current().pictured.clustering().small.any()

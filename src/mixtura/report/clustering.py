@@ -64,6 +64,8 @@ class Clustering:
     def small(self) -> Bools:
         small = are_small(self.shares)
         small[-1] &= not self.has_rest
+        if self.titles:  # a large class that another overlaps may be the likeliest for few rows
+            small &= are_small(np.bincount(self.clusters, self.weights).astype(np.float64))
         return small
 
     def extremes(self, most: int) -> list[int]:
