@@ -1,6 +1,7 @@
 """Whole Gaussian jobs beside peers: `python -m benchmarks.whole_jobs [--reserved] [JOB ...]`."""
 
 import os
+import subprocess
 import sys
 import time
 import warnings
@@ -131,7 +132,11 @@ def battery():
     for name in tables("real", "--reserved" in sys.argv) if "MIXTURA_DATA" in os.environ else ():
         X, _ = read_table(f"battery/real/{name}")
         command = ["Rscript", PEERS / "mclust_default.R", str(X.shape[1])]
-        done = run_peer(command, X, limit=MCLUST_LIMIT + R_START)
+        try:
+            done = run_peer(command, X, limit=MCLUST_LIMIT + R_START)
+        except subprocess.CalledProcessError as error:
+            print(f"mclust failed on {name}: {error.stderr.decode().strip()}", file=sys.stderr)
+            continue
         remark = "" if done else f"mclust was stopped after {MCLUST_LIMIT} s"
         ours = best_time(partial(Mixture().fit, X), seconds=0.3)
         yield f"{name}, {len(X):,} × {X.shape[1]}", done[0] if done else MCLUST_LIMIT, ours, remark
