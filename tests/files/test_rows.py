@@ -189,3 +189,13 @@ def test_lines_are_counted_across_sections(read):
     line = 1 + len(text.partition("d,oops")[0].splitlines())
     with pytest.raises(ValueError, match=f"line {line} .*'oops'"):
         read(text)
+
+
+@pytest.mark.parametrize(("note", "names"), [("ok", ("a", "b")), ("NA", None)])
+def test_a_blank_between_spaces_does_not_move_later_cells_up(read, note, names):
+    lines = ["a b c note", *(f"{i}.5 5{i}.5 90{i}.5 {note}" for i in range(30))]
+    lines[8] = "7.5 57.5 907.5"
+    assert read("\n".join(lines), names).values[7, 1] == 57.5
+    lines[8] = f"7.5      907.5 {note}"
+    with pytest.raises(ValueError, match=r"Line 9 .* has 3 cells where the table has 4"):
+        read("\n".join(lines), names)

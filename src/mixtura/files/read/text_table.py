@@ -123,7 +123,11 @@ class TextTable(LinedTable):
         """The rows as text, and their number before the empty ones were left out."""
         cells = self._dialect.split(section.data, self._width)
         is_filled, beyond = cells.is_filled, cells.batch.columns[self._width :]
-        is_wrong = is_filled & (cells.widths <= max(self.numeric, default=0))
+        last = max(self.numeric, default=0)
+        is_wrong = is_filled & (cells.widths <= last)
+        if self.delimiter == " " and self.numeric:  # spaces hide a blank, and later cells move up
+            has_moved = ~arrow.matches(cells.batch.column(last), r"^\W*\d")
+            is_wrong |= is_filled & (cells.widths < self._width) & has_moved
         if beyond:
             is_wrong |= arrow.matches(arrow.joined(beyond), r"\S")
         if is_wrong.any():
