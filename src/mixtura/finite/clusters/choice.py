@@ -78,9 +78,8 @@ def _plain(
     starts = map(search.bulk.with_statistics, restarts.propose(k) if restarts else ())
     fresh = (refit(start) for start in starts if len(start) == k)
     best = max(fresh, key=_evidence, default=joined)
-    if _classification_evidence(best) - _classification_evidence(joined) > rules.CLEARLY * abs(
-        loss
-    ):
+    gain = _classification_evidence(best) - _classification_evidence(joined)
+    if gain > rules.CLEARLY * abs(loss):
         return best
     # Components that are free to move may leave a tight cluster, to share out a wide one's tails.
     owners = likeliest(joined.components[np.arange(k)], Block(model.means[summits]))

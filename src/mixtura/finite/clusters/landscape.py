@@ -55,17 +55,17 @@ def survey(model: Model, counts: Floats, widths: Floats, rows: Block) -> Landsca
     peaks[first], peaks[second] = starts, ends
     way = np.einsum("mpj,mj->mp", ridges - ridges[:, :1], directions)
     chords = starts[:, None] + (ends - starts)[:, None] * way / way[:, -1:].clip(1e-12)
+    check, pairs = RowCheck(model, rows), np.column_stack([first, second])
 
     def deepest(dips: Floats, trust: float) -> Floats:
         """Of each ridge's `dips` (m, ·), less the part that the rows do not show."""
         depths, places = dips.max(axis=1), dips.argmax(axis=1)
         i = np.flatnonzero((depths > 0) & (depths < _CHECKED) & directions[:, :d].any(axis=1))
-        pairs = np.column_stack([first, second])[i]
-        excess = check.excess(pairs, directions[i, :d], ridges[i, places[i], :d])
+        excess = check.excess(pairs[i], directions[i, :d], ridges[i, places[i], :d])
         depths[i] -= trust * excess
         return np.asarray(depths)
 
-    check, lower = RowCheck(model, rows), np.minimum(starts, ends)
+    lower = np.minimum(starts, ends)
     trust = rules.TRUST + rules.TRUST_IN_A_PLANE * 2 / max(d, 2)
     passes, sags = np.full((k, k), -np.inf), np.full((k, k), np.inf)
     valleys = deepest(lower[:, None] - profiles, trust)
@@ -118,9 +118,10 @@ def _towers(model: Model, counts: Floats) -> Floats:
     heights = np.log(counts) - model.log_volumes * min(
         rules.TOWER_COLUMNS / max(model.n_columns, 1), 1
     )
-    falls = np.where(covers(model), model.mean_distances() / 2, np.inf)
+    covering = covers(model)
+    falls = np.where(covering, model.mean_distances() / 2, np.inf)
     beneath = np.logaddexp.reduce(heights[:, None] - falls, axis=0)
-    surroundings = np.maximum(counts @ covers(model), 1e-3)
+    surroundings = np.maximum(counts @ covering, 1e-3)
     towers = heights - beneath.clip(heights - 20) - rules.CORE * counts / surroundings
     rises: Floats = np.maximum(towers - rules.CLUMP / np.sqrt(counts), 0)
     return rises
